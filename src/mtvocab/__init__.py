@@ -1,0 +1,56 @@
+"""One BPE vocabulary for a translation project, with the same IDs in Hugging Face and EOLE.
+
+The names here are the whole public interface; the modules behind them are private. Each name is
+imported on first use, because `transformers` and `datasets` take seconds to load.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mtvocab.analysis.corpus import analyze_corpus as analyze_corpus
+    from mtvocab.analysis.text import analyze_tokenization_quality as analyze_tokenization_quality
+    from mtvocab.analysis.vocabulary import analyze_tokenizer as analyze_tokenizer
+    from mtvocab.batches import prepare_batch as prepare_batch
+    from mtvocab.errors import MtvocabError as MtvocabError
+    from mtvocab.errors import MtvocabWarning as MtvocabWarning
+    from mtvocab.formats.eole_export import export_eole as export_eole
+    from mtvocab.formats.eole_vocab import read_eole_vocab as read_eole_vocab
+    from mtvocab.formats.eole_vocab import write_eole_vocab as write_eole_vocab
+    from mtvocab.hf.encoding import encode_dataset as encode_dataset
+    from mtvocab.hf.importing import import_eole as import_eole
+    from mtvocab.hf.joint import JointBPETokenizer as JointBPETokenizer
+    from mtvocab.hf.parallel import load_parallel as load_parallel
+    from mtvocab.hf.translation import TranslationTokenizer as TranslationTokenizer
+    from mtvocab.vocab import Vocab as Vocab
+
+_MODULES = {
+    "JointBPETokenizer": "hf.joint",
+    "MtvocabError": "errors",
+    "MtvocabWarning": "errors",
+    "TranslationTokenizer": "hf.translation",
+    "Vocab": "vocab",
+    "analyze_corpus": "analysis.corpus",
+    "analyze_tokenization_quality": "analysis.text",
+    "analyze_tokenizer": "analysis.vocabulary",
+    "encode_dataset": "hf.encoding",
+    "export_eole": "formats.eole_export",
+    "import_eole": "hf.importing",
+    "load_parallel": "hf.parallel",
+    "prepare_batch": "batches",
+    "read_eole_vocab": "formats.eole_vocab",
+    "write_eole_vocab": "formats.eole_vocab",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

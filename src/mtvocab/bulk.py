@@ -1,0 +1,164 @@
+"""Encoding a lot of text: `tokenizers` sees each distinct word once, and Arrow gathers the IDs.
+
+The IDs are always those of the plain call. A pipeline in which a word's IDs could depend on its
+neighbours gets the plain call.
+"""
+
+import itertools
+import string
+import threading
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from tokenizers import AddedToken, Tokenizer, models
+
+from mtvocab.bundle import Counts
+from mtvocab.pipeline import clean_copy, describe, recognise
+from mtvocab.specials import WORD_START
+from mtvocab.threads import map_ahead
+from mtvocab.words import SEPARATOR, joined, plain_pattern, spans, split_words
+
+MAX_REMEMBERED_BYTES = 32 << 20  # of words; later ones are encoded again in each block
+_STRING_BYTES = 4 << 10
+_CALL_BYTES = 512 << 10  # an `Encoding` takes about 100 bytes a token
+
+_ID_LISTS = pa.list_(pa.int32())
+
+
+class BulkEncoder:
+    """Encodes Arrow arrays of lines to bare IDs. Threads can share one."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self._backend = clean_copy(backend)
+        self.vocab_size: int = self._backend.get_vocab_size()
+        self._words = _WordEncoder(self._backend) if words_are_independent(self._backend) else None
+        self._known_words = pa.array([], pa.string())
+        self._known_ids = pa.array([], _ID_LISTS)
+        self._lock = threading.Lock()
+
+    def encode(self, lines: pa.Array) -> pa.ListArray:
+        if self._words is None:
+            return _encode_each(self._backend, lines)
+        words = split_words(lines)
+        coded = pc.dictionary_encode(words.flatten())
+        ids = self._recall(coded.dictionary, self._words).take(coded.indices)
+        return pa.ListArray.from_arrays(ids.offsets.take(words.offsets), ids.values)
+
+    def encode_blocks(self, blocks: Iterable[pa.Array]) -> Iterator[pa.ListArray]:
+        return map_ahead(self.encode, blocks)
+
+    def count_tokens(self, texts: pa.Array, counts: Counts) -> Counts:
+        """How often each ID occurs, given distinct words and how often each of them occurs."""
+        ids = self._words.encode(texts) if self._words else _encode_each(self._backend, texts)
+        weights = np.repeat(counts, ids.value_lengths().to_numpy())
+        return np.bincount(ids.flatten().to_numpy(), weights, self.vocab_size).astype(np.int64)
+
+    def _recall(self, words: pa.Array, encoder: "_WordEncoder") -> pa.ListArray:
+        """The IDs of distinct words, encoding only those that no earlier block had."""
+        with self._lock:
+            # Hashing the block's words is cheaper than hashing all known ones.
+            found = pc.index_in(self._known_words, value_set=words).fill_null(-1).to_numpy()
+            rows = np.full(len(words), -1)
+            rows[found[found >= 0]] = np.flatnonzero(found >= 0)
+            new_words = words.filter(rows < 0)
+            rows[rows < 0] = len(self._known_words) + np.arange(len(new_words))
+            ids = pa.concat_arrays([self._known_ids, encoder.encode(new_words)])
+            if self._known_words.nbytes < MAX_REMEMBERED_BYTES:
+                self._known_words = pa.concat_arrays([self._known_words, new_words])
+                self._known_ids = ids
+        return ids.take(rows)
+
+
+class _WordEncoder:
+    """Encodes many words a call, with a token between them that marks where each ends."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self._whole = clean_copy(backend)
+        self._model_only = Tokenizer(self._whole.model)
+        for tokenizer in (self._whole, self._model_only):
+            tokenizer.add_tokens([AddedToken(SEPARATOR, normalized=False)])
+        if isinstance(self._whole.model, models.BPE):
+            self._whole.model._resize_cache(0)  # no word comes twice
+
+        settings = recognise(backend)
+        could_be_plain = (not set(t.content) & set(string.punctuation) for t in _added(backend))
+        self._plain = plain_pattern(settings) if settings and not any(could_be_plain) else None
+        self._marker = WORD_START if settings and settings.word_marker == "prefix" else ""
+
+    def encode(self, words: pa.Array) -> pa.ListArray:
+        if self._plain is None:
+            return _encode_joined(self._whole, words)
+        plain = pc.match_substring_regex(words, self._plain).to_numpy(zero_copy_only=False)
+        marked = pc.binary_join_element_wise(self._marker, words.filter(plain), "")
+        ids = pa.concat_arrays(
+            [
+                _encode_joined(self._model_only, marked),
+                _encode_joined(self._whole, words.filter(~plain)),
+            ]
+        )
+        return ids.take(np.where(plain, np.cumsum(plain), len(marked) + np.cumsum(~plain)) - 1)
+
+
+def _encode_joined(tokenizer: Tokenizer, words: pa.Array) -> pa.ListArray:
+    texts = [text + SEPARATOR for text in joined(words, _STRING_BYTES)]
+    ids = _encode_texts(tokenizer, texts)[0]
+    is_end = ids == tokenizer.token_to_id(SEPARATOR)
+    ends = np.flatnonzero(is_end) - np.arange(len(words))
+    return pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), ids[~is_end])
+
+
+def _encode_each(tokenizer: Tokenizer, lines: pa.Array) -> pa.ListArray:
+    ids, lengths = _encode_texts(tokenizer, lines.to_pylist())
+    return pa.ListArray.from_arrays(np.cumsum([0, *lengths], dtype=np.int32), ids)
+
+
+def _encode_texts(tokenizer: Tokenizer, texts: list[str]) -> tuple[NDArray[np.int32], list[int]]:
+    """The IDs of all texts end to end, and how many each has."""
+
+    def encode(span: tuple[int, int]) -> tuple[NDArray[np.int32], list[int]]:
+        encodings = tokenizer.encode_batch_fast(texts[slice(*span)], add_special_tokens=False)
+        lengths = [len(encoding) for encoding in encodings]
+        ids = itertools.chain.from_iterable(encoding.ids for encoding in encodings)
+        return np.fromiter(ids, np.int32, sum(lengths)), lengths
+
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+    calls = list(map_ahead(encode, spans(sizes, _CALL_BYTES)))
+    ids = np.concatenate([np.empty(0, np.int32), *(ids for ids, _ in calls)])
+    return ids, [length for _, lengths in calls for length in lengths]
+
+
+def words_are_independent(backend: Tokenizer) -> bool:
+    """Whether a line's IDs are sure to be those of its words, one after the other."""
+    normalizers = _steps(describe(backend.normalizer), "normalizers")
+    splitters = _steps(describe(backend.pre_tokenizer), "pretokenizers")
+    return (
+        all(step["type"] in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase") for step in normalizers)
+        and bool(splitters)
+        and splitters[0]["type"] in ("WhitespaceSplit", "Whitespace")
+        and all(step.get("prepend_scheme") != "first" for step in splitters)
+        and all(_stays_in_its_word(token, backend) for token in _added(backend))
+    )
+
+
+def _stays_in_its_word(token: AddedToken, backend: Tokenizer) -> bool:
+    text = token.content
+    if token.normalized and backend.normalizer:
+        text = backend.normalizer.normalize_str(text)
+    return text.split() == [text] and not (token.lstrip or token.rstrip)
+
+
+def _added(backend: Tokenizer) -> list[AddedToken]:
+    """The added tokens that text can match; special ones never are."""
+    return [token for token in backend.get_added_tokens_decoder().values() if not token.special]
+
+
+def _steps(component: Any, key: str) -> list[dict[str, Any]]:
+    if component is None:
+        return []
+    if component["type"] != "Sequence":
+        return [component]
+    return [step for inner in component[key] for step in _steps(inner, key)]

@@ -1,0 +1,135 @@
+"""A source of text with one or more sides, and the simple kinds: files, pair files, iterables."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtvocab.corpus.lines import (
+    BLOCK_BYTES,
+    MAX_LINE_BYTES,
+    name_of,
+    read_blocks,
+    require_file,
+    text_size,
+    too_long,
+)
+from mtvocab.errors import MtvocabError, quote
+
+Block = tuple[pa.Array, ...]  # the same lines of each side
+
+
+@dataclass(frozen=True)
+class Source:
+    """Text that is read once, block by block."""
+
+    name: str
+    sides: tuple[str, ...]
+    blocks: Iterable[Block]
+    size: int | None = None  # in bytes, for progress
+
+
+def text_file(path: Path, side: str) -> Source:
+    require_file(path)
+    blocks = ((lines,) for lines in read_blocks(path))
+    return Source(name_of(path), (side,), blocks, text_size(path))
+
+
+def pair_file(path: Path) -> Source:
+    """A file of `source<TAB>target` lines. A blank line is an empty pair."""
+
+    def blocks() -> Iterator[Block]:
+        done = 0
+        for lines in read_blocks(path):
+            blank = pc.equal(pc.ascii_trim_whitespace(lines), "")
+            fields = pc.split_pattern(pc.if_else(blank, "\t", lines), "\t")
+            if (bad := pc.index(pc.equal(fields.value_lengths(), 2), False).as_py()) >= 0:
+                raise MtvocabError(
+                    f"{name_of(path)}:{done + bad + 1}: {quote(lines[bad].as_py())} has "
+                    f"{len(fields[bad]) - 1} tabs, but a pair has exactly one, between source and "
+                    "target. Remove other columns and tabs, or give each side as a file of its own."
+                )
+            yield pc.list_element(fields, 0), pc.list_element(fields, 1)
+            done += len(lines)
+
+    require_file(path)
+    return Source(name_of(path), ("src", "tgt"), blocks(), text_size(path))
+
+
+def strings(texts: Iterable[object], side: str) -> Source:
+    return Source(side, (side,), row_blocks(((text,) for text in texts), (side,)))
+
+
+def row_blocks(rows: Iterable[tuple[object, ...]], names: tuple[str, ...]) -> Iterator[Block]:
+    """Gather rows of Python strings into blocks. `names` are the columns, for errors."""
+
+    def small_blocks() -> Iterator[Block]:
+        remaining, done = iter(rows), 0
+        while batch := list(itertools.islice(remaining, 1024)):
+            columns = zip(names, zip(*batch, strict=True), strict=True)
+            yield tuple(_to_arrow(values, name, done) for name, values in columns)
+            done += len(batch)
+
+    return gathered(small_blocks())
+
+
+def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Join small blocks until they are worth a thread's time."""
+    pending: list[Block] = []
+    size = 0
+    for block in itertools.chain(blocks, [()]):
+        if block:
+            pending.append(block)
+            size += sum(lines.nbytes for lines in block)
+        if pending and (size >= BLOCK_BYTES or not block):
+            yield tuple(map(pa.concat_arrays, zip(*pending, strict=True)))
+            pending, size = [], 0
+
+
+def _to_arrow(values: tuple[object, ...], name: str, done: int) -> pa.Array:
+    for row, value in enumerate(values, done + 1):
+        if not isinstance(value, str):
+            raise not_text(name, row, value)
+    try:
+        return checked(pa.array(values, pa.string()), name, done)
+    except UnicodeEncodeError as error:
+        raise MtvocabError(
+            f"{name}, row {done + values.index(error.object) + 1}: {quote(error.object)} holds a "
+            "lone surrogate, which is not text. Decode the data as UTF-8, strictly."
+        ) from None
+
+
+def checked(column: pa.Array | pa.ChunkedArray, name: str, done: int) -> pa.Array:
+    """An Arrow column as lines. `done` rows came before it."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.null_count:
+        raise not_text(name, done + pc.index(column.is_null(), True).as_py() + 1, None)
+    if len(column) and column.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        raise not_text(name, done + 1, column[0].as_py())
+    lines = column.cast(pa.string())
+    if (bad := pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()) >= 0:
+        raise too_long(f"{name}, row {done + bad + 1}")
+    return lines
+
+
+def not_text(name: str, row: int, value: object) -> MtvocabError:
+    return MtvocabError(
+        f"{name}, row {row}: expected a sentence as a string, but found {quote(value)}. "
+        "Give one string a row, and filter out or fill the missing ones."
+    )
+
+
+def all_lines(sources: Iterable[Source]) -> Iterator[pa.Array]:
+    """Every block of every side, for work that does not tell them apart."""
+    return (lines for source in sources for block in source.blocks for lines in block)
+
+
+def text_bytes(lines: pa.Array) -> int:
+    """The size that these lines have in a file."""
+    return int(pc.sum(pc.binary_length(lines), min_count=0).as_py()) + len(lines)

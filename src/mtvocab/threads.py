@@ -1,0 +1,47 @@
+"""Threads, for the Arrow and `tokenizers` calls that release the GIL."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import pyarrow as pa
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+MAX_THREADS = 8  # each holds a block of text, and one reader cannot feed more
+
+
+def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """Like `map`, in threads, reading only a few items ahead.
+
+    >>> list(map_ahead(len, ["a", "bb", "ccc"]))
+    [1, 2, 3]
+    """
+    threads = min(pa.cpu_count(), MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[B]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def in_new_thread(work: Callable[[], B], tick: Callable[[], object] = lambda: None) -> B:
+    """Run `work` in a thread of its own, so that Ctrl-C is heard while native code runs."""
+    result: Future[B] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:  # a Rust panic is no Exception
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while wait([result], timeout=0.2).not_done:
+        tick()
+    return result.result()

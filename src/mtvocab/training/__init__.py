@@ -1,0 +1,1 @@
+"""Count first: text becomes word counts, and the counts become merges."""

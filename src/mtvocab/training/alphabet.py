@@ -1,0 +1,81 @@
+"""The symbols that merging starts from, chosen from the full counts and never by hash order.
+
+A symbol is a character, or with the suffix marker also a character at the end of a word.
+BpeTrainer would number the second kind in hash order, and IDs break ties between merges. So it
+never sees a suffix: a spare character stands in for each word-final symbol.
+"""
+
+import sys
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mtvocab.bundle import Counts
+from mtvocab.errors import MtvocabError
+from mtvocab.settings import Settings
+from mtvocab.specials import WORD_END, WORD_START
+from mtvocab.training.pieces import END
+from mtvocab.training.tally import Part
+from mtvocab.words import spans
+
+_FINAL = sys.maxunicode + 1  # added to the code point of a word's last character
+
+
+def symbols_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
+    """The symbols of all pieces end to end, and how many each piece has."""
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), "")[0].as_py()
+    symbols = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    lengths = pc.utf8_length(pieces).to_numpy()
+    if END in text:
+        is_end = symbols == ord(END)
+        symbols = (symbols + np.roll(is_end, -1) * np.uint32(_FINAL))[~is_end]
+        lengths = lengths - is_end[np.cumsum(lengths) - 1]
+    return symbols, lengths
+
+
+def count_symbols(parts: Iterable[Part]) -> Counts:
+    totals = np.zeros(2 * _FINAL, np.int64)
+    for pieces, counts in parts:
+        for start, stop in spans(pc.binary_length(pieces).to_numpy(), 1 << 20):
+            symbols, lengths = symbols_of(pieces[start:stop])
+            np.add.at(totals, symbols, np.repeat(counts[start:stop], lengths))
+    return totals
+
+
+class Alphabet:
+    """The commonest symbols that together reach `character_coverage`; ties go by code point."""
+
+    def __init__(self, counts: Counts, settings: Settings) -> None:
+        seen = np.flatnonzero(counts)
+        if not len(seen):
+            raise MtvocabError("There is no text to train on: the input is empty or blank.")
+        if settings.character_coverage < 1:
+            ranked = seen[np.argsort(-counts[seen], kind="stable")]
+            covered = np.cumsum(counts[ranked])
+            needed = np.searchsorted(covered, settings.character_coverage * covered[-1]) + 1
+            marker = [ord(WORD_START)] if settings.word_marker == "prefix" else []
+            seen = np.union1d(ranked[:needed], marker).astype(np.int64)
+
+        inner, final = seen[seen < _FINAL], seen[seen >= _FINAL]
+        spare = np.setdiff1d(np.arange(_FINAL - len(seen), _FINAL), inner)[: len(final)]
+        self.characters = [chr(point) for point in (*inner, *spare)]
+        self._spellings = {
+            int(stand_in): chr(symbol - _FINAL) + WORD_END
+            for stand_in, symbol in zip(spare, final, strict=True)
+        }
+        # A symbol outside the alphabet becomes a space, so that no merge reaches across it.
+        self._code_points = np.full(2 * _FINAL, ord(" "), np.uint32)
+        self._code_points[inner], self._code_points[final] = inner, spare
+
+    def for_trainer(self, pieces: pa.Array) -> list[str]:
+        symbols, lengths = symbols_of(pieces)
+        text = self._code_points[symbols].tobytes().decode("utf-32-le")
+        ends = np.cumsum(lengths).tolist()
+        return [text[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
+
+    def spell(self, token: str) -> str:
+        """A token of the trainer's, as the vocabulary has it."""
+        return token.translate(self._spellings) if self._spellings else token

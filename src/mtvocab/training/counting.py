@@ -1,0 +1,81 @@
+"""The one pass over the text: count whitespace-separated words, block by block."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtvocab.bulk import BulkEncoder
+from mtvocab.bundle import Counts
+from mtvocab.corpus.sources import Source, text_bytes
+from mtvocab.progress import progress_bar
+from mtvocab.threads import map_ahead
+from mtvocab.training.tally import Part, Tally
+from mtvocab.words import split_words
+
+
+@dataclass
+class SideCounts:
+    """The words of one side, or language."""
+
+    words: Tally = field(default_factory=Tally)
+    sentences: int | None = 0  # None once a table of counts is among the inputs
+    samples: list[str] = field(default_factory=list)  # the first sentences, to show
+    corpora: dict[str, Tally] = field(default_factory=dict)  # parts with weights of their own
+
+    def add(self, part: Part, corpus: str | None = None) -> None:
+        self.words.add(part)
+        if corpus is not None:
+            self.corpora.setdefault(corpus, Tally()).add(part)
+
+    def sizes(self) -> dict[str, int | None]:
+        parts = [(len(part.counts), int(part.counts.sum())) for part in self.words]
+        distinct, words = map(sum, zip(*parts, strict=True))
+        return {"sentences": self.sentences, "words": words, "distinct_words": distinct}
+
+    def characters(self) -> int:
+        return sum(int(pc.utf8_length(words).to_numpy() @ counts) for words, counts in self.words)
+
+    def token_counts(self, encoder: BulkEncoder) -> Counts:
+        """The true frequency of each token in this text."""
+        counts = (encoder.count_tokens(*part) for part in self.words)
+        return sum(counts, np.zeros(encoder.vocab_size, np.int64))
+
+
+def count_words(
+    sources: Sequence[Source], *, apart: Collection[str] = (), progress: bool = False
+) -> dict[str, SideCounts]:
+    """Count each side. The sources named in `apart` are also counted on their own."""
+    sides = {side: SideCounts() for source in sources for side in source.sides}
+
+    def blocks() -> Iterator[tuple[Source, str, pa.Array]]:
+        for source in sources:
+            for block in source.blocks:
+                for side, lines in zip(source.sides, block, strict=True):
+                    yield source, side, lines
+
+    def count(item: tuple[Source, str, pa.Array]) -> tuple[Source, str, pa.Array, Part]:
+        return *item, count_block(item[2])
+
+    sizes = [source.size for source in sources]
+    total = None if None in sizes else sum(filter(None, sizes))
+    with progress_bar("Counting words", total=total, show=progress) as bar:
+        for source, side, lines, part in map_ahead(count, blocks()):
+            counts = sides[side]
+            counts.add(part, source.name if source.name in apart else None)
+            counts.sentences = (counts.sentences or 0) + len(lines)
+            counts.samples = counts.samples or list(filter(str.strip, lines[:20].to_pylist()))[:2]
+            bar.update(text_bytes(lines))
+    return sides
+
+
+def count_block(lines: pa.Array) -> Part:
+    """
+    >>> words, counts = count_block(pa.array(["a b", " b "]))
+    >>> words.to_pylist(), counts.tolist()
+    (['a', 'b'], [1, 2])
+    """
+    words, counts = pc.value_counts(split_words(lines).flatten()).flatten()
+    return Part(words, counts.to_numpy()).where(pc.binary_length(words).to_numpy() > 0)

@@ -1,0 +1,132 @@
+"""Counts of strings that add up exactly, in bounded memory: what does not fit goes to disk."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtvocab.bundle import Counts
+
+MAX_WORDS_IN_MEMORY = 2_000_000
+MAX_BYTES_IN_MEMORY = 64 << 20
+_PARTITIONS = 61
+
+
+class Part(NamedTuple):
+    """Nonempty strings and a count for each."""
+
+    words: pa.Array
+    counts: Counts
+
+    def where(self, keep: np.ndarray) -> "Part":
+        return Part(self.words.filter(keep), self.counts[keep])
+
+
+def summed(parts: list[Part]) -> Part:
+    """Add up the counts of equal strings."""
+    words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
+    counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+    coded = pc.dictionary_encode(words)
+    totals = np.zeros(len(coded.dictionary), np.int64)
+    np.add.at(totals, coded.indices.to_numpy(), counts)
+    return Part(coded.dictionary, totals)
+
+
+class Tally:
+    """Add parts in any order; read back each string once, with its total.
+
+    >>> tally = Tally()
+    >>> tally.add(Part(pa.array(["a", "b"]), np.array([1, 2])))
+    >>> tally.add(Part(pa.array(["b"]), np.array([5])))
+    >>> [(part.words.to_pylist(), part.counts.tolist()) for part in tally]
+    [(['a', 'b'], [1, 7])]
+
+    Which strings share a part depends only on the set of strings, never on how they arrived.
+    """
+
+    def __init__(self) -> None:
+        self._total = summed([])
+        self._pending: list[Part] = []
+        self._folder: Path | None = None
+        self._spills = 0
+        self._compact = True  # each partition on disk holds a string once
+
+    @property
+    def on_disk(self) -> bool:
+        self._merge()
+        return self._folder is not None
+
+    def add(self, part: Part) -> None:
+        self._pending.append(part)
+        if _too_big(*self._pending):
+            self._merge()
+
+    def __iter__(self) -> Iterator[Part]:
+        if not self.on_disk:
+            yield self._total
+            return
+        self._spill()
+        compact, self._compact = self._compact, False
+        for partition in range(_PARTITIONS):
+            paths = list(self._partition(partition).iterdir())
+            if compact:
+                yield _read(paths[0])
+                continue
+            part = summed([])
+            for path in paths:
+                part = summed([part, _read(path)])
+                path.unlink()
+            _write(part, paths[0])
+            yield part
+        self._compact = True
+
+    def _merge(self) -> None:
+        if self._pending:
+            self._total, self._pending = summed([self._total, *self._pending]), []
+        if _too_big(self._total):
+            self._spill()
+
+    def _spill(self) -> None:
+        words = self._total.words
+        if not len(words):
+            return
+        # The sum of a word's bytes is a stable hash that NumPy can compute.
+        _, offsets, data = words.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(words) + 1)
+        hashes = np.add.reduceat(np.frombuffer(data, np.uint8, starts[-1]), starts[:-1], dtype="u1")
+        partitions = hashes % _PARTITIONS
+        for partition in range(_PARTITIONS):
+            path = self._partition(partition) / str(self._spills)
+            _write(self._total.where(partitions == partition), path)
+        self._total, self._spills, self._compact = summed([]), self._spills + 1, False
+
+    def _partition(self, number: int) -> Path:
+        if self._folder is None:
+            self._folder = Path(tempfile.mkdtemp(prefix="mtvocab-"))
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        (self._folder / str(number)).mkdir(exist_ok=True)
+        return self._folder / str(number)
+
+
+def _too_big(*parts: Part) -> bool:
+    words = sum(len(part.words) for part in parts)
+    size = sum(part.words.nbytes for part in parts)
+    return words > MAX_WORDS_IN_MEMORY or size > MAX_BYTES_IN_MEMORY
+
+
+def _write(part: Part, path: Path) -> None:
+    batch = pa.record_batch(list(part), names=Part._fields)
+    with pa.ipc.new_file(str(path), batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+def _read(path: Path) -> Part:
+    with pa.OSFile(str(path)) as file:
+        words, counts = pa.ipc.open_file(file).get_batch(0).columns
+    return Part(words, counts.to_numpy())

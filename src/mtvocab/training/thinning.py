@@ -1,0 +1,47 @@
+"""Scale counts down to a budget, without randomness.
+
+BpeTrainer takes text, not counts, so its time grows with the corpus. But the merges depend only on
+how the counts compare, and a proportional sample keeps that.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtvocab.training.tally import Part
+
+UNIT = 100  # weighted counts are whole hundredths, so that their sums are exact in any order
+
+CHARACTERS_PER_TOKEN = 200
+MIN_BUDGET = 5_000_000
+
+
+def budget(vocab_size: int) -> int:
+    """How many characters the trainer gets."""
+    return max(MIN_BUDGET, CHARACTERS_PER_TOKEN * vocab_size)
+
+
+def thin(parts: Iterable[Part], step: int, *, keep: int = 0) -> Part:
+    """Keep every `step`th occurrence along the sorted pieces; the rarest pieces drop out.
+
+    Sorting makes similar pieces share their remainders. Up to `keep` occurrences of each piece
+    stay whatever the step.
+
+    >>> words, counts = thin([Part(pa.array(["b", "a", "c"]), np.array([25, 4, 4]))], step=10)
+    >>> words.to_pylist(), counts.tolist()
+    (['b', 'c'], [2, 1])
+    """
+    kept, carry = [], 0
+    for words, counts in parts:
+        order = pc.sort_indices(words).to_numpy()
+        counts = counts[order]
+        running = np.cumsum(np.append(carry, counts))
+        thinned = np.maximum(np.diff(running // step), np.minimum(counts // UNIT, keep))
+        carry = running[-1] % step
+        kept.append(Part(words.take(order[thinned > 0]), thinned[thinned > 0]))
+    return Part(
+        pa.concat_arrays([part.words for part in kept]),
+        np.concatenate([part.counts for part in kept]),
+    )

@@ -1,0 +1,133 @@
+"""From word counts to a finished tokenizer."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from mtvocab.bulk import BulkEncoder
+from mtvocab.bundle import Bundle
+from mtvocab.corpus.sources import Source
+from mtvocab.errors import MtvocabError, warn
+from mtvocab.pipeline import Merge, build_backend
+from mtvocab.progress import progress_bar
+from mtvocab.settings import Settings
+from mtvocab.training import tally, thinning
+from mtvocab.training.alphabet import Alphabet, count_symbols
+from mtvocab.training.balance import Balance
+from mtvocab.training.bpe import learn_merges
+from mtvocab.training.counting import SideCounts, count_words
+from mtvocab.training.pieces import Splitter
+from mtvocab.training.tally import Part, Tally
+from mtvocab.training.thinning import UNIT
+
+
+class TooSmall(MtvocabError):
+    """The reserved tokens and the alphabet alone exceed `vocab_size`."""
+
+    def __init__(self, vocab_size: int, reserved: int, alphabet: int) -> None:
+        super().__init__(vocab_size, reserved, alphabet)
+
+    def __str__(self) -> str:
+        vocab_size, reserved, alphabet = self.args
+        return (
+            f"vocab_size {vocab_size} is too small: {alphabet} characters and {reserved} reserved "
+            f"tokens need at least {reserved + alphabet}. Raise vocab_size, or lower "
+            "character_coverage (0.9995 suits Chinese and Japanese)."
+        )
+
+
+def count_for_training(
+    sources: Sequence[Source], balance: Balance, *, progress: bool
+) -> dict[str, SideCounts]:
+    sides = [side for source in sources for side in source.sides]
+    apart = balance.corpora(sides, [source.name for source in sources])
+    return count_words(sources, apart=apart, progress=progress)
+
+
+def train(
+    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool = False
+) -> Bundle:
+    """Learn one vocabulary from all of `sides`."""
+    settings = settings.resolved()
+    corpus: dict[str, dict[str, Any]] = {name: side.sizes() for name, side in sides.items()}
+    for name, weight in balance.side_weights(sides).items():
+        own = {key: balance.weights[key] for key in sides[name].corpora}
+        if weight != 1 or own:
+            corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
+
+    tokens, merges, thinned = _learn(sides, settings, balance, progress)
+    backend = build_backend(settings, tokens, merges)
+    encoder = BulkEncoder(backend)
+    token_counts = {}
+    with progress_bar("Counting tokens", total=len(sides), unit=" sides", show=progress) as bar:
+        for name, side in sides.items():
+            token_counts[name] = side.token_counts(encoder)
+            bar.update()
+    return Bundle(backend, settings, thinned, token_counts=token_counts, corpus=corpus)
+
+
+def warn_if_small(bundle: Bundle) -> None:
+    size = bundle.backend.get_vocab_size()
+    if bundle.settings and size < 0.9 * bundle.settings.vocab_size:
+        warn(
+            f"The vocabulary has only {size:,} of the {bundle.settings.vocab_size:,} tokens asked "
+            f"for: no other pair occurs min_frequency ({bundle.settings.min_frequency}) times. "
+            "Add text, or lower vocab_size."
+        )
+
+
+def _learn(
+    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, progress: bool
+) -> tuple[list[str], list[Merge], bool]:
+    pieces = _count_pieces(sides, settings, balance, progress)
+    symbol_counts = count_symbols(pieces)
+    alphabet = Alphabet(symbol_counts, settings)
+    tokens = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
+    room = settings.vocab_size - len(tokens)
+    if room < 0:
+        raise TooSmall(settings.vocab_size, len(settings.reserved_tokens), len(alphabet.characters))
+
+    def learn(step: int, min_frequency: int, keep: int = 0) -> list[Merge]:
+        stream = thinning.thin(pieces, step, keep=keep)
+        pa.default_memory_pool().release_unused()
+        return learn_merges(
+            stream, alphabet, most=room, min_frequency=min_frequency, progress=progress
+        )
+
+    wanted = settings.min_frequency
+    step = math.ceil(symbol_counts.sum() / thinning.budget(settings.vocab_size))
+    if settings.exact or step <= UNIT:
+        step = UNIT
+        merges = learn(step, wanted)
+    else:
+        # A thinned count is an estimate, so trust it only well clear of the user's threshold.
+        merges = learn(step, max(2, min(wanted, math.ceil(2 * wanted * UNIT / step))))
+        if len(merges) < room:
+            # The threshold decides the size. A pair reaches it in this stream if, and only if,
+            # it does in the text.
+            step = max(UNIT, step // 4)
+            merges = learn(step, wanted, keep=max(wanted, 1))
+        if pieces.on_disk:
+            warn(
+                f"The text has over {tally.MAX_WORDS_IN_MEMORY:,} distinct words (or "
+                f"{tally.MAX_BYTES_IN_MEMORY >> 20} MiB of them), so they were counted on disk. "
+                "Thinning pruned the rarest before merging; the alphabet and the token "
+                "frequencies still come from all of them."
+            )
+    tokens += [left + right for left, right in merges]
+    return list(dict.fromkeys(tokens)), merges, step > UNIT
+
+
+def _count_pieces(
+    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, progress: bool
+) -> Tally:
+    splitter, pieces = Splitter(settings), Tally()
+    with progress_bar("Splitting words", unit=" pieces", show=progress) as bar:
+        for words, multiplier in balance.multipliers(sides):
+            for part in words:
+                for split in splitter.split(Part(part.words, part.counts * multiplier)):
+                    pieces.add(split)
+                    bar.update(len(split.counts))
+    return pieces

@@ -1,0 +1,84 @@
+"""What is in a vocabulary, without looking at any text."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from tokenizers import Tokenizer
+
+from mtvocab.analysis.tables import Table, Tabular
+from mtvocab.bundle import Saved, Tokenizing, saved_from
+from mtvocab.pipeline import merges_of, tags_of, tokens_of
+from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
+
+
+@dataclass(frozen=True)
+class VocabularyStats(Tabular):
+    """Lengths are in characters, without word markers, over the tokens that spell text."""
+
+    vocab_size: int
+    merges: int
+    special_tokens: tuple[str, ...]
+    language_tags: tuple[str, ...]
+    byte_tokens: int
+    single_characters: int
+    subwords: int
+    mean_token_length: float
+    shortest_token: str
+    longest_token: str
+
+    def _tables(self) -> list[Table]:
+        return [_table({"": self})]
+
+
+def analyze_tokenizer(tok: Tokenizing) -> VocabularyStats:
+    """Describe a vocabulary; for a `TranslationTokenizer`, the source's. Print the result."""
+    return vocabulary_stats(saved_from(tok).source.backend)
+
+
+def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
+    tokens, tags = tokens_of(backend), tuple(tags_of(backend).values())
+    unreserved = tokens[len(SPECIAL_TOKENS) + len(tags) :]
+    lengths = {token: _length(token) for token in unreserved if not BYTE_LIKE.fullmatch(token)}
+    single = sum(length == 1 for length in lengths.values())
+    return VocabularyStats(
+        vocab_size=len(tokens),
+        merges=len(merges_of(backend)),
+        special_tokens=SPECIAL_TOKENS,
+        language_tags=tags,
+        byte_tokens=len(unreserved) - len(lengths),
+        single_characters=single,
+        subwords=len(lengths) - single,
+        mean_token_length=fmean(lengths.values() or [0]),
+        shortest_token=min(lengths, key=lengths.__getitem__, default=""),
+        longest_token=max(lengths, key=lengths.__getitem__, default=""),
+    )
+
+
+def _length(token: str) -> int:
+    return len(token.removeprefix(WORD_START).removesuffix(WORD_END).removesuffix(END_SYMBOL)) or 1
+
+
+def vocabulary_table(saved: Saved) -> Table:
+    """The joint vocabulary, or source beside target."""
+    bundles = saved.bundles()
+    notes = dict.fromkeys(bundle.note for bundle in bundles.values() if bundle.note)
+    columns = {name: vocabulary_stats(bundle.backend) for name, bundle in bundles.items()}
+    return _table(columns, " ".join(notes))
+
+
+def _table(columns: Mapping[str, VocabularyStats], note: str = "") -> Table:
+    rows: dict[str, Callable[[VocabularyStats], str]] = {
+        "Vocabulary size": lambda s: f"{s.vocab_size:,}",
+        "Merges": lambda s: f"{s.merges:,}",
+        "Special tokens": lambda s: " ".join(s.special_tokens),
+        "Language tags": lambda s: " ".join(s.language_tags),
+        "Byte tokens": lambda s: str(s.byte_tokens or ""),
+        "Single characters": lambda s: f"{s.single_characters:,}",
+        "Subwords": lambda s: f"{s.subwords:,}",
+        "Mean token length": lambda s: f"{s.mean_token_length:.2f}",
+        "Shortest token": lambda s: s.shortest_token,
+        "Longest token": lambda s: s.longest_token[:40] + "…" * (len(s.longest_token) > 40),
+    }
+    cells = [[label, *map(cell, columns.values())] for label, cell in rows.items()]
+    return Table(["", *columns], [row for row in cells if any(row[1:])], note)

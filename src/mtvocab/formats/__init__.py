@@ -1,0 +1,1 @@
+"""Other people's file formats, one module each, and the conversions between them and ours."""

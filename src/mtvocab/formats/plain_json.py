@@ -1,0 +1,118 @@
+"""One-way conversion of the JSON that pure-Python BPE tokenizers save.
+
+They lowercase, split at whitespace, end each word with `</w>`, apply the merges in order, and only
+then look pieces up. `tokenizers` needs an ID for every piece on the way, so those are appended.
+"""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
+
+from mtvocab.bundle import Bundle
+from mtvocab.errors import quote, warn
+from mtvocab.folder import damaged
+from mtvocab.formats.rows import pieces_in
+from mtvocab.formats.tokenizer_json import special_names, without_special_merges
+from mtvocab.pipeline import Merge, bpe_model, end_symbol_steps, finish
+from mtvocab.settings import MAX_VOCAB_SIZE, Settings
+from mtvocab.specials import END_SYMBOL, UNK_ID, WORD_END
+
+_CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
+
+
+class _File(BaseModel, defer_build=True):
+    vocab_size: int = 0
+    min_frequency: int = Field(2, ge=0)
+    token_to_id: dict[str, int]
+    merges: list[Merge]
+
+
+def convert(content: dict[str, Any], path: Path) -> Bundle:
+    file = _validate(content, path)
+    names = special_names(file.token_to_id, path)
+    ids = {names.get(token, token): id_ for token, id_ in file.token_to_id.items()}
+    merges = without_special_merges(file.merges, names, path)
+
+    standalone = any(WORD_END in merge for merge in merges) or (
+        WORD_END in ids and not any(right.endswith(WORD_END) for _, right in merges)
+    )
+    end = END_SYMBOL if standalone else WORD_END
+
+    def spell(token: str) -> str:
+        return token.removesuffix(WORD_END) + end if token.endswith(WORD_END) else token
+
+    by_id = {id_: spell(token) for token, id_ in ids.items()}
+    tokens = [by_id.get(id_, f"<unused {id_}>") for id_ in range(max(by_id) + 1)]
+    merges = applicable([(spell(left), spell(right)) for left, right in merges])
+    needed = pieces_in(merges)
+    known = set(tokens)
+    added = [piece for piece in dict.fromkeys(needed + [end] * standalone) if piece not in known]
+    if added:
+        warn(
+            f"{path}: the vocabulary grew from {len(tokens):,} to {len(tokens) + len(added):,} "
+            "tokens, because the merges use pieces that token_to_id lacks. Every old token keeps "
+            "its ID; embeddings[tok.original_ids] fits an old checkpoint to the new size."
+        )
+
+    options = {} if standalone else {"end_of_word_suffix": WORD_END}
+    backend = Tokenizer(bpe_model(tokens + added, merges, **options))
+    backend.normalizer = _normalizer(standalone)
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    backend.decoder = decoders.BPEDecoder(end)
+    settings = Settings(
+        vocab_size=min(max(file.vocab_size, len(tokens), 5), MAX_VOCAB_SIZE),
+        min_frequency=file.min_frequency,
+        lowercase=True,
+        unicode_form="none",
+        word_marker="suffix",
+    )
+    return Bundle(
+        finish(backend),
+        settings.resolved(),
+        note="Converted from the JSON of a pure-Python tokenizer.",
+        original_ids=[*range(len(tokens)), *[UNK_ID] * len(added)],
+    )
+
+
+def applicable(merges: list[Merge]) -> list[Merge]:
+    """The merges that can fire when applied in order. `tokenizers` would go back for the others.
+
+    >>> applicable([("ab", "c"), ("a", "b"), ("a", "b"), ("ab", "d</w>")])
+    [('a', 'b'), ('ab', 'd</w>')]
+    """
+    made: set[str] = set()
+    kept: dict[Merge, None] = {}
+    for merge in merges:
+        if all(piece in made or len(piece.removesuffix(WORD_END)) == 1 for piece in merge):
+            kept[merge] = None
+            made.add("".join(merge))
+    return list(kept)
+
+
+def _validate(content: dict[str, Any], path: Path) -> _File:
+    try:
+        file = _File.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise damaged(
+            path, f"at {place}, {quote(problem['input'], 40)}: {problem['msg']}"
+        ) from None
+    for id_, times in Counter(file.token_to_id.values()).items():
+        if times > 1 or not 0 <= id_ < MAX_VOCAB_SIZE:
+            tokens = [token for token, other in file.token_to_id.items() if other == id_]
+            raise damaged(path, f"the ID {id_} of {quote(tokens)} is repeated or out of range")
+    return file
+
+
+def _normalizer(standalone: bool) -> Any:
+    steps: list[Any] = [
+        # Python's `lower` knows the final sigma, and its `split` takes four more separators.
+        normalizers.Replace(Regex(f"(?<={_CASED})Σ(?!{_CASED})"), "ς"),
+        normalizers.Lowercase(),
+        normalizers.Replace(Regex(r"[\x1c-\x1f]"), " "),
+    ]
+    return normalizers.Sequence(steps + end_symbol_steps() * standalone)

@@ -1,0 +1,1 @@
+"""The two tokenizer classes and the glue to `datasets`. Importing them loads `transformers`."""

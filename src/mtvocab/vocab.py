@@ -1,0 +1,26 @@
+"""A list of tokens, as a vocabulary file holds it."""
+
+from dataclasses import dataclass
+
+from mtvocab.errors import MtvocabError
+
+
+@dataclass(frozen=True)
+class Vocab:
+    """`tokens` in file order, and their `counts`, which a token-only file lacks."""
+
+    tokens: tuple[str, ...]
+    counts: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tokens", tuple(self.tokens))
+        if self.counts is not None:
+            object.__setattr__(self, "counts", tuple(self.counts))
+            if len(self.counts) != len(self.tokens):
+                raise MtvocabError(
+                    f"There are {len(self.tokens)} tokens but {len(self.counts)} counts. "
+                    "Give one count for each token, or none."
+                )
+
+    def __len__(self) -> int:
+        return len(self.tokens)

@@ -1,0 +1,116 @@
+"""A command is a model of its options, so that each is both a flag and a key of the config."""
+
+import argparse
+import glob
+import typing
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+from pydantic.fields import FieldInfo
+
+from mtvocab.cli.config import read_config
+from mtvocab.errors import MtvocabError
+from mtvocab.settings import Options
+
+POSITIONAL = object()  # in an `Annotated` type: given without a flag
+
+
+def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
+    """Expand `~` and globs, which no shell has done for a config."""
+    paths: list[Path] = []
+    for pattern in map(Path.expanduser, patterns):
+        matches = [] if pattern.exists() else sorted(glob.glob(str(pattern)))  # noqa: PTH207
+        paths += map(Path, matches or [pattern])
+    return tuple(paths)
+
+
+File = Annotated[Path, AfterValidator(Path.expanduser)]
+Files = Annotated[tuple[Path, ...], AfterValidator(_expand)]
+Folder = Annotated[File, POSITIONAL, Field(description="a saved tokenizer")]
+Side = Literal["src", "tgt"]
+
+
+class Command(Options):
+    """The docstring of a subclass is its help."""
+
+    def run(self) -> None:
+        raise NotImplementedError
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_shorthand(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """One value stands for a list of one, and `name=value` words for a mapping."""
+        values = dict(values)
+        for key in values.keys() & cls.model_fields.keys():
+            kind = typing.get_origin(cls.model_fields[key].annotation)
+            if kind in (tuple, dict) and isinstance(values[key], str):
+                values[key] = [values[key]]
+            if kind is dict and isinstance(values[key], list):
+                pairs = (item.rpartition("=") for item in values[key])
+                values[key] = {name: value for name, _, value in pairs}
+        return values
+
+    @classmethod
+    def declare(cls, parser: argparse.ArgumentParser) -> None:
+        # Each base class is a group in the help, the command's own options first.
+        declared: set[str] = set()
+        for owner in cls.__mro__[: cls.__mro__.index(Options)]:
+            own = [name for name in vars(owner).get("__annotations__", {}) if name not in declared]
+            shared = not issubclass(owner, Command)
+            group = parser.add_argument_group(owner.__name__.lower()) if shared else parser
+            for name in own:
+                _declare(group, name, cls.model_fields[name])
+            declared.update(own)
+        parser.add_argument("--config", metavar="FILE", help="a YAML file of options; flags win")
+
+    @classmethod
+    def from_arguments(cls, flags: dict[str, Any]) -> Self:
+        path = flags.pop("config", None)
+        config = read_config(Path(path).expanduser()) if path else {}
+        flags = {key: value for key, value in flags.items() if value not in (None, [])}
+
+        def place(key: str) -> str:
+            if key in config and key not in flags:
+                return f"{path}:{config[key][1]}: {key}"
+            positional = key in cls.model_fields and POSITIONAL in cls.model_fields[key].metadata
+            return key.upper() if positional else _flag(key)
+
+        return cls.parse({key: value for key, (value, _) in config.items()} | flags, place)
+
+
+class Writing(Command):
+    overwrite: bool = Field(False, description="replace existing output")
+
+    def claim(self, path: Path) -> None:
+        """Refuse existing output before any work is done. An empty folder is no output."""
+        if not self.overwrite and (any(path.iterdir()) if path.is_dir() else path.exists()):
+            raise MtvocabError(f"{path}: already exists. Pass --overwrite, or choose another path.")
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _declare(group: Any, name: str, field: FieldInfo) -> None:
+    types = (field.annotation, *typing.get_args(field.annotation))
+    many = typing.get_origin(field.annotation) in (tuple, dict)
+    text = (field.description or "").replace("%", "%%")
+    if not field.is_required() and field.default and bool not in types:
+        default = ",".join(map(str, field.default)) if many else field.default
+        text += f" (default: {default})"
+    key = field.alias or name
+    if POSITIONAL in field.metadata:
+        group.add_argument(key, nargs="*" if many else "?", metavar=key.upper(), help=text)
+    elif bool in types:
+        group.add_argument(_flag(key), action=argparse.BooleanOptionalAction, help=text)
+    else:
+        choices = [c for t in types if typing.get_origin(t) is Literal for c in typing.get_args(t)]
+        numeric = not {int, float}.isdisjoint(types)
+        metavar = "|".join(choices) or (
+            "N" if numeric else "PATH" if "Path" in str(types) else "NAME"
+        )
+        if dict is typing.get_origin(field.annotation):
+            metavar = "NAME=N"
+        several = {"nargs": "+", "action": "extend"} if many else {}
+        group.add_argument(_flag(key), metavar=metavar, help=text, **several)

@@ -1,0 +1,64 @@
+"""A YAML config, as raw values with the line of each key."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mtvocab.corpus.lines import read_text
+from mtvocab.errors import UsageError, quote
+
+_NULL = "tag:yaml.org,2002:null"
+
+
+def read_config(path: Path) -> dict[str, tuple[Any, int]]:
+    """Scalars stay strings until an option gives them a type, so the language `no` is not False."""
+    try:
+        root = yaml.compose(read_text(path), yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise UsageError(
+            f"{path}{f':{mark.line + 1}' if mark else ''}: not valid YAML "
+            f"({getattr(error, 'problem', error)}). Write one `key: value` a line, indent with "
+            "spaces, and put quotes around a value with special characters."
+        ) from None
+    if root is None:
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise UsageError(f"{path}:{_line(root)}: expected `key: value` lines, like `exact: true`.")
+    return {
+        key: (_value(node, path), line)
+        for key, (node, line) in _entries(root, path).items()
+        if node.tag != _NULL
+    }
+
+
+def _entries(node: yaml.MappingNode, path: Path) -> dict[str, tuple[yaml.Node, int]]:
+    entries: dict[str, tuple[yaml.Node, int]] = {}
+    for key, value in node.value:
+        name = _scalar(key, path)
+        if name in entries:
+            raise UsageError(
+                f"{path}:{_line(key)}: {quote(name)} is already set on line {entries[name][1]}. "
+                "Keep one of them."
+            )
+        entries[name] = value, _line(key)
+    return entries
+
+
+def _value(node: yaml.Node, path: Path) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return [_scalar(item, path) for item in node.value]
+    if isinstance(node, yaml.MappingNode):
+        return {key: _scalar(item, path) for key, (item, _) in _entries(node, path).items()}
+    return node.value
+
+
+def _scalar(node: yaml.Node, path: Path) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise UsageError(f"{path}:{_line(node)}: expected a plain value. No option nests deeper.")
+    return str(node.value)
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1

@@ -1,0 +1,51 @@
+"""`mtvocab stats` and `mtvocab report`."""
+
+import json
+from typing import Annotated
+
+from pydantic import Field
+
+from mtvocab.analysis.corpus import ANY_SIDE, CorpusStats, measure_corpus
+from mtvocab.analysis.text import MAX_LENGTH
+from mtvocab.analysis.vocabulary import vocabulary_table
+from mtvocab.bundle import Saved
+from mtvocab.cli.command import POSITIONAL, Command, Files, Folder, Side
+from mtvocab.cli.inputs import by_side
+from mtvocab.corpus.sources import text_file
+from mtvocab.errors import UsageError, warn
+from mtvocab.formats.loading import load
+
+
+class Measuring(Command):
+    dir: Folder
+    files: Annotated[Files, POSITIONAL] = Field((), description="text files, or - for stdin")
+    src: Files = Field((), description="files that are known to be source text")
+    tgt: Files = Field((), description="files that are known to be target text")
+    side: Side | None = Field(
+        None, description="which of two vocabularies FILES get (default: the one that fits each)"
+    )
+    max_length: int = Field(MAX_LENGTH, gt=0, description="count the sentences with more tokens")
+
+    def measure(self) -> tuple[Saved, CorpusStats]:
+        sources = [text_file(path, self.side or ANY_SIDE) for path in self.files]
+        sources += by_side(self.src, self.tgt)
+        if not sources:
+            raise UsageError("Name at least one text file to measure, or - for stdin.")
+        saved = load(self.dir)
+        stats = measure_corpus(saved, sources, max_length=self.max_length, progress=True)
+        for warning in stats.warnings():
+            warn(warning)
+        return saved, stats
+
+
+class Stats(Measuring):
+    """Show what a tokenizer does to text files."""
+
+    as_json: bool = Field(False, alias="json", description="print an object keyed by file")
+
+    def run(self) -> None:
+        saved, stats = self.measure()
+        if self.as_json:
+            print(json.dumps(stats.as_dict(), indent=2, ensure_ascii=False))
+        else:
+            print(vocabulary_table(saved).text(), stats, sep="\n\n")

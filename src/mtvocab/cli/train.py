@@ -1,0 +1,117 @@
+"""`mtvocab train` and `mtvocab count`."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from mtvocab import folder
+from mtvocab.analysis.corpus import measure_corpus
+from mtvocab.analysis.tables import Table, visible
+from mtvocab.bundle import Saved
+from mtvocab.cli.command import POSITIONAL, File, Files, Writing
+from mtvocab.cli.inputs import Input
+from mtvocab.corpus.sources import text_file
+from mtvocab.errors import UsageError, warn
+from mtvocab.formats.count_table import write_counts
+from mtvocab.pipeline import merges_of
+from mtvocab.settings import MAX_VOCAB_SIZE, Settings
+from mtvocab.training.balance import Balance
+from mtvocab.training.counting import SideCounts, count_words
+from mtvocab.training.train import train, warn_if_small
+
+
+class Train(Writing, Input, Settings, Balance):
+    """Train a tokenizer on parallel text."""
+
+    out: File = Field(description="the folder to write")
+    separate: bool = Field(False, description="a vocabulary for each side, not a joint one")
+    src_vocab_size: int | None = Field(
+        None, gt=4, le=MAX_VOCAB_SIZE, description="with --separate: the source's size"
+    )
+    tgt_vocab_size: int | None = Field(
+        None, gt=4, le=MAX_VOCAB_SIZE, description="with --separate: the target's size"
+    )
+
+    def run(self) -> None:
+        sources, held_out = self.sources(), self.held_out()
+        self._check_separate({side for source in sources for side in source.sides})
+        self.claim(self.out)
+        sides = self.count(sources, self)
+        if self.separate:
+            sizes = {"src": self.src_vocab_size, "tgt": self.tgt_vocab_size}
+            source, target = (
+                train(
+                    {side: sides[side]},
+                    self.resolved(vocab_size=size or self.vocab_size),
+                    self,
+                    progress=True,
+                )
+                for side, size in sizes.items()
+            )
+            saved = Saved(source, target, "bare")
+        else:
+            saved = Saved(train(sides, self, self, progress=True))
+        folder.save(saved, self.out)
+
+        print(_summary(saved, sides), f"Saved to {self.out}", sep="\n\n")
+        for bundle in saved.bundles().values():
+            warn_if_small(bundle)
+        if held_out:
+            stats = measure_corpus(saved, held_out, progress=True)
+            print("", stats.brief().text(), sep="\n")
+            for warning in stats.warnings():
+                warn(warning)
+
+    def _check_separate(self, sides: set[str]) -> None:
+        if not self.separate:
+            if self.src_vocab_size or self.tgt_vocab_size:
+                raise UsageError("A size for one side needs --separate.")
+        elif self.counts:
+            raise UsageError("--separate needs the side of each table: --src-counts, --tgt-counts.")
+        elif not (("src" in sides or self.src_counts) and ("tgt" in sides or self.tgt_counts)):
+            raise UsageError("--separate needs text for both sides: give --src and --tgt.")
+        elif self.out.suffix.lower() == ".json":
+            raise UsageError("--separate writes two vocabularies, so --out must be a folder.")
+
+
+def _summary(saved: Saved, sides: Mapping[str, SideCounts]) -> str:
+    sizes = [saved.side(name).corpus[name] for name in sides]
+    labels = {
+        "sentences": "Sentences",
+        "words": "Words",
+        "distinct_words": "Distinct words",
+        "weight": "Weight",
+    }
+    rows = [
+        [label, *("" if size.get(key) is None else f"{size[key]:,}" for size in sizes)]
+        for key, label in labels.items()
+    ]
+    vocabularies = [
+        f"{name.capitalize()} vocabulary: {bundle.backend.get_vocab_size():,} tokens, "
+        f"{len(merges_of(bundle.backend)):,} merges, from "
+        + ("thinned counts (--exact uses them in full)" if bundle.thinned else "the full counts")
+        for name, bundle in saved.bundles().items()
+    ]
+    samples = [
+        "  " + visible(" ".join(saved.side(name).backend.encode(sample[:200]).tokens[1:-1]))
+        for name, side in sides.items()
+        for sample in side.samples
+    ]
+    table = Table(["", *sides], [row for row in rows if any(row[1:])]).text()
+    return "\n\n".join(filter(None, [table, "\n".join(vocabularies), "\n".join(samples)]))
+
+
+class Count(Writing):
+    """Count the words of text files into a Parquet table, for `train --counts`."""
+
+    files: Annotated[Files, POSITIONAL] = Field(description="text files, or - for stdin")
+    out: File = Field(description="the table to write")
+
+    def run(self) -> None:
+        sources = [text_file(path, "text") for path in self.files]
+        self.claim(self.out)
+        counts = count_words(sources, progress=True)["text"]
+        write_counts(counts.words, self.out)
+        sizes = counts.sizes()
+        print(f"{sizes['words']:,} words, {sizes['distinct_words']:,} distinct: {self.out}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mtvocab.analysis.corpus import analyze_corpus as analyze_corpus
+    from mtvocab.analysis.sweep import sweep as sweep
     from mtvocab.analysis.text import analyze_tokenization_quality as analyze_tokenization_quality
     from mtvocab.analysis.vocabulary import analyze_tokenizer as analyze_tokenizer
     from mtvocab.batches import prepare_batch as prepare_batch
@@ -39,6 +40,7 @@ _MODULES = {
     "load_parallel": "hf.parallel",
     "prepare_batch": "batches",
     "read_eole_vocab": "formats.eole_vocab",
+    "sweep": "analysis.sweep",
     "write_eole_vocab": "formats.eole_vocab",
 }
 __all__ = list(_MODULES)

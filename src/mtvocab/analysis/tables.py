@@ -41,7 +41,7 @@ class Table:
             )
 
         body = "".join(row(cells, "td") for cells in self.rows)
-        note = f"<p>{escape(self.note)}</p>" if self.note else ""
+        note = f'<p style="white-space:pre-line">{escape(self.note)}</p>' if self.note else ""
         return f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>{note}"
 
 

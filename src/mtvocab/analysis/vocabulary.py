@@ -1,15 +1,20 @@
 """What is in a vocabulary, without looking at any text."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from mtvocab.analysis.tables import Table, Tabular
-from mtvocab.bundle import Saved, Tokenizing, saved_from
+from mtvocab.analysis.text import RARE
+from mtvocab.bundle import Counts, Saved, Tokenizing, saved_from
 from mtvocab.pipeline import merges_of, tags_of, tokens_of
 from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
+
+FREQUENT_SHARE = 0.95  # Gowda and May (2020)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,19 @@ def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
 
 def _length(token: str) -> int:
     return len(token.removeprefix(WORD_START).removesuffix(WORD_END).removesuffix(END_SYMBOL)) or 1
+
+
+def frequent_tokens(counts: Counts, reserved: int, parts: Sequence[int]) -> NDArray[np.bool_]:
+    """Whether each token that a model must learn occurs `RARE` times in the training text.
+
+    That leaves out the `reserved` first IDs, and the `parts` of merges that never stand alone.
+
+    >>> frequent_tokens(np.array([0, 0, 500, 0, 7]), reserved=1, parts=[1, 4]).tolist()
+    [True, False, False]
+    """
+    only_builds = np.isin(np.arange(len(counts)), parts) & (counts == 0)
+    frequent: NDArray[np.bool_] = counts[reserved:][~only_builds[reserved:]] >= RARE
+    return frequent
 
 
 def vocabulary_table(saved: Saved) -> Table:

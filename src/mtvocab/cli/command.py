@@ -6,7 +6,7 @@ import typing
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
 from mtvocab.cli.config import read_config
@@ -51,6 +51,17 @@ class Command(Options):
                 values[key] = {name: value for name, _, value in pairs}
         return values
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_thousands_dot(cls, value: Any, info: ValidationInfo) -> Any:
+        if (
+            isinstance(value, str)
+            and "." in value
+            and int in _types(cls.model_fields[str(info.field_name)])
+        ):
+            raise ValueError("Write a whole number without a dot")  # 8.000 would be read as 8
+        return value
+
     @classmethod
     def declare(cls, parser: argparse.ArgumentParser) -> None:
         # Each base class is a group in the help, the command's own options first.
@@ -92,8 +103,12 @@ def _flag(key: str) -> str:
     return "--" + key.replace("_", "-")
 
 
+def _types(field: FieldInfo) -> tuple[Any, ...]:
+    return (field.annotation, *typing.get_args(field.annotation))
+
+
 def _declare(group: Any, name: str, field: FieldInfo) -> None:
-    types = (field.annotation, *typing.get_args(field.annotation))
+    types = _types(field)
     many = typing.get_origin(field.annotation) in (tuple, dict)
     text = (field.description or "").replace("%", "%%")
     if not field.is_required() and field.default and bool not in types:

@@ -14,14 +14,15 @@ import mtvocab
 from mtvocab.cli.command import Command
 from mtvocab.cli.encode import Decode, Encode
 from mtvocab.cli.eole import Check, Export, Import
-from mtvocab.cli.stats import Stats
+from mtvocab.cli.stats import Report, Stats
+from mtvocab.cli.sweep import Sweep
 from mtvocab.cli.train import Count, Train
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 from mtvocab.progress import announce
 
 COMMANDS: dict[str, type[Command]] = {
     command.__name__.lower(): command
-    for command in (Train, Encode, Decode, Stats, Export, Import, Check, Count)
+    for command in (Train, Encode, Decode, Stats, Export, Import, Check, Count, Sweep, Report)
 }
 
 

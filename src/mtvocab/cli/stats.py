@@ -6,10 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from mtvocab.analysis.corpus import ANY_SIDE, CorpusStats, measure_corpus
+from mtvocab.analysis.report import report_page
 from mtvocab.analysis.text import MAX_LENGTH
 from mtvocab.analysis.vocabulary import vocabulary_table
+from mtvocab.atomic import write_file
 from mtvocab.bundle import Saved
-from mtvocab.cli.command import POSITIONAL, Command, Files, Folder, Side
+from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder, Side, Writing
 from mtvocab.cli.inputs import by_side
 from mtvocab.corpus.sources import text_file
 from mtvocab.errors import UsageError, warn
@@ -49,3 +51,15 @@ class Stats(Measuring):
             print(json.dumps(stats.as_dict(), indent=2, ensure_ascii=False))
         else:
             print(vocabulary_table(saved).text(), stats, sep="\n\n")
+
+
+class Report(Writing, Measuring):
+    """Write the statistics, plots and sample sentences as one HTML page."""
+
+    out: File = Field(description="the page to write")
+
+    def run(self) -> None:
+        self.claim(self.out)
+        saved, stats = self.measure()
+        write_file(self.out, report_page(self.dir.name, saved, stats).encode(errors="replace"))
+        print(f"Wrote {self.out}")

@@ -96,7 +96,7 @@ def _summary(saved: Saved, sides: Mapping[str, SideCounts]) -> str:
     samples = [
         "  " + visible(" ".join(saved.side(name).backend.encode(sample[:200]).tokens[1:-1]))
         for name, side in sides.items()
-        for sample in side.samples
+        for sample in list(filter(str.strip, side.samples))[:2]
     ]
     table = Table(["", *sides], [row for row in rows if any(row[1:])]).text()
     return "\n\n".join(filter(None, [table, "\n".join(vocabularies), "\n".join(samples)]))

@@ -101,7 +101,8 @@ def read_blocks(path: Path) -> Iterator[pa.Array]:
         while block := stream.read(size) + stream.readline(MAX_LINE_BYTES + 1):
             if line == 1 and not (block := block.removeprefix(codecs.BOM_UTF8)):
                 break
-            if len(block) - block.rfind(b"\n", 0, -1) > MAX_LINE_BYTES + 1:
+            last_line = block.rfind(b"\n", 0, -1) + 1  # the others are shorter than a block
+            if len(block) - last_line - block.endswith(b"\n") > MAX_LINE_BYTES:
                 raise too_long(f"{name}:{line + block.count(10, 0, -1)}")
             decode(block, name, line)
             # UTF-16 without a byte order mark can be valid UTF-8, but is full of NUL bytes.

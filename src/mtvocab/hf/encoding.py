@@ -178,9 +178,8 @@ def _encode_split(dataset: Any, encoder: _PairEncoder, place: str, *, dropout: b
         desc="Encoding",
     )
     # Counted from the result, so that a run that hits the cache reports it too.
-    count = len(dataset) - len(encoded) + np.count_nonzero(encoded.data[_TOO_LONG].to_numpy())
-    if count:
-        encoder.report(place, int(count), len(dataset))
+    if count := _count_too_long(len(dataset), encoded.data):
+        encoder.report(place, count, len(dataset))
     encoded = encoded.remove_columns(_TOO_LONG)
     if dropout:
         return _resampled(encoded, encoder, place)
@@ -216,29 +215,42 @@ def _transform(encoder: _PairEncoder, rows: dict[str, list[str]]) -> dict[str, l
     return encoder.resample(sources, rows.get("labels", sources))
 
 
-def _encode_stream(dataset: Any, encoder: _PairEncoder, place: str, dropout: bool) -> Any:
-    count = 0
+@dataclass
+class _StreamEncoder:
+    """A class, not a closure, so that spawned DataLoader workers can unpickle it."""
 
-    def encode(table: pa.Table, rows: list[int]) -> pa.Table:
-        nonlocal count
-        before = count if rows[0] else 0
-        encoded = encoder.encode(table, place, rows[0])
-        count = before + len(table) - len(encoded) + np.count_nonzero(encoded[_TOO_LONG].to_numpy())
+    encoder: _PairEncoder
+    place: str
+    dropout: bool
+    too_long: int = 0
+
+    def __call__(self, table: pa.Table, rows: list[int]) -> pa.Table:
+        encoder, before = self.encoder, self.too_long if rows[0] else 0
+        encoded = encoder.encode(table, self.place, rows[0])
+        self.too_long = before + _count_too_long(len(table), encoded)
         # A stream does not say when it ends, so report whenever the number has doubled.
-        if int(count).bit_length() > int(before).bit_length():
-            encoder.report(place, count, rows[-1] + 1, " so far")
+        if self.too_long.bit_length() > before.bit_length():
+            encoder.report(self.place, self.too_long, rows[-1] + 1, " so far")
         encoded = encoded.drop_columns(_TOO_LONG)
-        if dropout and len(encoded):
-            texts = (
-                pick(encoded, column, place).to_pylist() for column in (encoder.src, encoder.tgt)
-            )
+        if self.dropout and len(encoded):
+            texts = (pick(encoded, c, self.place).to_pylist() for c in (encoder.src, encoder.tgt))
             for name, values in encoder.resample(*texts).items():
                 index = encoded.schema.get_field_index(name)
                 encoded = encoded.set_column(index, name, pa.array(values, encoded[name].type))
         return encoded
 
-    features = dataset.features and datasets.Features({**dataset.features, **_FEATURES})
+
+def _encode_stream(dataset: Any, encoder: _PairEncoder, place: str, dropout: bool) -> Any:
     encoded = dataset.with_format("arrow").map(
-        encode, batched=True, with_indices=True, batch_size=_STREAM_ROWS, features=features
+        _StreamEncoder(encoder, place, dropout),
+        batched=True,
+        with_indices=True,
+        batch_size=_STREAM_ROWS,
+        features=dataset.features and datasets.Features({**dataset.features, **_FEATURES}),
     )
     return encoded.with_format(dataset._formatting and dataset._formatting.format_type)
+
+
+def _count_too_long(rows_before: int, encoded: Any) -> int:
+    """Dropped pairs are missing from the table, and truncated ones are marked."""
+    return rows_before - len(encoded) + int(np.count_nonzero(encoded[_TOO_LONG].to_numpy()))

@@ -15,6 +15,8 @@ from mtvocab.threads import map_ahead
 from mtvocab.training.tally import Part, Tally
 from mtvocab.words import split_words
 
+SAMPLE_LINES = 1000
+
 
 @dataclass
 class SideCounts:
@@ -22,7 +24,7 @@ class SideCounts:
 
     words: Tally = field(default_factory=Tally)
     sentences: int | None = 0  # None once a table of counts is among the inputs
-    samples: list[str] = field(default_factory=list)  # the first sentences, to show
+    samples: list[str] = field(default_factory=list)  # the first lines
     corpora: dict[str, Tally] = field(default_factory=dict)  # parts with weights of their own
 
     def add(self, part: Part, corpus: str | None = None) -> None:
@@ -66,7 +68,7 @@ def count_words(
             counts = sides[side]
             counts.add(part, source.name if source.name in apart else None)
             counts.sentences = (counts.sentences or 0) + len(lines)
-            counts.samples = counts.samples or list(filter(str.strip, lines[:20].to_pylist()))[:2]
+            counts.samples += lines[: SAMPLE_LINES - len(counts.samples)].to_pylist()
             bar.update(text_bytes(lines))
     return sides
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
 from mtvocab.bulk import BulkEncoder
-from mtvocab.bundle import Bundle
+from mtvocab.bundle import Bundle, Counts
 from mtvocab.corpus.sources import Source
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.pipeline import Merge, build_backend
@@ -46,26 +47,41 @@ def count_for_training(
     return count_words(sources, apart=apart, progress=progress)
 
 
+@dataclass(frozen=True)
+class Learned:
+    """Merges in the order they were learned, so that any prefix is a smaller vocabulary."""
+
+    settings: Settings
+    base: list[str]  # the reserved tokens and the alphabet
+    merges: list[Merge]
+    thinned: bool
+    characters: int  # in the weighted text, word markers included
+    corpus: dict[str, dict[str, Any]]
+
+    def bundle(self) -> Bundle:
+        tokens = [*self.base, *(left + right for left, right in self.merges)]
+        backend = build_backend(self.settings, tokens, self.merges)
+        return Bundle(backend, self.settings, self.thinned, corpus=self.corpus)
+
+
 def train(
     sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool = False
 ) -> Bundle:
-    """Learn one vocabulary from all of `sides`."""
-    settings = settings.resolved()
-    corpus: dict[str, dict[str, Any]] = {name: side.sizes() for name, side in sides.items()}
-    for name, weight in balance.side_weights(sides).items():
-        own = {key: balance.weights[key] for key in sides[name].corpora}
-        if weight != 1 or own:
-            corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
+    """Learn one vocabulary from all of `sides`, and count its tokens in each."""
+    bundle = learn(sides, settings, balance, progress=progress).bundle()
+    token_counts = count_tokens(sides, BulkEncoder(bundle.backend), progress=progress)
+    return replace(bundle, token_counts=token_counts)
 
-    tokens, merges, thinned = _learn(sides, settings, balance, progress)
-    backend = build_backend(settings, tokens, merges)
-    encoder = BulkEncoder(backend)
+
+def count_tokens(
+    sides: Mapping[str, SideCounts], encoder: BulkEncoder, *, progress: bool
+) -> dict[str, Counts]:
     token_counts = {}
     with progress_bar("Counting tokens", total=len(sides), unit=" sides", show=progress) as bar:
         for name, side in sides.items():
             token_counts[name] = side.token_counts(encoder)
             bar.update()
-    return Bundle(backend, settings, thinned, token_counts=token_counts, corpus=corpus)
+    return token_counts
 
 
 def warn_if_small(bundle: Bundle) -> None:
@@ -78,18 +94,19 @@ def warn_if_small(bundle: Bundle) -> None:
         )
 
 
-def _learn(
-    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, progress: bool
-) -> tuple[list[str], list[Merge], bool]:
+def learn(
+    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool
+) -> Learned:
+    settings = settings.resolved()
     pieces = _count_pieces(sides, settings, balance, progress)
     symbol_counts = count_symbols(pieces)
     alphabet = Alphabet(symbol_counts, settings)
-    tokens = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
-    room = settings.vocab_size - len(tokens)
+    base = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
+    room = settings.vocab_size - len(base)
     if room < 0:
         raise TooSmall(settings.vocab_size, len(settings.reserved_tokens), len(alphabet.characters))
 
-    def learn(step: int, min_frequency: int, keep: int = 0) -> list[Merge]:
+    def merge(step: int, min_frequency: int, keep: int = 0) -> list[Merge]:
         stream = thinning.thin(pieces, step, keep=keep)
         pa.default_memory_pool().release_unused()
         return learn_merges(
@@ -100,15 +117,15 @@ def _learn(
     step = math.ceil(symbol_counts.sum() / thinning.budget(settings.vocab_size))
     if settings.exact or step <= UNIT:
         step = UNIT
-        merges = learn(step, wanted)
+        merges = merge(step, wanted)
     else:
         # A thinned count is an estimate, so trust it only well clear of the user's threshold.
-        merges = learn(step, max(2, min(wanted, math.ceil(2 * wanted * UNIT / step))))
+        merges = merge(step, max(2, min(wanted, math.ceil(2 * wanted * UNIT / step))))
         if len(merges) < room:
             # The threshold decides the size. A pair reaches it in this stream if, and only if,
             # it does in the text.
             step = max(UNIT, step // 4)
-            merges = learn(step, wanted, keep=max(wanted, 1))
+            merges = merge(step, wanted, keep=max(wanted, 1))
         if pieces.on_disk:
             warn(
                 f"The text has over {tally.MAX_WORDS_IN_MEMORY:,} distinct words (or "
@@ -116,8 +133,17 @@ def _learn(
                 "Thinning pruned the rarest before merging; the alphabet and the token "
                 "frequencies still come from all of them."
             )
-    tokens += [left + right for left, right in merges]
-    return list(dict.fromkeys(tokens)), merges, step > UNIT
+    characters = math.ceil(symbol_counts.sum() / UNIT)
+    return Learned(settings, base, merges, step > UNIT, characters, _describe(sides, balance))
+
+
+def _describe(sides: Mapping[str, SideCounts], balance: Balance) -> dict[str, dict[str, Any]]:
+    corpus: dict[str, dict[str, Any]] = {name: side.sizes() for name, side in sides.items()}
+    for name, weight in balance.side_weights(sides).items():
+        own = {key: balance.weights[key] for key in sides[name].corpora}
+        if weight != 1 or own:
+            corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
+    return corpus
 
 
 def _count_pieces(

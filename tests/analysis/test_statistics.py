@@ -1,0 +1,98 @@
+import json
+
+import pytest
+import tokenization_scorer
+
+from mtvocab import MtvocabError, analyze_corpus, analyze_tokenization_quality, analyze_tokenizer
+from mtvocab.analysis.text import renyi_efficiency
+from mtvocab.corpus import sources
+from support import SAMPLE, on_sample, sample, separate, succeed, trained
+
+
+@pytest.fixture(scope="module")
+def tok():
+    """Its tokens are l, o, t, w, ▁, lo and ▁lo."""
+    return trained(["low low lot"], 11)
+
+
+def test_the_vocabulary(tok):
+    stats = analyze_tokenizer(tok)
+    assert (stats.vocab_size, stats.merges, stats.single_characters, stats.subwords) == (
+        11,
+        2,
+        5,
+        2,
+    )
+    assert (stats.shortest_token, stats.longest_token) == ("l", "lo")
+    assert stats.mean_token_length == pytest.approx(9 / 7)
+    assert "<pad> <unk> <bos> <eos>" in str(stats)
+    assert "&lt;pad&gt;" in stats._repr_html_()
+    assert analyze_tokenizer(on_sample("bytes-tags")).byte_tokens == 256
+
+
+def test_the_basic_figures(tok):
+    assert analyze_tokenization_quality(tok, iter(["low", "lo lo t?", ""])) == {
+        "total_sentences": 3,
+        "total_tokens": 7,
+        "avg_tokens_per_sentence": pytest.approx(7 / 3),
+        "avg_tokens_per_word": pytest.approx((2 / 1 + 5 / 3) / 2),
+        "unknown_rate": pytest.approx(1 / 7),
+    }
+
+
+@pytest.mark.parametrize(("sentences", "message"), [([], "no sentences"), ("low", "one string")])
+def test_nothing_to_measure(tok, sentences, message):
+    with pytest.raises(MtvocabError, match=message):
+        analyze_tokenization_quality(tok, sentences)
+
+
+def test_the_further_figures_and_two_languages(tok):
+    stats = analyze_corpus(tok, {"de": ["low", "lo ?!? w"], "en": ["lot", "lo"]}, max_length=2)
+    de = stats.texts["de"]
+    assert de.characters_per_token == pytest.approx(11 / 9)
+    assert de.length_percentiles == {"50": 2, "90": 7, "95": 7, "99": 7, "100": 7}
+    assert (de.over_max_length, de.unknown_characters) == (0.5, {"?": 2, "!": 1})
+    assert (de.unused_vocabulary, de.rare_vocabulary) == pytest.approx((4 / 7, 3 / 7))
+    assert stats.as_dict()["de"]["comparison"] == {
+        "other": "en",
+        "shared_tokens": 1,
+        "own_tokens": 2,
+        "length_ratio": 3.0,
+    }
+    assert [warning[:13] for warning in stats.warnings()] == ["de: 33.3% of ", "de: 50.0% of "]
+
+
+def test_figures_do_not_depend_on_blocks(monkeypatch):
+    texts = {"de": sample("de") * 4 + ["ѣ " * 99] + sample("en") * 3}
+    whole = analyze_corpus(on_sample(), texts).as_dict()["de"]
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 1)
+    parts = analyze_corpus(on_sample(), texts).as_dict()["de"]
+    assert parts.pop("avg_tokens_per_word") == pytest.approx(whole.pop("avg_tokens_per_word"))
+    assert parts == whole
+
+
+def test_renyi_efficiency_against_tokenization_scorer():
+    tok, lines = on_sample(), sample("de", "val")
+    stats = analyze_corpus(tok, {"de": lines}).texts["de"]
+    pieces = "\n".join(" ".join(tok.tokenize(line)) for line in lines)
+    assert stats.renyi_efficiency == pytest.approx(
+        tokenization_scorer.score(pieces, metric="renyi", power=2.5, vocab=len(tok))
+    )
+    observed = stats.token_counts[stats.token_counts > 0]
+    assert renyi_efficiency(observed, alpha=3) == pytest.approx(tokenization_scorer.score(pieces))
+
+
+def test_stats_gives_each_file_its_vocabulary_and_counterpart(tmp_path):
+    separate().save(tmp_path)
+    files = [SAMPLE / name for name in ("val.en", "test.en", "val.de", "test.de")]
+    found = json.loads(succeed("stats", tmp_path, *files, "--json").out)
+    assert {name: (f["side"], f["comparison"]["other"]) for name, f in found.items()} == {
+        str(file): (side, str(other))
+        for file, side, other in zip(
+            files, ["tgt", "tgt", "src", "src"], files[2:] + files[:2], strict=True
+        )
+    }
+    quality = analyze_tokenization_quality(separate().target, sample("en", "val"))
+    assert quality.items() <= found[str(files[0])].items()
+    forced = succeed("stats", tmp_path, "--side", "src", files[0], "--json").out
+    assert json.loads(forced)[str(files[0])]["total_tokens"] > quality["total_tokens"]

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from mtvocab import (
+    JointBPETokenizer,
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    analyze_corpus,
+    sweep,
+)
+from mtvocab.training import thinning
+from support import (
+    PIPELINES,
+    SAMPLE,
+    SAMPLE_ARGS,
+    cli,
+    files_in,
+    multi30k,
+    sample,
+    succeed,
+    trained,
+)
+
+TEXTS = {"src": sample("de"), "tgt": sample("en")}
+VAL = {"val_src": sample("de", "val"), "val_tgt": sample("en", "val")}
+
+
+@pytest.mark.parametrize("pipeline", ["default", "suffix", "bytes-tags"])
+def test_each_size_equals_a_tokenizer_trained_at_that_size(tmp_path, pipeline):
+    settings = PIPELINES[pipeline]
+    result = sweep(*TEXTS.values(), [800, 1200, 9000], **VAL, **settings, embedding_dim=10)
+    assert len(result.rows) == 6
+    for row in result.rows:
+        if row.separate:
+            halves = [trained({side: TEXTS[side]}, row.size // 2, **settings) for side in TEXTS]
+            direct = TranslationTokenizer(*halves)
+        else:
+            halves = [direct := trained(TEXTS, row.size, **settings)] * 2
+        direct.save(tmp_path / "direct")
+        result.save(tmp_path / "swept", row.size, separate=row.separate)
+        assert files_in(tmp_path / "swept") == files_in(tmp_path / "direct")
+        assert row.embedding_parameters == 10 * sum(map(len, set(halves)))
+        for side, tok in zip(TEXTS, halves, strict=True):
+            stats = analyze_corpus(tok, {side: VAL[f"val_{side}"]}).texts[side]
+            assert row.tokens_per_word[side] == pytest.approx(stats.avg_tokens_per_word)
+            assert row.tokens_per_sentence[side] == pytest.approx(stats.avg_tokens_per_sentence)
+            assert row.length_95[side] == stats.length_percentiles["95"]
+
+
+def test_multi30k_prefixes(tmp_path):
+    texts = multi30k("de"), multi30k("en")
+    sweep(*texts, [2000, 16000], **VAL).save(tmp_path, 2000)
+    assert JointBPETokenizer.load(tmp_path).merges == trained(texts[0] + texts[1], 2000).merges
+
+
+def test_the_recommendation_leaves_out_reserved_tokens_and_building_blocks(tmp_path):
+    # Up to three merges make ▁abc. The next ones make ▁cb, which occurs only 99 times.
+    text = ["abc"] * 500 + ["cb"] * 99 + ["a", "b", "c"] * 50
+    with pytest.warns(MtvocabWarning, match="left out"):
+        result = sweep(text, [""], [266, 267, 280], val_src=["abc"], byte_fallback=True)
+    assert [row.rare_share > 0 for row in result.rows][-1]
+    best = max(row.size for row in result.rows if row.rare_share <= 0.05)
+    assert result.recommended() == best < 280
+    assert f"Recommended: {best} joint" in str(result)
+    result.save(tmp_path)
+    assert len(JointBPETokenizer.load(tmp_path)) == best
+
+
+def test_when_no_size_qualifies(tmp_path):
+    result = cli("sweep", *SAMPLE_ARGS, "--sizes", "400,800", "--out", tmp_path)
+    assert "No size qualifies" in result.out
+    assert "not a BLEU prediction" in result.out
+    assert "No held-out text" in result.err
+    assert (result.status, files_in(tmp_path)) == (1, {})
+
+
+def test_json_and_saving_a_chosen_size(tmp_path):
+    arguments = ["--sizes", "800", "--vocab-size", 400, "--separate", "--out", tmp_path, "--json"]
+    found = json.loads(
+        succeed("sweep", *SAMPLE_ARGS, "--val-src", SAMPLE / "val.de", *arguments).out
+    )
+    assert [row["size"] for row in found["rows"]] == [400, 400, 800, 800]
+    assert (found["held_out"], found["recommended"]) == (True, None)
+    assert len(TranslationTokenizer.load(tmp_path).target) == 200
+
+
+def test_saved_settings_say_when_train_would_differ(tmp_path, monkeypatch):
+    def record(sizes):
+        sweep(*TEXTS.values(), sizes, **VAL).save(tmp_path, 300)
+        return json.loads((tmp_path / "tokenizer_config.json").read_text())["mtvocab"]
+
+    monkeypatch.setattr(thinning, "budget", lambda size: 70 * size)
+    assert "thinned sweep" in record([300, 400])["note"]
+    assert record([300, 1000])["settings"]["exact"]
+
+
+@pytest.mark.parametrize("sizes", [[], [8000.5], ["many"], [10**9]])
+def test_bad_sizes(sizes):
+    with pytest.raises(MtvocabError, match="sizes cannot be"):
+        sweep(*TEXTS.values(), sizes)

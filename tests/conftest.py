@@ -1,0 +1,15 @@
+import atexit
+import os
+import shutil
+import tempfile
+
+from hypothesis import settings
+
+# Before `datasets` is imported: the tests start with an empty cache and never use the network.
+_cache = tempfile.mkdtemp(prefix="mtvocab-tests-")
+atexit.register(shutil.rmtree, _cache, ignore_errors=True)
+os.environ |= {"HF_HOME": _cache, "HF_HUB_OFFLINE": "1", "MPLBACKEND": "agg"}
+os.environ.pop("HF_DATASETS_CACHE", None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")

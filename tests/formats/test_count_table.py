@@ -1,0 +1,50 @@
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support import SAMPLE, SAMPLE_ARGS, cli, files_in, sample, succeed, write
+
+
+def train(out, *inputs):
+    succeed("train", *inputs, "--vocab-size", 700, "--lowercase", "--out", out)
+    return {name: data for name, data in files_in(out).items() if "config.json" not in name}
+
+
+@pytest.mark.parametrize("mode", ["--separate", "--no-separate"])
+def test_counted_shards_give_the_files_that_the_text_gives(tmp_path, mode):
+    for name, lines in {"1": sample("de")[:99], "2": sample("de")[99:], "3": sample("en")}.items():
+        succeed("count", "-", "--out", tmp_path / name, stdin="\n".join(lines))
+    assert pq.read_table(tmp_path / "1").column_names == ["word", "count"]
+    tables = ["--src-counts", tmp_path / "1", tmp_path / "2", "--tgt-counts", tmp_path / "3"]
+    assert train(tmp_path / "a", *tables, mode) == train(tmp_path / "b", *SAMPLE_ARGS, mode)
+
+
+@pytest.mark.parametrize("count", ["count(*)", "sum(1)", "count(*)::DECIMAL(20, 0)"])
+def test_a_table_that_duckdb_wrote(tmp_path, count):
+    messy = write(tmp_path / "de", (SAMPLE / "train.de").read_text().replace(", ", ",\t  "))
+    duckdb.sql(f"""
+        SELECT word, {count} AS count
+        FROM (SELECT unnest(string_split(content, ' ')) AS word
+              FROM read_text(['{messy}', '{SAMPLE / "train.en"}']))
+        GROUP BY word
+    """).write_parquet(str(tmp_path / "counts.parquet"))
+    from_counts = train(tmp_path / "a", "--counts", tmp_path / "counts.parquet")
+    assert from_counts["tokenizer.json"] == train(tmp_path / "b", *SAMPLE_ARGS)["tokenizer.json"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"word": ["a", "b"], "count": [1, -2]}, "row 2: the count -2"),
+        ({"word": ["a", "b"], "count": [1.0, 2.5]}, "row 2: the count 2.5"),
+        ({"word": ["a"], "count": ["1"]}, "row 1: the count '1'"),
+        ({"word": ["a", None], "count": [1, 2]}, "'word', row 2"),
+        ({"word": ["a"], "counts": [1]}, "Did you mean 'counts'?"),
+    ],
+)
+def test_bad_tables(tmp_path, table, message):
+    pq.write_table(pa.table(table), tmp_path / "bad")
+    result = cli("train", "--counts", tmp_path / "bad", "--out", tmp_path / "out")
+    assert result.status == 1
+    assert message in result.err

@@ -1,0 +1,119 @@
+"""What can be checked without EOLE; `tests/external` has the rest."""
+
+import io
+from collections import Counter
+
+import pytest
+import sentencepiece
+
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, Vocab, import_eole
+from mtvocab import write_eole_vocab as write_vocab
+from support import bare, multi30k, ntrex, sample, shared, write
+
+
+def old_ids(tok, lines):
+    original = tok.original_ids
+    return [[original[id_] for id_ in row] for row in bare(tok, lines)]
+
+
+def test_a_word_vocabulary(tmp_path):
+    path = write(tmp_path / "v", "der\t9\nHund\t5\n<eos>\t4\n10\xa0km\t3\nrare\t1\n")
+    import_eole(path, min_frequency=2).save(tmp_path / "tok")
+    tok = JointBPETokenizer.load(tmp_path / "tok")
+    assert (tok.original_ids, tok.merges) == ([1, 0, 2, 3, 4, 5, 6, 7], [])
+    ids = tok.encode("\tder Hund <eos> <pad> </s> 10\xa0km rare\r")
+    assert ids == [2, 4, 5, 6, 1, 1, 7, 1, 3]
+    assert tok.decode(ids) == "der Hund <eos> 10\xa0km"
+
+
+def test_each_side_has_its_threshold_and_size(tmp_path):
+    path = write(tmp_path / "v", "a\t9\nb\t5\nc\t3\nd\t1\n")
+    pair = import_eole(path, min_frequency=3, tgt_vocab=path, tgt_min_frequency=5)
+    assert (len(pair.source), len(pair.target)) == (7, 6)
+    assert len(import_eole(path, tgt_vocab=path, tgt_vocab_size=5).target) == 5
+
+
+def test_eoles_default_size_is_pointed_out(tmp_path):
+    write_vocab(Vocab([f"w{number}" for number in range(40_000)]), tmp_path / "v")
+    with pytest.warns(MtvocabWarning, match="EOLE keeps 32,768"):
+        assert len(import_eole(tmp_path / "v")) == 40_004
+
+
+def sentencepiece_files(folder, lines, **options):
+    """A model, and the vocabulary that counting its pieces gives."""
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines), model_writer=model, minloglevel=2, **options
+    )
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    counts = Counter(piece for row in processor.encode(lines, out_type=str) for piece in row)
+    write_vocab(Vocab(*zip(*counts.most_common(), strict=True)), folder / "v")
+    return (
+        processor,
+        [token for token, _ in counts.most_common()],
+        write(folder / "m", model.getvalue()),
+    )
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+@pytest.mark.parametrize(
+    "options",
+    [{"character_coverage": 0.98}, {"byte_fallback": True, "user_defined_symbols": ["<2de>"]}],
+)
+def test_sentencepiece_models_with_many_unknown_characters(tmp_path, kind, options):
+    lines = ntrex("zh")[:300] + ntrex("en")[:300]
+    processor, rows, model = sentencepiece_files(
+        tmp_path, lines, model_type=kind, vocab_size=2500, **options
+    )
+    ids = {row: id_ for id_, row in enumerate(rows, 4)}
+    probes = [*ntrex("zh")[:600], *ntrex("en")[:600], "<2de> a<2de>b"]
+    theirs = [[ids.get(p, 0) for p in row] for row in processor.encode(probes, out_type=str)]
+    tok = import_eole(tmp_path / "v", model)
+    assert old_ids(tok, probes) == theirs
+    assert not {0, 2, 3} & set(bare(tok, "<eos> ѣ<eos>ѣ <pad>"))
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "share"),
+    [
+        ("bpe", "bpe.codes", 0.3),
+        ("sp_bpe", "sp_bpe.model", 0.3),
+        ("sp_unigram", "sp_unigram.model", 0.3),
+    ],
+)
+def test_without_the_model_it_is_approximate_and_says_so(tmp_path, name, model, share):
+    vocab, lines = shared(f"eole/{name}.vocab"), multi30k("en", "val") + multi30k("de", "val")
+    with pytest.warns(MtvocabWarning, match="approximate"):
+        tok = import_eole(vocab)
+    pairs = zip(
+        old_ids(tok, lines),
+        old_ids(import_eole(vocab, shared(f"eole/{model}")), lines),
+        strict=True,
+    )
+    assert share < sum(ours == exact for ours, exact in pairs) / len(lines) < 1
+    assert tok.decode(tok.encode(lines[0])) == lines[0]
+    tok.save(tmp_path)
+    assert "approximate" in JointBPETokenizer.load(tmp_path)._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("vocab", "model", "message"),
+    [
+        ("onmt.vocab", "onmt.codes", "aggressive"),
+        ("onmt.vocab", None, "aggressive"),
+        ("bpe.vocab", "onmt.codes", "not the model of this vocabulary"),
+        ("bpe.vocab", "sp_bpe.model", "not the model of this vocabulary"),
+        ("sp_bpe.vocab", "sp_unigram.model", "not the model of this vocabulary"),
+        ("bpe.vocab", "bpe.vocab", "neither a SentencePiece model nor"),
+        ("words.vocab", None, ":689: "),
+    ],
+)
+def test_refusals(vocab, model, message):
+    with pytest.raises(MtvocabError, match=message):
+        import_eole(shared(f"eole/{vocab}"), model and shared(f"eole/{model}"))
+
+
+def test_a_sentencepiece_option_that_cannot_be_reproduced(tmp_path):
+    *_, model = sentencepiece_files(tmp_path, sample("de"), vocab_size=300, add_dummy_prefix=False)
+    with pytest.raises(MtvocabError, match="add_dummy_prefix=False"):
+        import_eole(tmp_path / "v", model)

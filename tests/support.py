@@ -1,0 +1,172 @@
+"""Data and shorthands that many tests use."""
+
+import contextlib
+import functools
+import gzip
+import io
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import strategies as st
+
+import mtvocab
+from mtvocab.cli.main import main
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLE = ROOT / "data" / "sample"
+DATA = Path(os.environ.get("MTVOCAB_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
+NTREX_LANGUAGES = ("en", "de", "fr", "ru", "zh", "ja", "th", "ar", "hi")
+
+# One of each kind of pipeline.
+PIPELINES = {
+    "default": {},
+    "suffix": {"word_marker": "suffix", "lowercase": True},
+    "suffix-tags": {"word_marker": "suffix", "language_tags": ("<2de>", "eng_Latn")},
+    "bytes-tags": {"byte_fallback": True, "language_tags": ("<2de>", ">>en<<")},
+    "nfkc-lower": {"unicode_form": "nfkc", "lowercase": True, "language_tags": ("eng_Latn",)},
+    "raw": {"unicode_form": "none", "split_punctuation": False, "character_coverage": 0.999},
+}
+
+_AWKWARD = [
+    *" \t\r\n\x0b\x1c\x85\xa0\u2028\u3000\u200b\ufeff\u0301\u0323¨▁İΣǅﬁ好ि🦊.-1",
+    *["<eos>", "<pad>", "<2de>", ">>en<<", "eng_Latn", "</w>", "<0x41>", "Hund", "der", " ", " "],
+]
+awkward_text = st.lists(st.sampled_from(_AWKWARD) | st.text(max_size=3), max_size=10).map("".join)
+
+
+def missing(reason):
+    """Skip, except in CI, where nothing may be missing."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared(name):
+    if not (DATA / name).exists():
+        missing(f"{DATA / name} is absent; point MTVOCAB_TEST_DATA at the test data")
+    return DATA / name
+
+
+def environment(name):
+    """The programs of an environment that `.ci/environments` made."""
+    tools = Path(os.environ.get("MTVOCAB_ENVS", ROOT / ".envs")).absolute() / name / "bin"
+    if not tools.exists():
+        missing(f"{tools} is absent; make it with `.ci/environments {name}`")
+    return tools
+
+
+def lines_of(path):
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return data.decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+
+def sample(language, split="train"):
+    return lines_of(SAMPLE / f"{split}.{language}")
+
+
+def multi30k(language, split="train"):
+    return lines_of(shared(f"multi30k/{split}.{language}.gz"))
+
+
+def ntrex(language):
+    return lines_of(shared(f"ntrex/news.{language}"))
+
+
+def held_out():
+    """Every Multi30k validation and test line, and all of NTREX."""
+    captions = [multi30k(language, split) for language in ("de", "en") for split in ("val", "test")]
+    return [line for lines in (*captions, *map(ntrex, NTREX_LANGUAGES)) for line in lines]
+
+
+def trained(texts, vocab_size=600, *, train=None, **settings):
+    tok = mtvocab.JointBPETokenizer(vocab_size, **settings)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The vocabulary has only")
+        tok.train(texts, verbose=False, **(train or {}))
+    return tok
+
+
+@functools.cache
+def on_sample(pipeline="default"):
+    """Shared between tests: do not change it."""
+    return trained(sample("de") + sample("en"), 800, **PIPELINES[pipeline])
+
+
+@functools.cache
+def on_multi30k(pipeline="default"):
+    return trained(multi30k("de") + multi30k("en"), 8000, **PIPELINES[pipeline])
+
+
+@functools.cache
+def separate():
+    return mtvocab.TranslationTokenizer(trained(sample("de"), 500), trained(sample("en"), 400))
+
+
+def bare(tok, texts):
+    return tok(texts, add_special_tokens=False)["input_ids"]
+
+
+def files_in(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+
+
+def write(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def cli(*arguments, stdin=b""):
+    """Run the command in this process."""
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+    return Result(status, out.buffer.getvalue().decode(), err.getvalue())
+
+
+def succeed(*arguments, stdin=b""):
+    result = cli(*arguments, stdin=stdin)
+    assert result.status == 0, result.err
+    return result
+
+
+def run(*command, env=None, **options):
+    """Run a new process, which must succeed, and return its output."""
+    done = subprocess.run(
+        [str(part) for part in command],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=900,
+        **options,
+    )
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+def python(code, *arguments, **options):
+    return run(sys.executable, "-c", code, *arguments, **options)
+
+
+SAMPLE_ARGS = ("--src", SAMPLE / "train.de", "--tgt", SAMPLE / "train.en")

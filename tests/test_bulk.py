@@ -1,0 +1,82 @@
+import copy
+import functools
+
+import pyarrow as pa
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from tokenizers import AddedToken, normalizers, pre_tokenizers
+
+from mtvocab import bulk
+from mtvocab.bulk import BulkEncoder, words_are_independent
+from mtvocab.pipeline import clean_copy
+from support import (
+    PIPELINES,
+    awkward_text,
+    bare,
+    held_out,
+    multi30k,
+    on_multi30k,
+    on_sample,
+    sample,
+)
+
+
+def encode(encoder, lines):
+    return encoder.encode(pa.array(lines, pa.string())).to_pylist()
+
+
+@functools.cache
+def shared_encoder(pipeline):
+    return BulkEncoder(on_sample(pipeline).backend_tokenizer)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_ids_equal_the_plain_call_on_real_text(pipeline):
+    backend = clean_copy(on_multi30k(pipeline).backend_tokenizer, "bare")
+    assert words_are_independent(backend)
+    lines = held_out() + multi30k("de") + multi30k("en")
+    blocks = (pa.array(lines[start : start + 9000]) for start in range(0, len(lines), 9000))
+    ours = [row for ids in BulkEncoder(backend).encode_blocks(blocks) for row in ids.to_pylist()]
+    assert ours == [encoding.ids for encoding in backend.encode_batch_fast(lines)]
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@given(st.lists(awkward_text, min_size=1, max_size=6))
+@example(["", " ", "a \u0301b", "▁ ▁a a▁", "<eos> <2de> x<2de> <2de>. eng_Latn", "¨ \xa0 a\nb"])
+def test_ids_equal_the_plain_call_on_any_text(pipeline, lines):
+    assert encode(shared_encoder(pipeline), lines) == bare(on_sample(pipeline), lines)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_every_letter_that_may_skip_the_pipeline(pipeline):
+    letters = [chr(point) for point in range(0x530) if chr(point).isalpha()]
+    words = [f"a{letter}{letter}a" for letter in letters]
+    assert encode(shared_encoder(pipeline), words) == bare(on_sample(pipeline), words)
+
+
+def test_a_full_memory_changes_nothing(monkeypatch):
+    monkeypatch.setattr(bulk, "MAX_REMEMBERED_BYTES", 1000)
+    encoder = BulkEncoder(on_sample().backend_tokenizer)
+    for lines in (sample("de")[:99], sample("en"), sample("de"), sample("en")):
+        assert encode(encoder, lines) == bare(on_sample(), lines)
+
+
+@pytest.mark.parametrize(
+    ("change", "independent"),
+    [
+        (lambda b: setattr(b, "normalizer", normalizers.Replace("n H", "n")), False),
+        (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Metaspace(split=False)), False),
+        (lambda b: setattr(b, "pre_tokenizer", None), False),
+        (lambda b: b.add_tokens(["Ein Hund"]), False),
+        (lambda b: b.add_tokens([AddedToken("Hund", lstrip=True)]), False),
+        (lambda b: b.add_tokens(["Hun"]), True),
+        (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Whitespace()), True),
+    ],
+)
+def test_foreign_pipelines(change, independent):
+    tok = copy.deepcopy(on_sample())
+    change(tok.backend_tokenizer)
+    assert words_are_independent(tok.backend_tokenizer) == independent
+    lines = [*sample("de")[:20], "", "a  <eos>"]
+    assert encode(BulkEncoder(tok.backend_tokenizer), lines) == bare(tok, lines)

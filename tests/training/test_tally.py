@@ -1,0 +1,49 @@
+import gc
+import tempfile
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mtvocab import MtvocabWarning
+from mtvocab.training import tally, thinning
+from mtvocab.training.tally import Part, Tally
+from support import files_in, sample, trained
+
+
+@settings(max_examples=20)
+@given(st.lists(st.lists(st.text("abü好", min_size=1, max_size=3), max_size=12), max_size=5))
+def test_counts_are_exact_on_disk_too(batches):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tally, "MAX_WORDS_IN_MEMORY", 8)
+        total = Tally()
+        for words in batches:
+            total.add(Part(pa.array(words, pa.string()), np.ones(len(words), np.int64)))
+        expected = Counter(word for words in batches for word in words)
+        assert total.on_disk == (len(expected) > 8)
+        for _ in range(2):
+            rows = [row for w, n in total for row in zip(w.to_pylist(), n.tolist(), strict=True)]
+            assert sorted(rows) == sorted(expected.items())
+
+
+def test_spilling_loses_nothing_and_cleans_up(monkeypatch, tmp_path):
+    lines = sample("de") + sample("en")
+    trained(lines).save(tmp_path / "memory")
+    monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    trained(lines).save(tmp_path / "disk")
+    gc.collect()
+    assert files_in(tmp_path / "disk") == files_in(tmp_path / "memory")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["disk", "memory"]
+
+
+def test_pruning_is_announced_and_does_not_depend_on_order(monkeypatch):
+    monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
+    monkeypatch.setattr(thinning, "budget", lambda _: 15_000)
+    de, en = sample("de"), sample("en")
+    with pytest.warns(MtvocabWarning, match="pruned the rarest"):
+        one, other = trained(de + en, 300), trained({"en": en[::-1], "de": de}, 300)
+    assert one.merges == other.merges

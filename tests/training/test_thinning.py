@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mtvocab import analyze_tokenization_quality
+from mtvocab.training import thinning
+from mtvocab.training.tally import Part
+from support import multi30k, on_multi30k, sample, trained
+
+
+def was_thinned(tok, folder):
+    tok.save(folder)
+    return json.loads((folder / "tokenizer_config.json").read_text())["mtvocab"]["thinned"]
+
+
+@given(st.lists(st.integers(1, 500), min_size=1, max_size=30), st.integers(1, 60))
+def test_every_count_and_the_total_are_rounded_by_less_than_one(counts, step):
+    words = [str(index) for index in range(len(counts))]
+    kept = thinning.thin([Part(pa.array(words), np.array(counts))], step)
+    result = dict(zip(kept.words.to_pylist(), kept.counts, strict=True))
+    assert sum(result.values()) == sum(counts) // step
+    assert all(abs(result.get(w, 0) - n / step) < 1 for w, n in zip(words, counts, strict=True))
+
+
+def test_multi30k_is_not_thinned(tmp_path):
+    assert not was_thinned(on_multi30k(), tmp_path)
+
+
+def test_a_thinned_run_says_so_and_keeps_alphabet_and_compression(tmp_path):
+    lines = (multi30k("de") + multi30k("en")) * 3 + ["¤"]
+    thinned, exact = trained(lines, 8000), trained(lines, 8000, exact=True)
+    assert (was_thinned(thinned, tmp_path), was_thinned(exact, tmp_path)) == (True, False)
+    assert "¤" in thinned.token_to_id
+    val = multi30k("de", "val") + multi30k("en", "val")
+    tokens = [analyze_tokenization_quality(tok, val)["total_tokens"] for tok in (thinned, exact)]
+    assert tokens[0] == pytest.approx(tokens[1], rel=0.002)
+
+
+@pytest.mark.parametrize("min_frequency", [2, 30])
+def test_min_frequency_means_the_users_counts(monkeypatch, tmp_path, min_frequency):
+    monkeypatch.setattr(thinning, "budget", lambda _: 20_000)
+    lines = sample("de") * 40 + ["ѣѳ"] * min_frequency + ["ѵѫ"] * (min_frequency - 1)
+    tok = trained(lines, 20_000, min_frequency=min_frequency)
+    assert was_thinned(tok, tmp_path)
+    assert tok.tokenize("ѣѳ ѵѫ") == ["▁ѣѳ", "▁", "ѵ", "ѫ"]

@@ -27,5 +27,4 @@ def decode_rows(
         return UNK_ID
 
     ids = [[i if 0 <= i < size else repair(i) for i in row if i not in skipped] for row in rows]
-    texts: list[str] = backend.decode_batch(ids, skip_special_tokens=skip_special_tokens)
-    return texts
+    return backend.decode_batch(ids, skip_special_tokens=skip_special_tokens)

@@ -74,8 +74,8 @@ def bpe_model(tokens: Sequence[str], merges: Sequence[Merge], **options: Any) ->
 
 
 def build_normalizer(settings: Settings) -> Any:
-    forms = {"nfc": [normalizers.NFC()], "nfkc": [normalizers.NFKC()], "none": []}
-    steps: list[Any] = forms[settings.unicode_form]  # type: ignore[assignment]
+    forms = {"nfc": normalizers.NFC, "nfkc": normalizers.NFKC}
+    steps: list[Any] = [forms[settings.unicode_form]()] if settings.unicode_form in forms else []
     if settings.lowercase:
         steps.append(normalizers.Lowercase())
     return normalizers.Sequence(steps) if steps else None

@@ -50,5 +50,4 @@ def joined(words: pa.Array, size: int) -> list[str]:
     """Join words with `SEPARATOR` into strings of about `size` bytes: each call has its price."""
     starts = [start for start, _ in spans(pc.binary_length(words).to_numpy() + 1, size)]
     groups = pa.ListArray.from_arrays(pa.array([*starts, len(words)], pa.int32()), words)
-    texts: list[str] = pc.binary_join(groups, SEPARATOR).to_pylist()
-    return texts
+    return pc.binary_join(groups, SEPARATOR).to_pylist()

@@ -78,7 +78,7 @@ def measure(
         length_counts = longer + np.pad(length_counts, (0, len(longer) - len(length_counts)))
         characters += pc.sum(pc.utf8_length(lines), min_count=0).as_py()
         ratio_sum += (lengths[words > 0] / words[words > 0]).sum()
-        with_words += np.count_nonzero(words)
+        with_words += int(np.count_nonzero(words))
         samples = samples or lines.take(np.flatnonzero(words)[:3]).to_pylist()
         rows = np.searchsorted(np.cumsum(lengths), np.flatnonzero(flat == UNK_ID), side="right")
         with_unknowns += lines.take(np.unique(rows)[: _UNKNOWN_LINES - len(with_unknowns)]).tolist()

@@ -73,8 +73,7 @@ def frequent_tokens(counts: Counts, reserved: int, parts: Sequence[int]) -> NDAr
     [True, False, False]
     """
     only_builds = np.isin(np.arange(len(counts)), parts) & (counts == 0)
-    frequent: NDArray[np.bool_] = counts[reserved:][~only_builds[reserved:]] >= RARE
-    return frequent
+    return counts[reserved:][~only_builds[reserved:]] >= RARE
 
 
 def vocabulary_table(saved: Saved) -> Table:

@@ -21,7 +21,7 @@ def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
     paths: list[Path] = []
     for pattern in map(Path.expanduser, patterns):
         matches = [] if pattern.exists() else sorted(glob.glob(str(pattern)))  # noqa: PTH207
-        paths += map(Path, matches or [pattern])
+        paths += [Path(match) for match in matches] or [pattern]
     return tuple(paths)
 
 

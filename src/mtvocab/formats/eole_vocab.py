@@ -13,7 +13,7 @@ from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.vocab import Vocab
 
-EOLE_SPECIALS = ("<blank>", "<unk>", "<s>", "</s>")  # in the order of our roles
+EOLE_SPECIALS: tuple[str, ...] = ("<blank>", "<unk>", "<s>", "</s>")  # in the order of our roles
 EOLE_MAX_SIZE = 32_768  # its default `src_vocab_size`
 
 

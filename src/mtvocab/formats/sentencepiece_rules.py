@@ -40,8 +40,7 @@ def normalizer_spec(settings: Settings) -> bytes:
         escape_whitespaces=True,
         remove_extra_whitespaces=True,
     )
-    spec: bytes = normalizer.serialized_normalizer_spec()
-    return spec
+    return normalizer.serialized_normalizer_spec()
 
 
 @functools.cache
@@ -68,7 +67,7 @@ def _sequences() -> Iterator[str]:
 
     accents, accented = set(), []
     for char in characters():
-        base, *rest = unicodedata.normalize("NFD", char)
+        base, *rest = list(unicodedata.normalize("NFD", char))
         if not rest:
             continue
         for order in itertools.permutations(rest) if unicodedata.combining(rest[0]) else [rest]:

@@ -63,8 +63,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
 
     @property
     def _backend(self) -> Tokenizer:
-        backend: Tokenizer = self._tokenizer
-        return backend
+        return self.backend_tokenizer
 
     def _require_trained(self) -> None:
         if len(self) == len(self.SPECIAL_TOKENS):
@@ -177,7 +176,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return tuple(map(str, files))
 
     @classmethod
-    def _from_pretrained(cls, files: Any, name: Any, *_: Any, **kwargs: Any) -> Any:
+    def _from_pretrained(cls, files: Any, name: Any, *_: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         # The stock code would rebuild the pipeline from the vocabulary alone.
         options = {key: kwargs[key] for key in kwargs.keys() & {*folder.HF_OPTIONS, "source_eos"}}
         return cls.load(files.get("tokenizer_file") or files.get("vocab_file") or name, **options)

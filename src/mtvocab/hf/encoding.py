@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -56,7 +55,7 @@ def encode_dataset(
         raise MtvocabError(f"max_length is a number of tokens, 2 or more, not {quote(max_length)}.")
 
     encoder = _PairEncoder(pair, src, tgt, max_length, too_long == "drop")
-    if not isinstance(dataset, Mapping):
+    if not isinstance(dataset, dict):
         return _encode_split(dataset, encoder, "dataset", dropout=bool(pair._dropout))
     if pair._dropout and "train" not in dataset:
         raise MtvocabError(

@@ -35,7 +35,7 @@ def load_parallel(
         if path == STDIN or path.is_fifo():
             raise MtvocabError(f"{path}: a pipe cannot be read twice. Save it to a file first.")
         with open_bytes(path) as stream:
-            key.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+            key.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
 
     cached = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:32], "pairs.arrow")
     if not cached.exists():

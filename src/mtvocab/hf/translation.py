@@ -97,7 +97,7 @@ class TranslationTokenizer(_Framed):
         return {key: getattr(self, key) for key in _SHARED_WITH_LABELS}
 
     def __setattr__(self, key: str, value: Any) -> None:
-        super().__setattr__(key, value)
+        super().__setattr__(key, value)  # type: ignore[no-untyped-call]
         if key in _SHARED_WITH_LABELS and "_labels" in self.__dict__:
             setattr(self._labels, key, value)
 
@@ -109,7 +109,7 @@ class TranslationTokenizer(_Framed):
     def source_eos(self) -> bool:
         return self._framing == "eos"
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self,
         text: Any = None,
         text_pair: Any = None,

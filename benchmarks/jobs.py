@@ -1,0 +1,144 @@
+"""One job of one tool: `jobs.py NAME ARGUMENT...`. Each imports only its own tool.
+
+A job may print a number: tokens for `tokens_*`, and otherwise its seconds without the imports.
+"""
+
+import itertools
+import os
+import sys
+import time
+from pathlib import Path
+
+THREADS = os.cpu_count()
+
+
+def batches(path, size=20_000):
+    with Path(path).open(encoding="utf-8", newline="\n") as file:
+        while batch := [line[:-1] for line in itertools.islice(file, size)]:
+            yield batch
+
+
+def train_tokenizers(text, out, size):
+    """The stock trainer with our default pipeline, so that it learns what `--exact` learns."""
+    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+    classes = Regex(r"▁?[\p{L}\p{M}]+|▁?\p{N}+|▁?[^\p{L}\p{M}\p{N}▁]+")
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.NFC()
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.WhitespaceSplit(),
+            pre_tokenizers.Metaspace(),
+            pre_tokenizers.Split(classes, "isolated"),
+        ]
+    )
+    specials = ["<pad>", "<unk>", "<bos>", "<eos>"]
+    trainer = trainers.BpeTrainer(
+        vocab_size=int(size), min_frequency=2, special_tokens=specials, show_progress=False
+    )
+    tokenizer.train([text], trainer)
+    tokenizer.save(f"{out}/tokenizer.json")
+
+
+def train_sentencepiece(text, out, size, sample="0"):
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        input=text,
+        model_prefix=f"{out}/sp",
+        model_type="bpe",
+        vocab_size=int(size),
+        character_coverage=1.0,
+        input_sentence_size=int(sample),
+        num_threads=THREADS,
+        minloglevel=2,
+    )
+
+
+def train_yttm(text, out, size):
+    import youtokentome
+
+    youtokentome.BPE.train(text, f"{out}/yttm.model", int(size), n_threads=THREADS)
+
+
+def tokens_mtvocab(model, text):
+    from mtvocab.bulk import BulkEncoder
+    from mtvocab.corpus.lines import read_blocks
+    from mtvocab.formats.loading import load
+
+    encoder = BulkEncoder(load(Path(model)).source.backend)
+    return sum(len(ids.values) for ids in encoder.encode_blocks(read_blocks(Path(text))))
+
+
+def tokens_tokenizers(model, text):
+    from tokenizers import Tokenizer
+
+    encode = Tokenizer.from_file(f"{model}/tokenizer.json").encode_batch_fast
+    return sum(len(row.ids) for b in batches(text) for row in encode(b, add_special_tokens=False))
+
+
+def tokens_tokenizers1(model, text):
+    from tokenizers import Tokenizer
+
+    encode = Tokenizer.from_file(f"{model}/tokenizer.json").compile().encode_batch
+    return sum(len(row.ids) for b in batches(text) for row in encode(b, add_special_tokens=False))
+
+
+def tokens_gigatoken(model, text):
+    """It takes neither our normaliser nor our pre-tokenizer, so it does less of the work."""
+    import json
+
+    import awkward
+    import gigatoken
+
+    spec = json.loads(Path(model, "tokenizer.json").read_bytes())
+    spec |= {"normalizer": None, "pre_tokenizer": spec["pre_tokenizer"]["pretokenizers"][1]}
+    spec["model"]["byte_fallback"] = True
+    vocab = spec["model"]["vocab"]
+    vocab |= {f"<0x{byte:02X}>": len(vocab) + byte for byte in range(256)}
+    encode = gigatoken.Tokenizer.from_json(json.dumps(spec)).encode_batch
+    return sum(int(awkward.count(encode(batch))) for batch in batches(text))
+
+
+def tokens_sentencepiece(model, text):
+    import sentencepiece
+
+    encode = sentencepiece.SentencePieceProcessor(f"{model}/sp.model", num_threads=THREADS).encode
+    return sum(len(row) for batch in batches(text) for row in encode(batch))
+
+
+def tokens_yttm(model, text):
+    import youtokentome
+
+    encode = youtokentome.BPE(f"{model}/yttm.model", n_threads=THREADS).encode
+    return sum(len(row) for batch in batches(text) for row in encode(batch))
+
+
+def dataset(model, src, tgt, method):
+    from transformers import AutoTokenizer
+
+    from mtvocab import TranslationTokenizer, encode_dataset, load_parallel
+
+    data = load_parallel(src, tgt)
+    data.cleanup_cache_files()
+    pair, stock = TranslationTokenizer.load(model), AutoTokenizer.from_pretrained(model)
+    start = time.perf_counter()
+    if method == "map":
+        data.map(lambda rows: stock(rows["src"], text_target=rows["tgt"]), batched=True)
+    else:
+        encode_dataset(data, pair)
+    return time.perf_counter() - start
+
+
+def read_vocab(path, tool):
+    if tool == "eole":
+        from eole.inputters.inputter import _read_vocab_file as read
+    else:
+        from mtvocab import read_eole_vocab as read
+    start = time.perf_counter()
+    read(path, 0)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]](*sys.argv[2:]))

@@ -9,7 +9,9 @@ from tokenizers import AddedToken, normalizers, pre_tokenizers
 
 from mtvocab import bulk
 from mtvocab.bulk import BulkEncoder, words_are_independent
+from mtvocab.pieces import Splitter
 from mtvocab.pipeline import clean_copy
+from mtvocab.settings import Settings
 from support import (
     PIPELINES,
     awkward_text,
@@ -49,10 +51,13 @@ def test_ids_equal_the_plain_call_on_any_text(pipeline, lines):
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
-def test_every_letter_that_may_skip_the_pipeline(pipeline):
-    letters = [chr(point) for point in range(0x530) if chr(point).isalpha()]
-    words = [f"a{letter}{letter}a" for letter in letters]
-    assert encode(shared_encoder(pipeline), words) == bare(on_sample(pipeline), words)
+def test_every_character_is_split_as_the_pipeline_splits_it(pipeline):
+    backend = on_sample(pipeline).backend_tokenizer
+    points = [*range(0x21, 0x3100), *range(0xFB00, 0x10000), *range(0x1F300, 0x1F400)]
+    words = [f"{char}A{char}1{char}.{char}▁{char}" for char in map(chr, points)]
+    normalize = backend.normalizer.normalize_str if backend.normalizer else str
+    expected = [[p for p, _ in backend.pre_tokenizer.pre_tokenize_str(normalize(w))] for w in words]
+    assert Splitter(Settings(**PIPELINES[pipeline])).split(pa.array(words)).to_pylist() == expected
 
 
 def test_a_full_memory_changes_nothing(monkeypatch):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import BOS_ID, EOS_ID, PAD_ID
+from mtvocab.words import lists
 
 
 def prepare_batch(
@@ -85,7 +86,7 @@ def frame(ids: pa.ListArray, *, eos: bool) -> pa.ListArray:
     lengths = ids.value_lengths().to_numpy()
     grows = (lengths == 0) | eos
     values = np.insert(ids.flatten().to_numpy(), np.cumsum(lengths)[grows], EOS_ID)
-    return _lists(values, lengths + grows)
+    return lists(values, lengths + grows)
 
 
 def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.ListArray:
@@ -99,13 +100,9 @@ def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.L
     ends, rows = np.cumsum(lengths), pc.list_parent_indices(ids).to_numpy()
     position = np.arange(len(rows))
     depth = ends[rows] - 1 - position if from_left else position - (ends - lengths)[rows]
-    return _lists(ids.flatten().to_numpy()[depth < length], np.minimum(lengths, length))
+    return lists(ids.flatten().to_numpy()[depth < length], np.minimum(lengths, length))
 
 
 def attention_mask(ids: pa.ListArray) -> pa.ListArray:
     lengths = ids.value_lengths().to_numpy()
-    return _lists(np.ones(lengths.sum(), np.int8), lengths)
-
-
-def _lists(values: NDArray[Any], lengths: NDArray[Any]) -> pa.ListArray:
-    return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
+    return lists(np.ones(lengths.sum(), np.int8), lengths)

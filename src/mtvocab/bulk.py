@@ -5,22 +5,22 @@ neighbours gets the plain call.
 """
 
 import itertools
-import string
+import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from tokenizers import AddedToken, Tokenizer, models
+from tokenizers import AddedToken, Tokenizer
 
 from mtvocab.bundle import Counts
+from mtvocab.pieces import Splitter
 from mtvocab.pipeline import clean_copy, describe, recognise
-from mtvocab.specials import WORD_START
 from mtvocab.threads import map_ahead
-from mtvocab.words import SEPARATOR, joined, plain_pattern, spans, split_words
+from mtvocab.words import SEPARATOR, joined, lists, regrouped, spans, split_words
 
 MAX_REMEMBERED_BYTES = 32 << 20  # of words; later ones are encoded again in each block
 _STRING_BYTES = 4 << 10
@@ -45,17 +45,10 @@ class BulkEncoder:
             return _encode_each(self._backend, lines)
         words = split_words(lines)
         coded = pc.dictionary_encode(words.flatten())
-        ids = self._recall(coded.dictionary, self._words).take(coded.indices)
-        return pa.ListArray.from_arrays(ids.offsets.take(words.offsets), ids.values)
+        return regrouped(words, self._recall(coded.dictionary, self._words).take(coded.indices))
 
     def encode_blocks(self, blocks: Iterable[pa.Array]) -> Iterator[pa.ListArray]:
         return map_ahead(self.encode, blocks)
-
-    def count_tokens(self, texts: pa.Array, counts: Counts) -> Counts:
-        """How often each ID occurs, given distinct words and how often each of them occurs."""
-        ids = self._words.encode(texts) if self._words else _encode_each(self._backend, texts)
-        weights = np.repeat(counts, ids.value_lengths().to_numpy())
-        return np.bincount(ids.flatten().to_numpy(), weights, self.vocab_size).astype(np.int64)
 
     def _recall(self, words: pa.Array, encoder: "_WordEncoder") -> pa.ListArray:
         """The IDs of distinct words, encoding only those that no earlier block had."""
@@ -74,46 +67,55 @@ class BulkEncoder:
 
 
 class _WordEncoder:
-    """Encodes many words a call, with a token between them that marks where each ends."""
+    """Encodes distinct words. With a pipeline of ours, the model sees each distinct piece once."""
 
     def __init__(self, backend: Tokenizer) -> None:
-        self._whole = clean_copy(backend)
-        self._model_only = Tokenizer(self._whole.model)
-        for tokenizer in (self._whole, self._model_only):
-            tokenizer.add_tokens([AddedToken(SEPARATOR, normalized=False)])
-        if isinstance(self._whole.model, models.BPE):
-            self._whole.model._resize_cache(0)  # no word comes twice
-
-        settings = recognise(backend)
-        could_be_plain = (not set(t.content) & set(string.punctuation) for t in _added(backend))
-        self._plain = plain_pattern(settings) if settings and not any(could_be_plain) else None
-        self._marker = WORD_START if settings and settings.word_marker == "prefix" else ""
+        self._backend = backend
+        settings, added = recognise(backend), _added(backend)
+        self._added = [token.content for token in added]
+        usable = settings and not any(token.normalized for token in added)
+        self._splitter = Splitter(settings) if settings and usable else None
 
     def encode(self, words: pa.Array) -> pa.ListArray:
-        if self._plain is None:
-            return _encode_joined(self._whole, words)
-        plain = pc.match_substring_regex(words, self._plain).to_numpy(zero_copy_only=False)
-        marked = pc.binary_join_element_wise(self._marker, words.filter(plain), "")
-        ids = pa.concat_arrays(
-            [
-                _encode_joined(self._model_only, marked),
-                _encode_joined(self._whole, words.filter(~plain)),
-            ]
-        )
-        return ids.take(np.where(plain, np.cumsum(plain), len(marked) + np.cumsum(~plain)) - 1)
+        if self._splitter is None:
+            return _encode_each(self._backend, words)
+        if not (tagged := containing(words, self._added)).any():
+            return self._by_piece(words, self._splitter)
+        plain = self._by_piece(words.filter(~tagged), self._splitter)
+        ids = pa.concat_arrays([plain, _encode_each(self._backend, words.filter(tagged))])
+        return ids.take(np.where(tagged, len(plain) + np.cumsum(tagged), np.cumsum(~tagged)) - 1)
+
+    def _by_piece(self, words: pa.Array, splitter: Splitter) -> pa.ListArray:
+        pieces = splitter.split(words)
+        coded = pc.dictionary_encode(pieces.flatten())
+        return regrouped(pieces, encode_pieces(self._backend, coded.dictionary).take(coded.indices))
 
 
-def _encode_joined(tokenizer: Tokenizer, words: pa.Array) -> pa.ListArray:
-    texts = [text + SEPARATOR for text in joined(words, _STRING_BYTES)]
-    ids = _encode_texts(tokenizer, texts)[0]
-    is_end = ids == tokenizer.token_to_id(SEPARATOR)
-    ends = np.flatnonzero(is_end) - np.arange(len(words))
-    return pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), ids[~is_end])
+def encode_pieces(backend: Tokenizer, pieces: pa.Array) -> pa.ListArray:
+    """Apply the model alone, to many pieces a call, with a token that marks where each ends."""
+    model_only = Tokenizer(backend.model)
+    model_only.add_tokens([AddedToken(SEPARATOR, normalized=False)])
+    ids = _encode_texts(model_only, joined(pieces, _STRING_BYTES))[0]
+    is_end = ids == model_only.token_to_id(SEPARATOR)
+    return lists(ids[~is_end], np.diff(np.flatnonzero(is_end), prepend=-1) - 1)
 
 
-def _encode_each(tokenizer: Tokenizer, lines: pa.Array) -> pa.ListArray:
-    ids, lengths = _encode_texts(tokenizer, lines.to_pylist())
-    return pa.ListArray.from_arrays(np.cumsum([0, *lengths], dtype=np.int32), ids)
+def weighted_counts(ids: pa.ListArray, counts: Counts, vocab_size: int) -> Counts:
+    """How often each ID occurs, given how often each list does."""
+    weights = np.repeat(counts, ids.value_lengths().to_numpy())
+    return np.bincount(ids.flatten().to_numpy(), weights, vocab_size).astype(np.int64)
+
+
+def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
+    if not parts:
+        return np.zeros(len(words), bool)
+    found = pc.match_substring_regex(words, "|".join(map(re.escape, parts)))
+    return found.to_numpy(zero_copy_only=False)
+
+
+def _encode_each(tokenizer: Tokenizer, texts: pa.Array) -> pa.ListArray:
+    ids, lengths = _encode_texts(tokenizer, texts.to_pylist())
+    return lists(ids, np.array(lengths))
 
 
 def _encode_texts(tokenizer: Tokenizer, texts: list[str]) -> tuple[NDArray[np.int32], list[int]]:

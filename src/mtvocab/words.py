@@ -1,15 +1,13 @@
-"""Distinct words on their way into `tokenizers`, for training and bulk encoding alike."""
+"""Arrays of words on their way into `tokenizers`, for training and bulk encoding alike."""
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-from mtvocab.pipeline import build_normalizer
-from mtvocab.settings import Settings
 
 SEPARATOR = "\n"  # no word holds it, and no normaliser makes or removes it
 
@@ -22,20 +20,6 @@ def split_words(lines: pa.Array) -> pa.ListArray:
     return pc.ascii_split_whitespace(lines)
 
 
-def plain_pattern(settings: Settings) -> str:
-    """A regex for words that the pipeline would only mark, so that they can skip it.
-
-    Latin, Greek and Cyrillic letters never compose with each other and are never split apart.
-    """
-    normalizer = build_normalizer(settings)
-    letters = [
-        letter
-        for letter in map(chr, range(0x530))
-        if letter.isalpha() and (normalizer is None or normalizer.normalize_str(letter) == letter)
-    ]
-    return f"^[{''.join(letters)}]+$"
-
-
 def spans(sizes: NDArray[np.integer], limit: int) -> Iterator[tuple[int, int]]:
     """Cut a sequence into ranges whose `sizes` add up to about `limit`.
 
@@ -46,8 +30,41 @@ def spans(sizes: NDArray[np.integer], limit: int) -> Iterator[tuple[int, int]]:
     return itertools.pairwise([*np.flatnonzero(np.diff(bins, prepend=-1)).tolist(), len(sizes)])
 
 
+def byte_spans(words: pa.Array, limit: int) -> Iterator[tuple[int, int]]:
+    return spans(pc.binary_length(words).to_numpy() + 1, limit)
+
+
 def joined(words: pa.Array, size: int) -> list[str]:
-    """Join words with `SEPARATOR` into strings of about `size` bytes: each call has its price."""
-    starts = [start for start, _ in spans(pc.binary_length(words).to_numpy() + 1, size)]
+    r"""Strings of about `size` bytes in which `SEPARATOR` ends each word: every call has a price.
+
+    >>> joined(pa.array(["a", "b", "c"]), 4)
+    ['a\nb\n', 'c\n']
+    """
+    starts = [start for start, _ in byte_spans(words, size)]
     groups = pa.ListArray.from_arrays(pa.array([*starts, len(words)], pa.int32()), words)
-    return pc.binary_join(groups, SEPARATOR).to_pylist()
+    return [text + SEPARATOR for text in pc.binary_join(groups, SEPARATOR).to_pylist()]
+
+
+def concatenated(words: pa.Array, between: str = "") -> pa.StringScalar:
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(words)], words), between)[0]
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def lists(values: Any, lengths: NDArray[Any]) -> pa.ListArray:
+    """
+    >>> lists(np.array([7, 8, 9]), np.array([2, 0, 1])).to_pylist()
+    [[7, 8], [], [9]]
+    """
+    return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
+
+
+def regrouped(groups: pa.ListArray, members: pa.ListArray) -> pa.ListArray:
+    """For each group, the lists of its members end to end. Neither array may be a slice.
+
+    >>> regrouped(pa.array([["a", "b"], ["c"]]), pa.array([[1], [2, 3], [4]])).to_pylist()
+    [[1, 2, 3], [4]]
+    """
+    return pa.ListArray.from_arrays(members.offsets.take(groups.offsets), members.values)

@@ -19,7 +19,7 @@ from mtvocab.settings import Settings
 from mtvocab.training import thinning
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import SideCounts
-from mtvocab.training.train import count_tokens, learn
+from mtvocab.training.train import learn
 
 
 class Ladder:
@@ -33,18 +33,17 @@ class Ladder:
         balance: Balance,
         progress: bool,
     ) -> None:
-        self.learned = learned = learn(sides, settings, balance, progress=progress)
-        backend = learned.bundle().backend
+        learned, self._whole = learn(sides, settings, balance, progress=progress)
+        self.learned, backend = learned, self._whole.backend
         encoder, ids = BulkEncoder(backend), backend.get_vocab()
         self.smallest, self.largest = len(learned.base), len(ids)
         self._parts = [(ids[left], ids[right]) for left, right in learned.merges]
-        self._counts = count_tokens(sides, encoder, progress=progress)
         self._held_out = {
             side: (encoder.encode(lines), count_words(lines)) for side, lines in held_out.items()
         }
 
     def token_counts(self, size: int) -> dict[str, Counts]:
-        by_side = {side: counts.tolist() for side, counts in self._counts.items()}
+        by_side = {side: counts.tolist() for side, counts in self._whole.token_counts.items()}
         for counts in by_side.values():
             for id_ in reversed(range(size, self.largest)):
                 for part in self._parts[id_ - self.smallest]:
@@ -79,4 +78,5 @@ class Ladder:
                 f"Cut from a thinned sweep at {whole.settings.vocab_size:,} tokens; "
                 "training at this size may give other merges."
             )
-        return replace(prefix.bundle(), note=note, token_counts=self.token_counts(size))
+        counts = self.token_counts(size)
+        return replace(prefix.bundle(), note=note, token_counts=counts, corpus=self._whole.corpus)

@@ -16,6 +16,7 @@ from mtvocab.formats.loading import load
 from mtvocab.pipeline import tokens_of
 from mtvocab.specials import IGNORED_LABEL
 from mtvocab.threads import map_ahead
+from mtvocab.words import concatenated
 
 # Pieces are separated by spaces, so whitespace inside one, which only a foreign vocabulary can
 # have, is written as its picture.
@@ -47,9 +48,7 @@ class Encode(Filter):
             rows = pc.binary_join(
                 pa.ListArray.from_arrays(ids.offsets, names.take(ids.values)), " "
             )
-            return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[
-                0
-            ].as_buffer()
+            return concatenated(rows, "\n").as_buffer()
 
         for text in (map if sys.stdin.isatty() else map_ahead)(encode, read_blocks(STDIN)):
             _write(text)

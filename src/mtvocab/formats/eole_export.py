@@ -11,7 +11,6 @@ import sentencepiece
 import yaml
 
 from mtvocab.atomic import write_files
-from mtvocab.bulk import BulkEncoder
 from mtvocab.bundle import Bundle, Saved, Tokenizing, saved_from
 from mtvocab.corpus.inputs import Texts, as_sources
 from mtvocab.corpus.sources import Source
@@ -22,6 +21,7 @@ from mtvocab.pipeline import describe, merges_of, recognise, tokens_of
 from mtvocab.settings import Settings
 from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES, UNK_ID, WORD_END, WORD_START
 from mtvocab.training.counting import SideCounts, count_words
+from mtvocab.training.pieces import PieceCounts
 from mtvocab.vocab import Vocab
 
 CONFIG = "eole.yaml"
@@ -72,7 +72,7 @@ def export(
         tokens = tokens_of(bundle.backend)
         text = [counted for side, counted in sides.items() if stems[side] == stem]
         pieces = tuple(to_piece(token, settings[stem]) for token in tokens)
-        vocab = Vocab(pieces, _frequencies(bundle, text) if counts else None)
+        vocab = Vocab(pieces, _frequencies(bundle, settings[stem], text) if counts else None)
         model = build_model(settings[stem], tokens, merges_of(bundle.backend))
         _check(bundle, vocab, model)
         files[f"{stem}.vocab"] = vocab_bytes(vocab, str(folder / f"{stem}.vocab"))
@@ -105,13 +105,14 @@ def _reproducible(bundle: Bundle) -> Settings:
             f"EOLE cannot reproduce the added tokens {quote(extra)}. "
             "Train with them as language_tags instead."
         )
-    return bundle.settings or settings
+    return settings
 
 
-def _frequencies(bundle: Bundle, text: Sequence[SideCounts]) -> tuple[int, ...] | None:
+def _frequencies(
+    bundle: Bundle, settings: Settings, text: Sequence[SideCounts]
+) -> tuple[int, ...] | None:
     if text:
-        encoder = BulkEncoder(bundle.backend)
-        counts = [side.token_counts(encoder) for side in text]
+        counts = [PieceCounts(side.words, settings).token_counts(bundle.backend) for side in text]
     elif not (counts := list(bundle.token_counts.values())):
         warn("No token frequencies are known, so the vocabulary is token-only. Name text to count.")
         return None

@@ -19,15 +19,15 @@ from mtvocab.settings import Settings
 from mtvocab.specials import WORD_END, WORD_START
 from mtvocab.training.pieces import END
 from mtvocab.training.tally import Part
-from mtvocab.words import spans
+from mtvocab.words import byte_spans, code_points, concatenated
 
 _FINAL = sys.maxunicode + 1  # added to the code point of a word's last character
 
 
 def symbols_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
     """The symbols of all pieces end to end, and how many each piece has."""
-    text = pc.binary_join(pa.ListArray.from_arrays([0, len(pieces)], pieces), "")[0].as_py()
-    symbols = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    text = concatenated(pieces).as_py()
+    symbols = code_points(text)
     lengths = pc.utf8_length(pieces).to_numpy()
     if END in text:
         is_end = symbols == ord(END)
@@ -39,7 +39,7 @@ def symbols_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]
 def count_symbols(parts: Iterable[Part]) -> Counts:
     totals = np.zeros(2 * _FINAL, np.int64)
     for pieces, counts in parts:
-        for start, stop in spans(pc.binary_length(pieces).to_numpy(), 1 << 20):
+        for start, stop in byte_spans(pieces, 256 << 10):
             symbols, lengths = symbols_of(pieces[start:stop])
             np.add.at(totals, symbols, np.repeat(counts[start:stop], lengths))
     return totals

@@ -8,7 +8,6 @@ from pydantic import Field
 from mtvocab.errors import UsageError, suggest
 from mtvocab.settings import Options
 from mtvocab.training.counting import SideCounts
-from mtvocab.training.tally import Tally
 from mtvocab.training.thinning import UNIT
 
 Weight = Annotated[float, Field(ge=1 / UNIT, le=10_000)]
@@ -41,10 +40,10 @@ class Balance(Options):
         largest, power = max(sizes.values()), 1 - 1 / self.temperature
         return {name: weights[name] * (largest / sizes[name]) ** power for name in sides}
 
-    def multipliers(self, sides: Mapping[str, SideCounts]) -> Iterator[tuple[Tally, int]]:
-        """Tallies, and what to multiply them by, so that they sum to the weighted counts."""
+    def multipliers(self, sides: Mapping[str, SideCounts]) -> Iterator[tuple[str, str | None, int]]:
+        """Each side, each corpus in it, and the factors that sum them to the weighted counts."""
         for name, weight in self.side_weights(sides).items():
             whole = max(round(UNIT * weight), 1)
-            yield sides[name].words, whole
-            for corpus, tally in sides[name].corpora.items():
-                yield tally, max(round(UNIT * weight * self.weights[corpus]), 1) - whole
+            yield name, None, whole
+            for corpus in sides[name].corpora:
+                yield name, corpus, max(round(UNIT * weight * self.weights[corpus]), 1) - whole

@@ -3,12 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab.bulk import BulkEncoder
-from mtvocab.bundle import Counts
 from mtvocab.corpus.sources import Source, text_bytes
 from mtvocab.progress import progress_bar
 from mtvocab.threads import map_ahead
@@ -39,11 +36,6 @@ class SideCounts:
 
     def characters(self) -> int:
         return sum(int(pc.utf8_length(words).to_numpy() @ counts) for words, counts in self.words)
-
-    def token_counts(self, encoder: BulkEncoder) -> Counts:
-        """The true frequency of each token in this text."""
-        counts = (encoder.count_tokens(*part) for part in self.words)
-        return sum(counts, np.zeros(encoder.vocab_size, np.int64))
 
 
 def count_words(

@@ -7,8 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from mtvocab.bulk import BulkEncoder
-from mtvocab.bundle import Bundle, Counts
+from mtvocab.bundle import Bundle
 from mtvocab.corpus.sources import Source
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.pipeline import Merge, build_backend
@@ -19,7 +18,7 @@ from mtvocab.training.alphabet import Alphabet, count_symbols
 from mtvocab.training.balance import Balance
 from mtvocab.training.bpe import learn_merges
 from mtvocab.training.counting import SideCounts, count_words
-from mtvocab.training.pieces import Splitter
+from mtvocab.training.pieces import PieceCounts
 from mtvocab.training.tally import Part, Tally
 from mtvocab.training.thinning import UNIT
 
@@ -56,32 +55,18 @@ class Learned:
     merges: list[Merge]
     thinned: bool
     characters: int  # in the weighted text, word markers included
-    corpus: dict[str, dict[str, Any]]
 
     def bundle(self) -> Bundle:
         tokens = [*self.base, *(left + right for left, right in self.merges)]
         backend = build_backend(self.settings, tokens, self.merges)
-        return Bundle(backend, self.settings, self.thinned, corpus=self.corpus)
+        return Bundle(backend, self.settings, self.thinned)
 
 
 def train(
     sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool = False
 ) -> Bundle:
-    """Learn one vocabulary from all of `sides`, and count its tokens in each."""
-    bundle = learn(sides, settings, balance, progress=progress).bundle()
-    token_counts = count_tokens(sides, BulkEncoder(bundle.backend), progress=progress)
-    return replace(bundle, token_counts=token_counts)
-
-
-def count_tokens(
-    sides: Mapping[str, SideCounts], encoder: BulkEncoder, *, progress: bool
-) -> dict[str, Counts]:
-    token_counts = {}
-    with progress_bar("Counting tokens", total=len(sides), unit=" sides", show=progress) as bar:
-        for name, side in sides.items():
-            token_counts[name] = side.token_counts(encoder)
-            bar.update()
-    return token_counts
+    """Learn one vocabulary from all of `sides`."""
+    return learn(sides, settings, balance, progress=progress)[1]
 
 
 def warn_if_small(bundle: Bundle) -> None:
@@ -96,9 +81,29 @@ def warn_if_small(bundle: Bundle) -> None:
 
 def learn(
     sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool
-) -> Learned:
+) -> tuple[Learned, Bundle]:
+    """The merges, and the finished tokenizer with the frequencies of its tokens in each side."""
     settings = settings.resolved()
-    pieces = _count_pieces(sides, settings, balance, progress)
+    by_side, weighted = {}, Tally()
+    with progress_bar("Splitting words", total=len(sides), unit=" sides", show=progress) as bar:
+        for name, side in sides.items():
+            by_side[name] = PieceCounts(side.words, settings)
+            bar.update()
+        for name, corpus, multiplier in balance.multipliers(sides):
+            pieces = PieceCounts(sides[name].corpora[corpus], settings) if corpus else by_side[name]
+            for part in pieces.for_training():
+                weighted.add(Part(part.words, part.counts * multiplier))
+
+    learned = _learn_merges(weighted, settings, progress)
+    bundle, token_counts = learned.bundle(), {}
+    with progress_bar("Counting tokens", total=len(sides), unit=" sides", show=progress) as bar:
+        for name, pieces in by_side.items():
+            token_counts[name] = pieces.token_counts(bundle.backend)
+            bar.update()
+    return learned, replace(bundle, token_counts=token_counts, corpus=_describe(sides, balance))
+
+
+def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
     symbol_counts = count_symbols(pieces)
     alphabet = Alphabet(symbol_counts, settings)
     base = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
@@ -134,7 +139,7 @@ def learn(
                 "frequencies still come from all of them."
             )
     characters = math.ceil(symbol_counts.sum() / UNIT)
-    return Learned(settings, base, merges, step > UNIT, characters, _describe(sides, balance))
+    return Learned(settings, base, merges, step > UNIT, characters)
 
 
 def _describe(sides: Mapping[str, SideCounts], balance: Balance) -> dict[str, dict[str, Any]]:
@@ -144,16 +149,3 @@ def _describe(sides: Mapping[str, SideCounts], balance: Balance) -> dict[str, di
         if weight != 1 or own:
             corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
     return corpus
-
-
-def _count_pieces(
-    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, progress: bool
-) -> Tally:
-    splitter, pieces = Splitter(settings), Tally()
-    with progress_bar("Splitting words", unit=" pieces", show=progress) as bar:
-        for words, multiplier in balance.multipliers(sides):
-            for part in words:
-                for split in splitter.split(Part(part.words, part.counts * multiplier)):
-                    pieces.add(split)
-                    bar.update(len(split.counts))
-    return pieces

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mtvocab import analyze_tokenization_quality
 from mtvocab.training import thinning
 from mtvocab.training.tally import Part
+from mtvocab.training.thinning import UNIT
 from support import multi30k, on_multi30k, sample, trained
 
 
@@ -47,3 +48,17 @@ def test_min_frequency_means_the_users_counts(monkeypatch, tmp_path, min_frequen
     tok = trained(lines, 20_000, min_frequency=min_frequency)
     assert was_thinned(tok, tmp_path)
     assert tok.tokenize("ѣѳ ѵѫ") == ["▁ѣѳ", "▁", "ѵ", "ѫ"]
+
+
+def test_distinct_pieces_get_half_the_budget(monkeypatch):
+    monkeypatch.setattr(thinning, "budget", lambda _: 1000)
+
+    def characters_fed(distinct, each):
+        words = pa.array([f"{index:010}" for index in range(distinct)])
+        parts = [Part(words, np.full(distinct, each * UNIT))]
+        step = thinning.choose_step(parts, 10 * distinct * each * UNIT, vocab_size=1)
+        return 10 * thinning.thin(parts, step).counts.sum()
+
+    assert characters_fed(distinct=100, each=1) == 1000  # fits, so it is not thinned
+    assert characters_fed(distinct=10, each=100) == 1000
+    assert characters_fed(distinct=1000, each=1) == 500

@@ -23,6 +23,20 @@ def budget(vocab_size: int) -> int:
     return max(MIN_BUDGET, CHARACTERS_PER_TOKEN * vocab_size)
 
 
+def choose_step(parts: Iterable[Part], characters: int, vocab_size: int) -> int:
+    """The step that fits `characters`, in units, into the budget: `UNIT` if they fit as they are.
+
+    The trainer's time and memory follow the distinct pieces. In text without spaces nearly all are
+    distinct, so those get half the budget.
+    """
+    limit = budget(vocab_size)
+    step = -(-characters // limit)
+    if step <= UNIT:
+        return UNIT
+    distinct = sum(int(pc.utf8_length(w).to_numpy() @ np.minimum(n, step)) for w, n in parts)
+    return max(step, 2 * distinct // limit)
+
+
 def thin(parts: Iterable[Part], step: int, *, keep: int = 0) -> Part:
     """Keep every `step`th occurrence along the sorted pieces; the rarest pieces drop out.
 

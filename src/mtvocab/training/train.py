@@ -118,10 +118,9 @@ def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
             stream, alphabet, most=room, min_frequency=min_frequency, progress=progress
         )
 
-    wanted = settings.min_frequency
-    step = math.ceil(symbol_counts.sum() / thinning.budget(settings.vocab_size))
-    if settings.exact or step <= UNIT:
-        step = UNIT
+    wanted, characters = settings.min_frequency, int(symbol_counts.sum())
+    step = UNIT if settings.exact else thinning.choose_step(pieces, characters, settings.vocab_size)
+    if step == UNIT:
         merges = merge(step, wanted)
     else:
         # A thinned count is an estimate, so trust it only well clear of the user's threshold.
@@ -138,8 +137,7 @@ def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
                 "Thinning pruned the rarest before merging; the alphabet and the token "
                 "frequencies still come from all of them."
             )
-    characters = math.ceil(symbol_counts.sum() / UNIT)
-    return Learned(settings, base, merges, step > UNIT, characters)
+    return Learned(settings, base, merges, step > UNIT, math.ceil(characters / UNIT))
 
 
 def _describe(sides: Mapping[str, SideCounts], balance: Balance) -> dict[str, dict[str, Any]]:

@@ -1,5 +1,6 @@
 import copy
 import functools
+import unicodedata
 
 import pyarrow as pa
 import pytest
@@ -85,3 +86,11 @@ def test_foreign_pipelines(change, independent):
     assert words_are_independent(tok.backend_tokenizer) == independent
     lines = [*sample("de")[:20], "", "a  <eos>"]
     assert encode(BulkEncoder(tok.backend_tokenizer), lines) == bare(tok, lines)
+
+
+@pytest.mark.parametrize("normalizer", [normalizers.NFC(), normalizers.NFKC()], ids=str)
+def test_the_normaliser_leaves_alone_what_python_does_not_know(normalizer):
+    """Otherwise Python's `is_normalized` could not stand in for it."""
+    unknown = [c for c in map(chr, range(0x20000)) if unicodedata.category(c) == "Cn"]
+    text = " ".join(f"x\u0345{char}\u0334{char}" for char in unknown)
+    assert normalizer.normalize_str(text) == text

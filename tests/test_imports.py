@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 
 import mtvocab
 from support import ROOT, SAMPLE, SAMPLE_ARGS, python
@@ -36,3 +38,17 @@ def test_imports_point_downward():
         if height(node.module.split(".")[1]) > height(path.relative_to(package).parts[0])
     ]
     assert upward == []
+
+
+def test_the_process_leaves_pandas_until_a_dataset_needs_it(tmp_path):
+    def imports_pandas(*arguments):
+        command = [sys.executable, "-X", "importtime", "-m", "mtvocab", "train", *arguments]
+        done = subprocess.run([*command, "--overwrite", "--out", tmp_path], capture_output=True)
+        assert done.returncode == 0, done.stderr[-1000:]
+        return b"pandas.core" in done.stderr
+
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "train.csv").write_text("de,en\nein Hund,a dog\n")
+    columns = ["--src-column", "de", "--tgt-column", "en"]
+    assert not imports_pandas(*SAMPLE_ARGS)
+    assert imports_pandas("--dataset", tmp_path / "data", *columns)

@@ -6,6 +6,8 @@ each character, and NumPy finds the changes.
 """
 
 import sys
+import unicodedata
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +34,7 @@ class Splitter:
 
     def __init__(self, settings: Settings) -> None:
         self._lowercase = settings.lowercase
+        self._form: Literal["NFC", "NFKC"] = "NFKC" if settings.unicode_form == "nfkc" else "NFC"
         self._prefix = settings.word_marker == "prefix"
         self._normalizer = build_normalizer(settings)
         self._pre_tokenizer = build_pre_tokenizer(settings)
@@ -70,12 +73,17 @@ class Splitter:
         if self._normalizer is None:
             return words
         beyond_ascii = pc.invert(pc.string_is_ascii(words))
-        text = "".join(
-            map(self._normalizer.normalize_str, joined(words.filter(beyond_ascii), 8192))
-        )
+        text = "".join(map(self._normalize, joined(words.filter(beyond_ascii), 8192)))
         normalized = pc.split_pattern(pa.array([text]), SEPARATOR).flatten()[:-1]
         words = pc.ascii_lower(words) if self._lowercase else words
         return pc.replace_with_mask(words, beyond_ascii, normalized)
+
+    def _normalize(self, text: str) -> str:
+        # Python checks many times faster. Its Unicode tables are the newer ones, and text that is
+        # normal by those is normal by older ones.
+        if not self._lowercase and unicodedata.is_normalized(self._form, text):
+            return text
+        return self._normalizer.normalize_str(text)
 
     def _kinds_of(self, points: NDArray[np.uint32]) -> NDArray[np.uint8]:
         kinds = self._kinds.take(points)

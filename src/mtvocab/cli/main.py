@@ -8,7 +8,10 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib.abc import MetaPathFinder
 from typing import NoReturn
+
+import pyarrow as pa
 
 import mtvocab
 from mtvocab.cli.command import Command
@@ -55,11 +58,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _start_quickly() -> None:
+    # Arrow's first array imports pandas, which takes a third of a second. If that fails, Arrow
+    # tries again only when it needs pandas.
+    sys.meta_path.insert(0, finder := _NoPandas())
+    pa.array([])
+    sys.meta_path.remove(finder)
+    gc.freeze()  # the collector need not walk what the imports made
+
+
 def run() -> NoReturn:
     """The process around `main`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up too
+    _start_quickly()
     try:
         status = main()
         sys.stdout.flush()

@@ -104,19 +104,25 @@ def read_blocks(path: Path) -> Iterator[pa.Array]:
             last_line = block.rfind(b"\n", 0, -1) + 1  # the others are shorter than a block
             if len(block) - last_line - block.endswith(b"\n") > MAX_LINE_BYTES:
                 raise too_long(f"{name}:{line + block.count(10, 0, -1)}")
-            decode(block, name, line)
             # UTF-16 without a byte order mark can be valid UTF-8, but is full of NUL bytes.
             if line == 1 and (nul := block.partition(b"\n")[0].find(0)) >= 0:
                 raise _not_utf8(block, nul, name, line)
-            if line == 1 and b"\n" not in block and b"\r" in block[:-1]:
-                warn(f"{name}: has CR but no LF, so it is one line. Convert its line ends to LF.")
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n")
-            text = pa.array([block], pa.binary()).view(pa.string())
-            lines = pc.split_pattern(text, "\n").flatten()
+            lines = pc.split_pattern(_as_text(block, name, line), "\n").flatten()
+            if line == 1 and b"\n" not in block and b"\r" in block[:-1]:
+                warn(f"{name}: has CR but no LF, so it is one line. Convert its line ends to LF.")
             lines = lines[:-1] if block.endswith(b"\n") else lines
             yield lines
             line += len(lines)
+
+
+def _as_text(block: bytes, name: str, first_line: int) -> pa.Array:
+    try:
+        return pa.array([block], pa.binary()).cast(pa.string())
+    except pa.ArrowInvalid:
+        decode(block, name, first_line)  # slower, but it says where
+        raise
 
 
 def read_lines(path: Path) -> Iterator[str]:

@@ -128,6 +128,17 @@ def test_bad_files(tmp_path, flag, name, content, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("flag", ["--pairs", "--dataset"])
+@pytest.mark.parametrize(
+    ("row", "warns"),
+    [('x\t"say ""y"" now"', True), ('"x"\t"y"', False), ('x\t"y," he said', False)],
+)
+def test_a_spreadsheets_quotes_between_tabs_get_a_warning(tmp_path, flag, row, warns):
+    path = write(tmp_path / "a.tsv", f"de\ten\n{row}\n")
+    result = succeed("train", flag, path, *COLUMNS, "--out", tmp_path / "out")
+    assert (f"a.tsv:2: {row!r} looks quoted" in result.err) == warns
+
+
 def test_a_hub_name_goes_to_datasets(tmp_path):
     result = cli("train", "--dataset", "Helsinki-NLP/opus_books", "--out", tmp_path)
     assert result.status == 1

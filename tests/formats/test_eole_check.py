@@ -37,6 +37,7 @@ def test_every_problem_at_once(tmp_path):
         ("route 66\nb\nc d\n", 1, Vocab(["route 66", "b", "c d"], [0, 0, 0])),
         ("\na\t2\nb\t1\n", 0, Vocab(["a", "b"], [2, 1])),
         ("a\nb\na\n\n", 0, Vocab(["a", "b"])),
+        ("a\t2\rb\t1\r", 0, Vocab(["a", "b"], [2, 1])),
     ],
 )
 def test_repairs(tmp_path, content, status, repaired):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mtvocab import MtvocabError, Vocab, read_eole_vocab, write_eole_vocab
+from mtvocab import MtvocabError, MtvocabWarning, Vocab, read_eole_vocab, write_eole_vocab
 from support import write
 
 
@@ -45,6 +45,7 @@ def test_errors_give_path_line_and_row(tmp_path, content, message):
         read_eole_vocab(write(tmp_path / "v", content), min_frequency=5)
 
 
+@pytest.mark.filterwarnings("ignore:.*CR but no LF")
 @given(st.lists(st.text("a1 \t\r\n\u2028\ufeff", max_size=3), max_size=4), st.booleans())
 @example(["a\tb", "\u2028", "x\r"], True)
 def test_a_vocabulary_reads_back_or_is_refused(tmp_path_factory, tokens, counted):
@@ -82,3 +83,8 @@ def test_refusals_name_the_token_and_keep_the_old_file(tmp_path, vocab, message)
     with pytest.raises(MtvocabError, match=re.escape(message)):
         write_eole_vocab(vocab, path)
     assert path.read_text() == "old\n"
+
+
+def test_cr_ends_no_row_and_gets_a_warning(tmp_path):
+    with pytest.warns(MtvocabWarning, match="CR but no LF"):
+        assert read_eole_vocab(write(tmp_path / "v", "a\t2\rb\t1\r")) == Vocab(["a\t2\rb"], [1])

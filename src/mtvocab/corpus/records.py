@@ -17,7 +17,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mtvocab.corpus.lines import MAX_LINE_BYTES, format_of, read_lines, require_file, text_size
-from mtvocab.corpus.sources import Block, Source, checked, gathered, not_text, row_blocks
+from mtvocab.corpus.sources import (
+    Block,
+    Source,
+    checked,
+    gathered,
+    not_text,
+    row_blocks,
+    tab_separated,
+)
 from mtvocab.errors import MtvocabError, quote, suggest
 
 RECORD_FORMATS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
@@ -152,23 +160,23 @@ def _json_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[object, ...
 
 def _csv_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[object, ...]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    lines = (line + "\n" for line in read_lines(path))
     if format_of(path) == ".tsv":
+        lines = (line for block in tab_separated(path) for line in block.to_pylist())
         reader = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     else:
-        reader = csv.reader(lines, strict=True)
+        reader = csv.reader((line + "\n" for line in read_lines(path)), strict=True)
     remedy = (
         f"Put {reader.dialect.delimiter!r} between fields and a header row first; "
         'in CSV, put "..." around a field with a comma or a quote.'
     )
-    rows = (row for row in reader if any(row))
+    rows = (row for row in reader if any(map(str.strip, row)))
     try:
         header = [name.strip() for name in next(rows, [])]
         for column in columns:
             if header.count(column) != 1:
                 raise MtvocabError(
-                    f"{path}:{reader.line_num}: the header {quote(header, 200)} must name the "
-                    f"column {column!r} once. {remedy}"
+                    f"{path}:{reader.line_num or 1}: the header {quote(header, 200)} must name "
+                    f"the column {column!r} once. {remedy}"
                 )
         indices = [header.index(column) for column in columns]
         for row in rows:

@@ -17,7 +17,7 @@ from mtvocab.corpus.lines import (
     text_size,
     too_long,
 )
-from mtvocab.errors import MtvocabError, quote
+from mtvocab.errors import MtvocabError, quote, warn
 
 Block = tuple[pa.Array, ...]  # the same lines of each side
 
@@ -38,12 +38,28 @@ def text_file(path: Path, side: str) -> Source:
     return Source(name_of(path), (side,), blocks, text_size(path))
 
 
+def tab_separated(path: Path) -> Iterator[pa.Array]:
+    """Lines in which quotes are text, with a warning if the file's writer meant otherwise."""
+    for index, lines in enumerate(read_blocks(path)):
+        if index == 0:
+            escaped = pc.match_substring_regex(lines, r'(^|\t)"[^"\t]*""([^"\t]|"")*"(\t|$)')
+            wrapped = pc.match_substring_regex(lines, r'^(".*"\t".*")?$')
+            row = 0 if pc.all(wrapped).as_py() else pc.index(escaped, True).as_py()
+            if row >= 0 and lines[row].as_py():
+                warn(
+                    f"{name_of(path)}:{row + 1}: {quote(lines[row].as_py())} looks quoted by a "
+                    "spreadsheet, but between tabs every quote counts as text. Save the file "
+                    "without quoting, or as CSV."
+                )
+        yield lines
+
+
 def pair_file(path: Path) -> Source:
     """A file of `source<TAB>target` lines. A blank line is an empty pair."""
 
     def blocks() -> Iterator[Block]:
         done = 0
-        for lines in read_blocks(path):
+        for lines in tab_separated(path):
             blank = pc.equal(pc.ascii_trim_whitespace(lines), "")
             fields = pc.split_pattern(pc.if_else(blank, "\t", lines), "\t")
             if (bad := pc.index(pc.equal(fields.value_lengths(), 2), False).as_py()) >= 0:

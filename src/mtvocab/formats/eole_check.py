@@ -1,13 +1,15 @@
 """Every problem of an EOLE vocabulary file at once, and the vocabulary that was meant."""
 
 import codecs
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mtvocab.errors import quote
 from mtvocab.formats.eole_vocab import (
     EOLE_SPECIALS,
+    ONLY_CR,
     eole_order,
+    has_only_cr,
     looks_counted,
     parse_row,
     read_bytes,
@@ -40,6 +42,16 @@ class Findings:
 
 def check_vocab(path: Path) -> Findings:
     data = read_bytes(path)
+    found = _check(data)
+    if found.rows != 1 or not has_only_cr(split_lines(data.decode(errors="surrogateescape"))):
+        return found
+    meant = _check(data.replace(b"\r", b"\n"))
+    problems = [Problem(1, ONLY_CR, "ended the rows with LF", fatal=found.rejected)]
+    problems += [replace(problem, fatal=False) for problem in meant.problems]
+    return replace(found, problems=problems, repaired=meant.repaired)
+
+
+def _check(data: bytes) -> Findings:
     as_eole_sees = split_lines(data.decode(errors="surrogateescape"))
     lines = split_lines(data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape"))
     if not lines:

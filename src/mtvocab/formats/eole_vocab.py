@@ -9,12 +9,13 @@ from pathlib import Path
 
 from mtvocab.atomic import write_file
 from mtvocab.corpus.lines import decode, open_bytes
-from mtvocab.errors import MtvocabError, quote
+from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.vocab import Vocab
 
 EOLE_SPECIALS: tuple[str, ...] = ("<blank>", "<unk>", "<s>", "</s>")  # in the order of our roles
 EOLE_MAX_SIZE = 32_768  # its default `src_vocab_size`
+ONLY_CR = "the file has CR but no LF between its rows, so EOLE takes it for one row"
 
 
 def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Vocab:
@@ -25,6 +26,8 @@ def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Voc
     lines = split_lines(decode(read_bytes(Path(path)).removeprefix(codecs.BOM_UTF8), str(path)))
     if not lines:
         raise MtvocabError(f"{path}:1: the file is empty (''). A vocabulary has a token a line.")
+    if has_only_cr(lines):
+        warn(f"{path}: {ONLY_CR}. `mtvocab check --fix` writes a repaired copy.")
     if not looks_counted(lines[0]):
         return Vocab(tuple(lines))
     tokens, counts = [], []
@@ -55,6 +58,10 @@ def split_lines(text: str) -> list[str]:
     if text and not text.endswith("\n"):
         text += "\n"
     return text.replace("\r\n", "\n").split("\n")[:-1]
+
+
+def has_only_cr(lines: Sequence[str]) -> bool:
+    return len(lines) == 1 and "\r" in lines[0]
 
 
 def looks_counted(line: str) -> bool:

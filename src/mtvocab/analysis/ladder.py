@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mtvocab.analysis.text import count_words
+from mtvocab.analysis.text import words_per_line
 from mtvocab.analysis.vocabulary import frequent_tokens
 from mtvocab.bulk import BulkEncoder
 from mtvocab.bundle import Bundle, Counts
@@ -39,7 +39,7 @@ class Ladder:
         self.smallest, self.largest = len(learned.base), len(ids)
         self._parts = [(ids[left], ids[right]) for left, right in learned.merges]
         self._held_out = {
-            side: (encoder.encode(lines), count_words(lines)) for side, lines in held_out.items()
+            side: (encoder.encode(lines), words_per_line(lines)) for side, lines in held_out.items()
         }
 
     def token_counts(self, size: int) -> dict[str, Counts]:

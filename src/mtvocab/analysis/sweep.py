@@ -74,7 +74,7 @@ class SweepResult(Tabular):
         folder.save(saved, Path(path))
 
     def plot(self) -> "Figure":
-        """Tokens a word and the share of rare tokens, against size."""
+        """Sentence length and the share of rare tokens, against size."""
         from mtvocab.analysis import plots
 
         return plots.sweep_curves(self)
@@ -116,10 +116,12 @@ class SweepResult(Tabular):
         rule = f"{FREQUENT_SHARE:.0%} of the tokens occur at least {RARE} times"
         picks = {"joint": self.recommended(), "separate": self.recommended(separate=True)}
         found = ", ".join(f"{size:,} {kind}" for kind, size in picks.items() if size)
+        best = min(self.rows, key=lambda row: row.rare_share)
         verdict = (
             f"Recommended: {found}, the largest at which {rule}."
             if found
-            else f"No size qualifies: at none do {rule}. Try smaller sizes, or more text."
+            else f"No size qualifies: at none do {rule}. The closest is {best.size:,} "
+            f"{'separate' if best.separate else 'joint'}, with {1 - best.rare_share:.1%}."
         )
         return f"{verdict}\nThat is a rule of thumb (Gowda and May, 2020), not a BLEU prediction."
 

@@ -71,7 +71,7 @@ def measure(
     samples: list[str] = []
     with_unknowns: list[str] = []
 
-    for lines, ids, words in map_ahead(lambda b: (b, encoder.encode(b), count_words(b)), blocks):
+    for lines, ids, words in map_ahead(lambda b: (b, encoder.encode(b), words_per_line(b)), blocks):
         flat, lengths = ids.flatten().to_numpy(), ids.value_lengths().to_numpy()
         token_counts += np.bincount(flat, minlength=len(token_counts))
         longer = np.bincount(lengths, minlength=len(length_counts))
@@ -107,10 +107,10 @@ def measure(
     )
 
 
-def count_words(lines: pa.Array) -> NDArray[np.int32]:
+def words_per_line(lines: pa.Array) -> NDArray[np.int32]:
     """`len(line.split())` for each line.
 
-    >>> count_words(pa.array([" a  b ", "", "c"])).tolist()
+    >>> words_per_line(pa.array([" a  b ", "", "c"])).tolist()
     [2, 0, 1]
     """
     trimmed = pc.utf8_trim_whitespace(lines)

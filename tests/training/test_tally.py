@@ -19,6 +19,7 @@ from support import files_in, sample, trained
 def test_counts_are_exact_on_disk_too(batches):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tally, "MAX_WORDS_IN_MEMORY", 8)
+        patch.setattr(tally, "_WORDS_PER_HASH_TABLE", 5)
         total = Tally()
         for words in batches:
             total.add(Part(pa.array(words, pa.string()), np.ones(len(words), np.int64)))

@@ -12,10 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab.bundle import Counts
+from mtvocab.threads import map_ahead
 
 MAX_WORDS_IN_MEMORY = 2_000_000
 MAX_BYTES_IN_MEMORY = 64 << 20
 _PARTITIONS = 61
+_WORDS_PER_HASH_TABLE = 300_000  # a larger table is slowed by misses of the CPU's cache
 
 
 class Part(NamedTuple):
@@ -28,13 +30,25 @@ class Part(NamedTuple):
         return Part(self.words.filter(keep), self.counts[keep])
 
 
+def end_to_end(parts: list[Part]) -> Part:
+    words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
+    return Part(words, np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)]))
+
+
 def summed(parts: list[Part]) -> Part:
     """Add up the counts of equal strings."""
-    words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
-    counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
-    coded = pc.dictionary_encode(words)
+    whole = end_to_end(parts)
+    tables = len(whole.words) // _WORDS_PER_HASH_TABLE + 1
+    if tables == 1:
+        return _sum_equal(whole)
+    table = pc.binary_length(whole.words).to_numpy() % tables  # equal strings are equally long
+    return end_to_end(list(map_ahead(lambda n: _sum_equal(whole.where(table == n)), range(tables))))
+
+
+def _sum_equal(part: Part) -> Part:
+    coded = pc.dictionary_encode(part.words)
     totals = np.zeros(len(coded.dictionary), np.int64)
-    np.add.at(totals, coded.indices.to_numpy(), counts)
+    np.add.at(totals, coded.indices.to_numpy(), part.counts)
     return Part(coded.dictionary, totals)
 
 
@@ -55,7 +69,6 @@ class Tally:
         self._pending: list[Part] = []
         self._folder: Path | None = None
         self._spills = 0
-        self._compact = True  # each partition on disk holds a string once
 
     @property
     def on_disk(self) -> bool:
@@ -72,19 +85,7 @@ class Tally:
             yield self._total
             return
         self._spill()
-        compact, self._compact = self._compact, False
-        for partition in range(_PARTITIONS):
-            paths = list(self._partition(partition).iterdir())
-            if compact:
-                yield _read(paths[0])
-                continue
-            part = summed([])
-            for path in paths:
-                part = summed([part, _read(path)])
-                path.unlink()
-            _write(part, paths[0])
-            yield part
-        self._compact = True
+        yield from map_ahead(_compacted, map(self._partition, range(_PARTITIONS)))
 
     def _merge(self) -> None:
         if self._pending:
@@ -104,7 +105,7 @@ class Tally:
         for partition in range(_PARTITIONS):
             path = self._partition(partition) / str(self._spills)
             _write(self._total.where(partitions == partition), path)
-        self._total, self._spills, self._compact = summed([]), self._spills + 1, False
+        self._total, self._spills = summed([]), self._spills + 1
 
     def _partition(self, number: int) -> Path:
         if self._folder is None:
@@ -118,6 +119,21 @@ def _too_big(*parts: Part) -> bool:
     words = sum(len(part.words) for part in parts)
     size = sum(part.words.nbytes for part in parts)
     return words > MAX_WORDS_IN_MEMORY or size > MAX_BYTES_IN_MEMORY
+
+
+def _compacted(partition: Path) -> Part:
+    """The sum of a partition's files, which it replaces."""
+    first, *others = partition.iterdir()
+    parts = [_read(first)]
+    if not others:
+        return parts[0]
+    for path in others:
+        parts.append(_read(path))
+        path.unlink()
+        if _too_big(*parts[1:]):
+            parts = [summed(parts)]
+    _write(total := summed(parts), first)
+    return total
 
 
 def _write(part: Part, path: Path) -> None:

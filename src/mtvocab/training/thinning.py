@@ -7,10 +7,9 @@ how the counts compare, and a proportional sample keeps that.
 from collections.abc import Iterable
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab.training.tally import Part
+from mtvocab.training.tally import Part, end_to_end
 
 UNIT = 100  # weighted counts are whole hundredths, so that their sums are exact in any order
 
@@ -43,6 +42,7 @@ def thin(parts: Iterable[Part], step: int, *, keep: int = 0) -> Part:
     Sorting makes similar pieces share their remainders. Up to `keep` occurrences of each piece
     stay whatever the step.
 
+    >>> import pyarrow as pa
     >>> words, counts = thin([Part(pa.array(["b", "a", "c"]), np.array([25, 4, 4]))], step=10)
     >>> words.to_pylist(), counts.tolist()
     (['b', 'c'], [2, 1])
@@ -55,7 +55,4 @@ def thin(parts: Iterable[Part], step: int, *, keep: int = 0) -> Part:
         thinned = np.maximum(np.diff(running // step), np.minimum(counts // UNIT, keep))
         carry = running[-1] % step
         kept.append(Part(words.take(order[thinned > 0]), thinned[thinned > 0]))
-    return Part(
-        pa.concat_arrays([part.words for part in kept]),
-        np.concatenate([part.counts for part in kept]),
-    )
+    return end_to_end(kept)

@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,14 +37,20 @@ def corpus(name):
     if not (folder / "done").exists():
         print(f"Making the corpus {name}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
-        with made.both.open("wb") as both, made.held_out.open("wb") as held_out:
-            for path, lines in zip((made.src, made.tgt), MAKERS[name](folder), strict=True):
-                with path.open("wb") as side:
-                    for number, line in enumerate(lines, 1):
-                        for file in (side, both) if number % HELD_OUT_EVERY else (held_out,):
-                            file.write(line.encode() + b"\n")
+        # Elsewhere, because every job's peak memory starts from this process's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write, made, name, folder).result()
         (folder / "done").touch()
     return made
+
+
+def write(made, name, folder):
+    with made.both.open("wb") as both, made.held_out.open("wb") as held_out:
+        for path, lines in zip((made.src, made.tgt), MAKERS[name](folder), strict=True):
+            with path.open("wb") as side:
+                for number, line in enumerate(lines, 1):
+                    for file in (side, both) if number % HELD_OUT_EVERY else (held_out,):
+                        file.write(line.encode() + b"\n")
 
 
 def synthetic(megabytes):

@@ -85,7 +85,13 @@ def test_help_lists_every_option(name):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_nothing(tmp_path, stop):
     command = [sys.executable, "-m", "mtvocab", "train", "--src", "-", "--out", tmp_path / "out"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # When the tests run as a background job, their children inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         process.stdin.write(b"more than a pipe holds\n" * 50_000)  # returns once it is reading
         process.send_signal(stop)
         assert process.communicate(timeout=60)[1] == b"interrupted\n"

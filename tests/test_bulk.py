@@ -74,6 +74,7 @@ def test_a_full_memory_changes_nothing(monkeypatch):
         (lambda b: setattr(b, "normalizer", normalizers.Replace("n H", "n")), False),
         (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Metaspace(split=False)), False),
         (lambda b: setattr(b, "pre_tokenizer", None), False),
+        (lambda b: setattr(b.pre_tokenizer[1], "prepend_scheme", "first"), False),
         (lambda b: b.add_tokens(["Ein Hund"]), False),
         (lambda b: b.add_tokens([AddedToken("Hund", lstrip=True)]), False),
         (lambda b: b.add_tokens(["Hun"]), True),

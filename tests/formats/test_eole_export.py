@@ -97,3 +97,10 @@ def test_an_export_that_would_shift_ids_writes_nothing(tmp_path, change, message
     with pytest.raises(MtvocabError, match=message):
         export_eole(tok, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_config_starts_the_decoder_from_bos(tmp_path):
+    config = yaml.safe_load(export_eole(on_sample("bytes-tags"), tmp_path).read_text())
+    tokens = read_eole_vocab(config["tgt_vocab"]).tokens
+    keys = ("pad_token", "unk_token", "bos_token", "eos_token", "decoder_start_token")
+    assert [tokens.index(config[key]) for key in keys] == [0, 1, 2, 3, 2]

@@ -5,7 +5,13 @@ from datasets import Dataset, DatasetDict, IterableDataset, IterableDatasetDict
 from torch.utils.data import DataLoader
 from transformers import DataCollatorForSeq2Seq
 
-from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, encode_dataset
+from mtvocab import (
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    encode_dataset,
+    load_parallel,
+)
 from support import SAMPLE, on_sample, python, sample, separate
 
 DE, EN = [*sample("de", "val"), "", " <eos> "], [*sample("en", "val"), "x", ""]
@@ -137,3 +143,21 @@ def test_dropout_never_pushes_a_pair_over_the_limit():
     rows = ids_of(encode_dataset(FLAT, pair.with_dropout(0.9), max_length=limit))
     assert max(map(len, rows["input_ids"] + rows["labels"])) <= limit
     assert pair.batch_decode(rows["labels"]) == EN
+
+
+@pytest.mark.filterwarnings("ignore:.*pairs")
+def test_every_argument_is_part_of_the_cache_key():
+    text, tok = load_parallel(SAMPLE / "val.de", SAMPLE / "val.en"), on_sample()
+    pair = TranslationTokenizer(tok)
+    calls = [
+        (pair, {}),
+        (pair, {"src": "tgt"}),
+        (pair, {"tgt": "src"}),
+        (pair, {"max_length": 18}),
+        (pair, {"max_length": 18, "too_long": "drop"}),
+        (TranslationTokenizer(tok, truncation_side="left"), {"max_length": 18}),
+        (TranslationTokenizer(tok, source_eos=True), {}),
+        (TranslationTokenizer(tok, on_sample("suffix")), {}),
+    ]
+    results = {repr(ids_of(encode_dataset(text, each, **options))) for each, options in calls}
+    assert len(results) == len(calls)

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mtvocab import analyze_tokenization_quality
@@ -18,10 +18,17 @@ def was_thinned(tok, folder):
     return json.loads((folder / "tokenizer_config.json").read_text())["mtvocab"]["thinned"]
 
 
-@given(st.lists(st.integers(1, 500), min_size=1, max_size=30), st.integers(1, 60))
-def test_every_count_and_the_total_are_rounded_by_less_than_one(counts, step):
+@given(
+    st.lists(st.integers(1, 500), min_size=1, max_size=30), st.integers(1, 60), st.integers(1, 30)
+)
+@example([1, 1], 2, 1)  # remainders carry over from part to part
+def test_every_count_and_the_total_are_rounded_by_less_than_one(counts, step, size):
     words = [str(index) for index in range(len(counts))]
-    kept = thinning.thin([Part(pa.array(words), np.array(counts))], step)
+    parts = [
+        Part(pa.array(words[start : start + size]), np.array(counts[start : start + size]))
+        for start in range(0, len(words), size)
+    ]
+    kept = thinning.thin(parts, step)
     result = dict(zip(kept.words.to_pylist(), kept.counts, strict=True))
     assert sum(result.values()) == sum(counts) // step
     assert all(abs(result.get(w, 0) - n / step) < 1 for w, n in zip(words, counts, strict=True))

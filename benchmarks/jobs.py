@@ -62,7 +62,7 @@ def train_yttm(text, out, size):
 
 
 def tokens_mtvocab(model, text):
-    from mtvocab.bulk import BulkEncoder
+    from mtvocab.codec.bulk import BulkEncoder
     from mtvocab.corpus.lines import read_blocks
     from mtvocab.formats.loading import load
 

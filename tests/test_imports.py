@@ -1,11 +1,9 @@
-import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import mtvocab
-from support import ROOT, SAMPLE, SAMPLE_ARGS, python
-
-LAYERS = ["training", "formats", "analysis", "hf", "cli"]  # above all the other modules
+from support import ROOT, SAMPLE, SAMPLE_ARGS, python, run
 
 
 def test_the_command_line_and_training_stay_light(tmp_path):
@@ -26,18 +24,8 @@ def test_every_public_name_resolves():
 
 
 def test_imports_point_downward():
-    def height(name):
-        return LAYERS.index(name) if name in LAYERS else -1
-
-    package = ROOT / "src" / "mtvocab"
-    upward = [
-        (path.name, node.module)
-        for path in package.rglob("[!_]*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("mtvocab.")
-        if height(node.module.split(".")[1]) > height(path.relative_to(package).parts[0])
-    ]
-    assert upward == []
+    report = run(Path(sys.executable).with_name("lint-imports"), "--no-cache", cwd=ROOT)
+    assert " 0 broken" in report
 
 
 def test_the_process_leaves_pandas_until_a_dataset_needs_it(tmp_path):

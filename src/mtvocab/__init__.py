@@ -12,17 +12,17 @@ if TYPE_CHECKING:
     from mtvocab.analysis.sweep import sweep as sweep
     from mtvocab.analysis.text import analyze_tokenization_quality as analyze_tokenization_quality
     from mtvocab.analysis.vocabulary import analyze_tokenizer as analyze_tokenizer
-    from mtvocab.batches import prepare_batch as prepare_batch
+    from mtvocab.codec.batches import prepare_batch as prepare_batch
     from mtvocab.errors import MtvocabError as MtvocabError
     from mtvocab.errors import MtvocabWarning as MtvocabWarning
-    from mtvocab.formats.eole_export import export_eole as export_eole
-    from mtvocab.formats.eole_vocab import read_eole_vocab as read_eole_vocab
-    from mtvocab.formats.eole_vocab import write_eole_vocab as write_eole_vocab
     from mtvocab.hf.encoding import encode_dataset as encode_dataset
     from mtvocab.hf.importing import import_eole as import_eole
     from mtvocab.hf.joint import JointBPETokenizer as JointBPETokenizer
     from mtvocab.hf.parallel import load_parallel as load_parallel
     from mtvocab.hf.translation import TranslationTokenizer as TranslationTokenizer
+    from mtvocab.toolkits.eole.exporting import export_eole as export_eole
+    from mtvocab.toolkits.eole.vocab_file import read_eole_vocab as read_eole_vocab
+    from mtvocab.toolkits.eole.vocab_file import write_eole_vocab as write_eole_vocab
     from mtvocab.vocab import Vocab as Vocab
 
 _MODULES = {
@@ -35,13 +35,13 @@ _MODULES = {
     "analyze_tokenization_quality": "analysis.text",
     "analyze_tokenizer": "analysis.vocabulary",
     "encode_dataset": "hf.encoding",
-    "export_eole": "formats.eole_export",
+    "export_eole": "toolkits.eole.exporting",
     "import_eole": "hf.importing",
     "load_parallel": "hf.parallel",
-    "prepare_batch": "batches",
-    "read_eole_vocab": "formats.eole_vocab",
+    "prepare_batch": "codec.batches",
+    "read_eole_vocab": "toolkits.eole.vocab_file",
     "sweep": "analysis.sweep",
-    "write_eole_vocab": "formats.eole_vocab",
+    "write_eole_vocab": "toolkits.eole.vocab_file",
 }
 __all__ = list(_MODULES)
 

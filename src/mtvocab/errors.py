@@ -41,3 +41,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name.lower(), known, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(map(repr, known))}."
+
+
+def damaged(path: object, reason: object, remedy: str = "Copy or save it again.") -> MtvocabError:
+    return MtvocabError(f"{path}: damaged: {reason}. {remedy}")

@@ -39,16 +39,15 @@ class Options(BaseModel):
                     problems.append(f"{place(key)} cannot be {quote(problem['input'])}. {reason}.")
             raise UsageError("\n".join(problems)) from None
 
+    @classmethod
+    def part_of(cls, whole: "Options", **changes: Any) -> Self:
+        """The options of this class alone, out of `whole`."""
+        return cls.parse({k: v for k, v in whole if k in cls.model_fields} | changes)
 
-class Settings(Options):
-    """Everything that decides which tokenizer a text gives."""
 
-    vocab_size: int = Field(
-        8000, gt=4, le=MAX_VOCAB_SIZE, description="most tokens, everything included"
-    )
-    min_frequency: int = Field(
-        2, ge=0, lt=2**31, description="times a pair must occur to be merged"
-    )
+class TextSettings(Options):
+    """How text is normalised and split. They are part of the tokenizer."""
+
     lowercase: bool = Field(False, description="lowercase all text")
     unicode_form: Literal["nfc", "nfkc", "none"] = Field("nfc", description="Unicode normalisation")
     word_marker: Literal["prefix", "suffix"] = Field("prefix", description="▁Hund or Hund</w>")
@@ -56,11 +55,7 @@ class Settings(Options):
         None, description="keep letters, digits and the rest apart (default: on with prefix)"
     )
     byte_fallback: bool = Field(False, description="spell unseen characters as bytes, not <unk>")
-    character_coverage: float = Field(
-        1.0, gt=0, le=1, description="share of the text's characters that the alphabet covers"
-    )
     language_tags: tuple[str, ...] = Field((), description="tags such as <2de>, from ID 4")
-    exact: bool = Field(False, description="never thin the counts, however large the corpus")
 
     @field_validator("language_tags")
     @classmethod
@@ -103,7 +98,25 @@ class Settings(Options):
         """The tokens that precede the alphabet, in ID order."""
         return SPECIAL_TOKENS + self.language_tags + (BYTE_TOKENS if self.byte_fallback else ())
 
+
+class TrainerSettings(Options):
+    """How merges are learned. They matter only in training."""
+
+    vocab_size: int = Field(
+        8000, gt=4, le=MAX_VOCAB_SIZE, description="most tokens, everything included"
+    )
+    min_frequency: int = Field(
+        2, ge=0, lt=2**31, description="times a pair must occur to be merged"
+    )
+    character_coverage: float = Field(
+        1.0, gt=0, le=1, description="share of the text's characters that the alphabet covers"
+    )
+    exact: bool = Field(False, description="never thin the counts, however large the corpus")
+
+
+class Settings(TextSettings, TrainerSettings):
+    """Everything that decides which tokenizer a text gives."""
+
     def resolved(self, **changes: Any) -> "Settings":
-        """These settings alone, without a subclass's options and with every default decided."""
-        values = {name: getattr(self, name) for name in Settings.model_fields}
-        return Settings.parse({**values, "split_punctuation": self.splits_punctuation, **changes})
+        """These settings with every default decided."""
+        return Settings.part_of(self, split_punctuation=self.splits_punctuation, **changes)

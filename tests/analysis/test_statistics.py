@@ -5,7 +5,7 @@ import tokenization_scorer
 
 from mtvocab import MtvocabError, analyze_corpus, analyze_tokenization_quality, analyze_tokenizer
 from mtvocab.analysis.text import renyi_efficiency
-from mtvocab.corpus import sources
+from mtvocab.corpus import corpora
 from support import SAMPLE, on_sample, sample, separate, succeed, trained
 
 
@@ -65,7 +65,7 @@ def test_the_further_figures_and_two_languages(tok):
 def test_figures_do_not_depend_on_blocks(monkeypatch):
     texts = {"de": sample("de") * 4 + ["ѣ " * 99] + sample("en") * 3}
     whole = analyze_corpus(on_sample(), texts).as_dict()["de"]
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(corpora, "BLOCK_BYTES", 1)
     parts = analyze_corpus(on_sample(), texts).as_dict()["de"]
     assert parts.pop("avg_tokens_per_word") == pytest.approx(whole.pop("avg_tokens_per_word"))
     assert parts == whole

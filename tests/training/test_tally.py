@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtvocab import MtvocabWarning
+from mtvocab._support.arrays import WordCounts
 from mtvocab.training import tally, thinning
-from mtvocab.training.tally import Part, Tally
+from mtvocab.training.tally import Tally
 from support import files_in, sample, trained
 
 
@@ -22,7 +23,7 @@ def test_counts_are_exact_on_disk_too(batches):
         patch.setattr(tally, "_WORDS_PER_HASH_TABLE", 5)
         total = Tally()
         for words in batches:
-            total.add(Part(pa.array(words, pa.string()), np.ones(len(words), np.int64)))
+            total.add(WordCounts(pa.array(words, pa.string()), np.ones(len(words), np.int64)))
         expected = Counter(word for words in batches for word in words)
         assert total.on_disk == (len(expected) > 8)
         for _ in range(2):

@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mtvocab import analyze_tokenization_quality
+from mtvocab._support.arrays import WordCounts
 from mtvocab.training import thinning
-from mtvocab.training.tally import Part
 from mtvocab.training.thinning import UNIT
 from support import multi30k, on_multi30k, sample, trained
 
@@ -25,7 +25,7 @@ def was_thinned(tok, folder):
 def test_every_count_and_the_total_are_rounded_by_less_than_one(counts, step, size):
     words = [str(index) for index in range(len(counts))]
     parts = [
-        Part(pa.array(words[start : start + size]), np.array(counts[start : start + size]))
+        WordCounts(pa.array(words[start : start + size]), np.array(counts[start : start + size]))
         for start in range(0, len(words), size)
     ]
     kept = thinning.thin(parts, step)
@@ -62,7 +62,7 @@ def test_distinct_pieces_get_half_the_budget(monkeypatch):
 
     def characters_fed(distinct, each):
         words = pa.array([f"{index:010}" for index in range(distinct)])
-        parts = [Part(words, np.full(distinct, each * UNIT))]
+        parts = [WordCounts(words, np.full(distinct, each * UNIT))]
         step = thinning.choose_step(parts, 10 * distinct * each * UNIT, vocab_size=1)
         return 10 * thinning.thin(parts, step).counts.sum()
 

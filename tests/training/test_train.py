@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, trainers
 
 from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, analyze_tokenization_quality
-from mtvocab.pipeline import merges_of
+from mtvocab._support.arrays import WordCounts
+from mtvocab.core.backend import merges_of
 from mtvocab.settings import Settings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS
 from mtvocab.training.balance import Balance
-from mtvocab.training.counting import SideCounts
-from mtvocab.training.pieces import MAX_PIECE_LENGTH
-from mtvocab.training.tally import Part
+from mtvocab.training.counting import LanguageCounts
+from mtvocab.training.piece_counts import MAX_PIECE_LENGTH
 from mtvocab.training.train import train
 from support import (
     NTREX_LANGUAGES,
@@ -161,8 +161,8 @@ def test_long_runs_are_cut(marker):
 
 
 def test_a_count_that_would_overflow():
-    side = SideCounts()
-    side.add(Part(pa.array(["the", "rare"]), np.array([2**31 + 5, 10**8])))
+    side = LanguageCounts()
+    side.add(WordCounts(pa.array(["the", "rare"]), np.array([2**31 + 5, 10**8])))
     with pytest.raises(MtvocabError, match="2,147,483,653 times"):
         train({"text": side}, Settings(exact=True), Balance())
     thinned = train({"text": side}, Settings(vocab_size=14), Balance())

@@ -1,1 +1,1 @@
-"""What a vocabulary does to text. Measuring returns data; drawing it is a separate job."""
+"""What a vocabulary does to text. Each result is data, which `display` draws."""

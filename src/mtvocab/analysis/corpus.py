@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from mtvocab.analysis.tables import Table, Tabular
+from mtvocab._support.files import format_of
+from mtvocab._support.progress import progress_bar
 from mtvocab.analysis.text import MAX_LENGTH, RARE, UNKNOWN_RATE_LIMIT, TextStats, measure
-from mtvocab.bundle import Saved, Tokenizing, saved_from
-from mtvocab.corpus.inputs import Texts, as_sources
-from mtvocab.corpus.lines import format_of
-from mtvocab.corpus.sources import Source, all_lines, text_bytes
-from mtvocab.pipeline import tokens_of
-from mtvocab.progress import progress_bar
+from mtvocab.core.backend import tokens_of
+from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, data_of
+from mtvocab.corpus.corpora import Corpus, all_lines, text_bytes
+from mtvocab.corpus.inputs import Texts, as_corpora
+from mtvocab.display.tables import Table, Tabular, short_names
+from mtvocab.errors import MtvocabError
 from mtvocab.specials import SPECIAL_TOKENS, UNK_ID
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class CorpusStats(Tabular):
 
     texts: dict[str, TextStats]
     comparisons: dict[str, Comparison]
-    sides: dict[str, str]  # with separate vocabularies, which one each text was measured with
+    sides: dict[str, Role]  # with separate vocabularies, which one each text was measured with
 
     def warnings(self) -> list[str]:
         found = []
@@ -103,31 +104,32 @@ class CorpusStats(Tabular):
 
     def plot_lengths(self) -> "Figure":
         """A histogram of sentence lengths for each text."""
-        from mtvocab.analysis import plots
+        from mtvocab.display import plots
 
-        return plots.lengths(self)
+        # One freak sentence must not squeeze all the others into a corner.
+        percentiles = [text.length_percentiles for text in self.texts.values()]
+        end = max(min(length["100"], 2 * length["99"]) for length in percentiles)
+        return plots.lengths({name: t.length_counts for name, t in self.texts.items()}, end)
 
     def plot_frequencies(self) -> "Figure":
         """Each token's frequency against its rank."""
-        from mtvocab.analysis import plots
+        from mtvocab.display import plots
 
-        return plots.frequencies(self)
+        return plots.frequencies({name: t.token_counts for name, t in self.texts.items()})
 
     def plot_overlap(self) -> "Figure":
         """The tokens that both languages use, and each alone."""
-        from mtvocab.analysis import plots
+        from mtvocab.display import plots
 
-        return plots.overlap(self)
-
-
-def short_names(names: Sequence[str]) -> list[str]:
-    """File names without their folders, if that still tells them apart."""
-    short = [Path(name).name for name in names]
-    return short if len(set(short)) == len(names) else list(names)
+        if not self.comparisons:
+            raise MtvocabError("Overlap needs texts in two languages, such as val.de and val.en.")
+        own = {name: c.own_tokens for name, c in self.comparisons.items()}
+        pairs = [(name, c.other, c.shared_tokens) for name, c in self.comparisons.items()][::2]
+        return plots.overlap({(a, b): (own[a], both, own[b]) for a, b, both in pairs})
 
 
 def analyze_corpus(
-    tokenizer: Tokenizing, texts: Mapping[str, Texts], *, max_length: int = MAX_LENGTH
+    tokenizer: AnyTokenizer, texts: Mapping[str, Texts], *, max_length: int = MAX_LENGTH
 ) -> CorpusStats:
     """Measure named texts, such as `{"val.de": german, "val.en": english}`.
 
@@ -135,55 +137,61 @@ def analyze_corpus(
     """
     named = texts if isinstance(texts, Mapping) else {ANY_SIDE: texts}
     sources = [
-        Source(str(name), (ANY_SIDE,), ((lines,) for lines in all_lines(as_sources(text))))
+        Corpus(str(name), (ANY_SIDE,), ((lines,) for lines in all_lines(as_corpora(text))))
         for name, text in named.items()
     ]
-    return measure_corpus(saved_from(tokenizer), sources, max_length=max_length)
+    return measure_corpus(data_of(tokenizer), sources, max_length=max_length)
 
 
 def measure_corpus(
-    saved: Saved, sources: Sequence[Source], *, max_length: int = MAX_LENGTH, progress: bool = False
+    data: TokenizerData,
+    sources: Sequence[Corpus],
+    *,
+    max_length: int = MAX_LENGTH,
+    progress: bool = False,
 ) -> CorpusStats:
     """Measure one-sided sources. One on `ANY_SIDE` gets the vocabulary that fits it best."""
-    texts, sides = {}, {}
+    texts, sides, languages = {}, {}, {}
     for source in sources:
-        (side,), blocks = source.sides, all_lines([source])
-        if side == ANY_SIDE and saved.separate_target:
+        (language,), blocks = source.languages, all_lines([source])
+        side: Role = "tgt" if language == "tgt" else "src"
+        if language not in ROLES and data.separate_target:
             head = list(itertools.islice(blocks, 1))
-            side, blocks = _best_side(saved, head), itertools.chain(head, blocks)
-        backend = saved.side(side).backend
+            side, blocks = _best_side(data, head), itertools.chain(head, blocks)
+        backend = data.of(side).backend
         watched = _with_progress(blocks, source, progress)
         texts[source.name] = measure(backend, watched, source.name, max_length=max_length)
         sides[source.name] = side
+        languages[source.name] = side if data.separate_target else language
 
     def used(name: str) -> set[str]:
-        tokens = tokens_of(saved.side(sides[name]).backend)
+        tokens = tokens_of(data.of(sides[name]).backend)
         return set(itertools.compress(tokens, texts[name].token_counts)) - set(SPECIAL_TOKENS)
 
     comparisons = {}
-    for pair in _language_pairs(sides):
+    for pair in _language_pairs(languages):
         for this, other in (pair, pair[::-1]):
             here, there = used(this), used(other)
             ratio = texts[this].avg_tokens_per_sentence / texts[other].avg_tokens_per_sentence
             comparisons[this] = Comparison(other, len(here & there), len(here - there), ratio)
-    return CorpusStats(texts, comparisons, sides if saved.separate_target else {})
+    return CorpusStats(texts, comparisons, sides if data.separate_target else {})
 
 
-def _with_progress(blocks: Iterator[pa.Array], source: Source, show: bool) -> Iterator[pa.Array]:
+def _with_progress(blocks: Iterator[pa.Array], source: Corpus, show: bool) -> Iterator[pa.Array]:
     with progress_bar(source.name, total=source.size, show=show) as bar:
         for lines in blocks:
             yield lines
             bar.update(text_bytes(lines))
 
 
-def _best_side(saved: Saved, head: list[pa.Array]) -> str:
+def _best_side(data: TokenizerData, head: list[pa.Array]) -> Role:
     sample = [line[:1000] for lines in head for line in lines[:500].to_pylist()]
 
-    def cost(side: str) -> int:
-        encodings = saved.side(side).backend.encode_batch_fast(sample)
+    def cost(side: Role) -> int:
+        encodings = data.of(side).backend.encode_batch_fast(sample)
         return sum(len(encoding) + 3 * encoding.ids.count(UNK_ID) for encoding in encodings)
 
-    return min(("src", "tgt"), key=cost)
+    return min(ROLES, key=cost)
 
 
 def _language_pairs(sides: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from mtvocab import folder
-from mtvocab.analysis.ladder import Ladder
-from mtvocab.analysis.tables import Table, Tabular
+from mtvocab.analysis.nested import NestedVocabularies
 from mtvocab.analysis.text import RARE, percentile
 from mtvocab.analysis.vocabulary import FREQUENT_SHARE
-from mtvocab.bundle import Saved
-from mtvocab.corpus.inputs import Texts, as_sources
-from mtvocab.corpus.sources import Source, all_lines
+from mtvocab.core import folder
+from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.corpus.corpora import Corpus, all_lines
+from mtvocab.corpus.inputs import Texts, as_corpora
+from mtvocab.display.tables import Table, Tabular
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
 from mtvocab.training.balance import Balance
-from mtvocab.training.counting import SideCounts
+from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.train import TooSmall, count_for_training
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class SweepResult(Tabular):
     rows: list[Row]
     held_out: bool  # False if lengths were measured on training lines
     thinned: bool
-    _ladders: dict[bool, list[Ladder]] = field(repr=False, compare=False)
+    _nested: dict[bool, list[NestedVocabularies]] = field(repr=False, compare=False)
 
     def recommended(self, *, separate: bool = False) -> int | None:
         """The largest size at which 95% of the tokens occur 100 times; `None` if there is none."""
@@ -68,16 +68,26 @@ class SweepResult(Tabular):
         if size is None or size not in sizes:
             why = "no size is recommended" if size is None else f"{size} was not measured"
             raise MtvocabError(f"Nothing was saved: {why}. Name the size to save, from {sizes}.")
-        ladders = self._ladders[separate]
-        bundles = [ladder.bundle(size // len(ladders)) for ladder in ladders]
-        saved = Saved(bundles[0], bundles[1], "bare") if separate else Saved(bundles[0])
-        folder.save(saved, Path(path))
+        nested = self._nested[separate]
+        vocabularies = [family.vocabulary(size // len(nested)) for family in nested]
+        data = (
+            TokenizerData(vocabularies[0], vocabularies[1], "bare")
+            if separate
+            else TokenizerData(vocabularies[0])
+        )
+        folder.save(data, Path(path))
 
     def plot(self) -> "Figure":
         """Sentence length and the share of rare tokens, against size."""
-        from mtvocab.analysis import plots
+        from mtvocab.display import plots
 
-        return plots.sweep_curves(self)
+        lengths: dict[str, dict[int, dict[str, float]]] = {}
+        rare: dict[str, dict[int, float]] = {}
+        for row in self.rows:
+            kind = "separate" if row.separate else "joint"
+            lengths.setdefault(kind, {})[row.size] = row.tokens_per_sentence
+            rare.setdefault(kind, {})[row.size] = row.rare_share
+        return plots.sweep_curves(lengths, rare, RARE, 1 - FREQUENT_SHARE)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -99,7 +109,8 @@ class SweepResult(Tabular):
         rows = [
             [
                 "separate" if row.separate else "joint",
-                f"{row.size:,}" + f" ({row.vocab_size:,})" * (row.vocab_size < row.size - 1),
+                f"{row.size:,}"
+                + (f" ({row.vocab_size:,})" if row.vocab_size < row.size - 1 else ""),
                 each(row.tokens_per_word, ".2f"),
                 each(row.tokens_per_sentence, ".1f"),
                 each(row.length_95, "d"),
@@ -143,8 +154,8 @@ def sweep(
     parsed, sizes = Settings.parse(settings), check_sizes(sizes)
     balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
     val = {side: text for side, text in (("src", val_src), ("tgt", val_tgt)) if text is not None}
-    sides = count_for_training(as_sources({"src": src, "tgt": tgt}), balance, progress=verbose)
-    return sweep_counts(sides, as_sources(val), sizes, parsed, balance, embedding_dim, verbose)
+    sides = count_for_training(as_corpora({"src": src, "tgt": tgt}), balance, progress=verbose)
+    return sweep_counts(sides, as_corpora(val), sizes, parsed, balance, embedding_dim, verbose)
 
 
 def check_sizes(sizes: Sequence[Any]) -> list[int]:
@@ -159,8 +170,8 @@ def check_sizes(sizes: Sequence[Any]) -> list[int]:
 
 
 def sweep_counts(
-    sides: Mapping[str, SideCounts],
-    held_out: Sequence[Source],
+    sides: Mapping[str, LanguageCounts],
+    held_out: Sequence[Corpus],
     sizes: Sequence[int],
     settings: Settings,
     balance: Balance,
@@ -169,15 +180,15 @@ def sweep_counts(
 ) -> SweepResult:
     lines = _lines_to_measure(sides, held_out)
 
-    def ladder(names: Sequence[str], text: Mapping[str, pa.Array], size: int) -> Ladder:
+    def family(names: Sequence[str], text: Mapping[str, pa.Array], size: int) -> NestedVocabularies:
         own = {name: sides[name] for name in names}
-        return Ladder(own, text, settings.resolved(vocab_size=size), balance, progress)
+        return NestedVocabularies(own, text, settings.resolved(vocab_size=size), balance, progress)
 
-    ladders = {False: [ladder(list(sides), lines, max(sizes))]}
+    nested = {False: [family(list(sides), lines, max(sizes))]}
     if sides.keys() == {"src", "tgt"}:
         try:
-            ladders[True] = [
-                ladder([side], {side: lines[side]} if side in lines else {}, max(sizes) // 2)
+            nested[True] = [
+                family([side], {side: lines[side]} if side in lines else {}, max(sizes) // 2)
                 for side in ("src", "tgt")
             ]
         except TooSmall as error:
@@ -185,22 +196,22 @@ def sweep_counts(
 
     rows = []
     for size in sizes:
-        for separate, parts in ladders.items():
+        for separate, parts in nested.items():
             if size // len(parts) >= (needed := max(part.smallest for part in parts)):
                 rows.append(_row(size, parts, embedding_dim))
             else:
                 kind = "separate" if separate else "joint"
                 warn(f"{size:,} {kind} is left out: an alphabet alone needs {needed:,} tokens.")
-    thinned = any(part.learned.thinned for parts in ladders.values() for part in parts)
-    return SweepResult(rows, bool(held_out), thinned, ladders)
+    thinned = any(part.learned.thinned for parts in nested.values() for part in parts)
+    return SweepResult(rows, bool(held_out), thinned, nested)
 
 
 def _lines_to_measure(
-    sides: Mapping[str, SideCounts], held_out: Sequence[Source]
+    sides: Mapping[str, LanguageCounts], held_out: Sequence[Corpus]
 ) -> dict[str, pa.Array]:
     lines = {} if held_out else {name: side.samples for name, side in sides.items() if side.samples}
     for source in held_out:
-        kept = lines.setdefault(source.sides[0], [])
+        kept = lines.setdefault(source.languages[0], [])
         for block in all_lines([source]):
             kept += block[: MAX_HELD_OUT - len(kept)].to_pylist()
     if not lines or not all(any(map(str.strip, text)) for text in lines.values()):
@@ -210,17 +221,17 @@ def _lines_to_measure(
     return {side: pa.array(text, pa.string()) for side, text in lines.items()}
 
 
-def _row(size: int, ladders: Sequence[Ladder], embedding_dim: int) -> Row:
-    share = size // len(ladders)
-    lengths = {side: pair for ladder in ladders for side, pair in ladder.lengths(share).items()}
-    vocab_size = sum(min(share, ladder.largest) for ladder in ladders)
+def _row(size: int, nested: Sequence[NestedVocabularies], embedding_dim: int) -> Row:
+    share = size // len(nested)
+    lengths = {side: pair for family in nested for side, pair in family.lengths(share).items()}
+    vocab_size = sum(min(share, family.largest) for family in nested)
     return Row(
         size=size,
-        separate=len(ladders) > 1,
+        separate=len(nested) > 1,
         vocab_size=vocab_size,
         tokens_per_word={s: float(np.mean(n[w > 0] / w[w > 0])) for s, (n, w) in lengths.items()},
         tokens_per_sentence={side: float(n.mean()) for side, (n, _) in lengths.items()},
         length_95={side: percentile(np.bincount(n), 95) for side, (n, _) in lengths.items()},
-        rare_share=float(1 - np.concatenate([ladder.frequent(share) for ladder in ladders]).mean()),
+        rare_share=float(1 - np.concatenate([family.frequent(share) for family in nested]).mean()),
         embedding_parameters=vocab_size * embedding_dim,
     )

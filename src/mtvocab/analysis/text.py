@@ -11,14 +11,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from mtvocab.bulk import BulkEncoder
-from mtvocab.bundle import Counts, Tokenizing, saved_from
-from mtvocab.corpus.inputs import Texts, as_sources
-from mtvocab.corpus.sources import all_lines
+from mtvocab._support.arrays import Counts
+from mtvocab._support.threads import map_ahead
+from mtvocab.codec.bulk import BulkEncoder
+from mtvocab.core.backend import view
+from mtvocab.core.vocabulary import AnyTokenizer, data_of
+from mtvocab.corpus.corpora import all_lines
+from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
-from mtvocab.pipeline import clean_copy
 from mtvocab.specials import SPECIAL_TOKENS, UNK_ID
-from mtvocab.threads import map_ahead
 
 RARE = 100  # occurrences; Gowda and May (2020)
 RENYI_ALPHA = 2.5
@@ -55,11 +56,12 @@ class TextStats:
         }
 
 
-def analyze_tokenization_quality(tok: Tokenizing, sentences: Texts) -> dict[str, Any]:
+def analyze_tokenization_quality(tok: AnyTokenizer, sentences: Texts) -> dict[str, Any]:
     """The five basic figures. `avg_tokens_per_word` is the mean of each sentence's ratio."""
-    backend = saved_from(tok).source.backend
-    stats = measure(backend, all_lines(as_sources(sentences)), "sentences")
-    return dict(list(stats.figures().items())[:5])
+    backend = data_of(tok).source.backend
+    stats = measure(backend, all_lines(as_corpora(sentences)), "sentences")
+    averages = ("avg_tokens_per_sentence", "avg_tokens_per_word", "unknown_rate")
+    return {name: getattr(stats, name) for name in ("total_sentences", "total_tokens", *averages)}
 
 
 def measure(
@@ -135,7 +137,7 @@ def renyi_efficiency(token_counts: Counts, alpha: float = RENYI_ALPHA) -> float:
 
 def _unknown_characters(backend: Tokenizer, lines: list[str]) -> dict[str, int]:
     found: Counter[str] = Counter()
-    backend = clean_copy(backend, "bare") if lines else backend
+    backend = view(backend, "bare") if lines else backend
     for line in lines:
         encoding = backend.encode(line)
         spans = zip(encoding.ids, encoding.offsets, strict=True)

@@ -1,5 +1,6 @@
 """What is in a vocabulary, without looking at any text."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from mtvocab.analysis.tables import Table, Tabular
+from mtvocab._support.arrays import Counts
 from mtvocab.analysis.text import RARE
-from mtvocab.bundle import Counts, Saved, Tokenizing, saved_from
-from mtvocab.pipeline import merges_of, tags_of, tokens_of
+from mtvocab.core.backend import merges_of, tags_of, tokens_of
+from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
+from mtvocab.display.tables import Table, Tabular
 from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
 
 FREQUENT_SHARE = 0.95  # Gowda and May (2020)
@@ -36,9 +38,9 @@ class VocabularyStats(Tabular):
         return [_table({"": self})]
 
 
-def analyze_tokenizer(tok: Tokenizing) -> VocabularyStats:
+def analyze_tokenizer(tok: AnyTokenizer) -> VocabularyStats:
     """Describe a vocabulary; for a `TranslationTokenizer`, the source's. Print the result."""
-    return vocabulary_stats(saved_from(tok).source.backend)
+    return vocabulary_stats(data_of(tok).source.backend)
 
 
 def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
@@ -76,11 +78,15 @@ def frequent_tokens(counts: Counts, reserved: int, parts: Sequence[int]) -> NDAr
     return counts[reserved:][~only_builds[reserved:]] >= RARE
 
 
-def vocabulary_table(saved: Saved) -> Table:
+def vocabulary_table(data: TokenizerData) -> Table:
     """The joint vocabulary, or source beside target."""
-    bundles = saved.bundles()
-    notes = dict.fromkeys(bundle.note for bundle in bundles.values() if bundle.note)
-    columns = {name: vocabulary_stats(bundle.backend) for name, bundle in bundles.items()}
+    vocabularies = data.vocabularies()
+    notes = dict.fromkeys(
+        vocabulary.note for vocabulary in vocabularies.values() if vocabulary.note
+    )
+    columns = {
+        name: vocabulary_stats(vocabulary.backend) for name, vocabulary in vocabularies.items()
+    }
     return _table(columns, " ".join(notes))
 
 
@@ -95,7 +101,7 @@ def _table(columns: Mapping[str, VocabularyStats], note: str = "") -> Table:
         "Subwords": lambda s: f"{s.subwords:,}",
         "Mean token length": lambda s: f"{s.mean_token_length:.2f}",
         "Shortest token": lambda s: s.shortest_token,
-        "Longest token": lambda s: s.longest_token[:40] + "…" * (len(s.longest_token) > 40),
+        "Longest token": lambda s: re.sub("(?<=^.{40}).+", "…", s.longest_token),
     }
     cells = [[label, *map(cell, columns.values())] for label, cell in rows.items()]
     return Table(["", *columns], [row for row in cells if any(row[1:])], note)

@@ -2,6 +2,8 @@
 
 import argparse
 import glob
+import inspect
+import re
 import typing
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -28,7 +30,6 @@ def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 Files = Annotated[tuple[Path, ...], AfterValidator(_expand)]
 Folder = Annotated[File, POSITIONAL, Field(description="a saved tokenizer")]
-Side = Literal["src", "tgt"]
 
 
 class Command(Options):
@@ -67,9 +68,10 @@ class Command(Options):
         # Each base class is a group in the help, the command's own options first.
         declared: set[str] = set()
         for owner in cls.__mro__[: cls.__mro__.index(Options)]:
-            own = [name for name in vars(owner).get("__annotations__", {}) if name not in declared]
+            own = [name for name in inspect.get_annotations(owner) if name not in declared]
+            title = re.sub("(?<=[a-z])(?=[A-Z])", " ", owner.__name__).lower()
             shared = not issubclass(owner, Command)
-            group = parser.add_argument_group(owner.__name__.lower()) if shared else parser
+            group = parser.add_argument_group(title) if shared else parser
             for name in own:
                 _declare(group, name, cls.model_fields[name])
             declared.update(own)

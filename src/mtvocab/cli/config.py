@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from mtvocab.corpus.lines import read_text
+from mtvocab._support.files import read_text
 from mtvocab.errors import UsageError, quote
 
 _NULL = "tag:yaml.org,2002:null"

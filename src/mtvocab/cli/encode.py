@@ -7,16 +7,18 @@ import pyarrow.compute as pc
 from pydantic import Field
 from tokenizers import Tokenizer
 
-from mtvocab.bulk import BulkEncoder
-from mtvocab.cli.command import Command, Folder, Side
-from mtvocab.corpus.lines import STDIN, read_blocks
-from mtvocab.decoding import decode_rows
+from mtvocab._support.arrays import concatenated
+from mtvocab._support.files import STDIN
+from mtvocab._support.threads import map_ahead
+from mtvocab.cli.command import Command, Folder
+from mtvocab.codec.bulk import BulkEncoder
+from mtvocab.codec.decoding import decode_rows
+from mtvocab.core.backend import tokens_of
+from mtvocab.core.vocabulary import Role
+from mtvocab.corpus.lines import read_blocks
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats.loading import load
-from mtvocab.pipeline import tokens_of
 from mtvocab.specials import IGNORED_LABEL
-from mtvocab.threads import map_ahead
-from mtvocab.words import concatenated
 
 # Pieces are separated by spaces, so whitespace inside one, which only a foreign vocabulary can
 # have, is written as its picture.
@@ -26,13 +28,13 @@ _PICTURES = str.maketrans(" \t\r\n", "␠␉␍␊")
 class Filter(Command):
     dir: Folder
     pieces: bool = Field(False, description="tokens as text, not IDs")
-    side: Side | None = Field(None, description="which of two separate vocabularies to use")
+    side: Role | None = Field(None, description="which of two separate vocabularies to use")
 
-    def backend(self, default: Side) -> Tokenizer:
-        saved = load(self.dir)
-        if saved.separate_target and not self.side:
+    def backend(self, default: Role) -> Tokenizer:
+        data = load(self.dir)
+        if data.separate_target and not self.side:
             warn(f"{self.dir} has two vocabularies; using {default}. Choose one with --side.")
-        return saved.side(self.side or default).backend
+        return data.of(self.side or default).backend
 
 
 class Encode(Filter):

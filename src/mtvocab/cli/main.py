@@ -14,14 +14,14 @@ from typing import NoReturn
 import pyarrow as pa
 
 import mtvocab
+from mtvocab._support.progress import announce
 from mtvocab.cli.command import Command
 from mtvocab.cli.encode import Decode, Encode
-from mtvocab.cli.eole import Check, Export, Import
 from mtvocab.cli.stats import Report, Stats
 from mtvocab.cli.sweep import Sweep
+from mtvocab.cli.toolkits import Check, Export, Import
 from mtvocab.cli.train import Count, Train
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
-from mtvocab.progress import announce
 
 COMMANDS: dict[str, type[Command]] = {
     command.__name__.lower(): command

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from mtvocab._support.atomic import write_file
 from mtvocab.analysis.corpus import ANY_SIDE, CorpusStats, measure_corpus
 from mtvocab.analysis.report import report_page
 from mtvocab.analysis.text import MAX_LENGTH
 from mtvocab.analysis.vocabulary import vocabulary_table
-from mtvocab.atomic import write_file
-from mtvocab.bundle import Saved
-from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder, Side, Writing
+from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder, Writing
 from mtvocab.cli.inputs import by_side
-from mtvocab.corpus.sources import text_file
+from mtvocab.core.vocabulary import Role, TokenizerData
+from mtvocab.corpus.corpora import text_file
 from mtvocab.errors import UsageError, warn
 from mtvocab.formats.loading import load
 
@@ -23,21 +23,21 @@ class Measuring(Command):
     files: Annotated[Files, POSITIONAL] = Field((), description="text files, or - for stdin")
     src: Files = Field((), description="files that are known to be source text")
     tgt: Files = Field((), description="files that are known to be target text")
-    side: Side | None = Field(
+    side: Role | None = Field(
         None, description="which of two vocabularies FILES get (default: the one that fits each)"
     )
     max_length: int = Field(MAX_LENGTH, gt=0, description="count the sentences with more tokens")
 
-    def measure(self) -> tuple[Saved, CorpusStats]:
+    def measure(self) -> tuple[TokenizerData, CorpusStats]:
         sources = [text_file(path, self.side or ANY_SIDE) for path in self.files]
         sources += by_side(self.src, self.tgt)
         if not sources:
             raise UsageError("Name at least one text file to measure, or - for stdin.")
-        saved = load(self.dir)
-        stats = measure_corpus(saved, sources, max_length=self.max_length, progress=True)
+        data = load(self.dir)
+        stats = measure_corpus(data, sources, max_length=self.max_length, progress=True)
         for warning in stats.warnings():
             warn(warning)
-        return saved, stats
+        return data, stats
 
 
 class Stats(Measuring):
@@ -46,11 +46,11 @@ class Stats(Measuring):
     as_json: bool = Field(False, alias="json", description="print an object keyed by file")
 
     def run(self) -> None:
-        saved, stats = self.measure()
+        data, stats = self.measure()
         if self.as_json:
             print(json.dumps(stats.as_dict(), indent=2, ensure_ascii=False))
         else:
-            print(vocabulary_table(saved).text(), stats, sep="\n\n")
+            print(vocabulary_table(data).text(), stats, sep="\n\n")
 
 
 class Report(Writing, Measuring):
@@ -60,6 +60,6 @@ class Report(Writing, Measuring):
 
     def run(self) -> None:
         self.claim(self.out)
-        saved, stats = self.measure()
-        write_file(self.out, report_page(self.dir.name, saved, stats).encode(errors="replace"))
+        data, stats = self.measure()
+        write_file(self.out, report_page(self.dir.name, data, stats).encode(errors="replace"))
         print(f"Wrote {self.out}")

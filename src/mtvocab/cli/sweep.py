@@ -4,11 +4,11 @@ import json
 
 from pydantic import Field
 
+from mtvocab._support.progress import announce
 from mtvocab.analysis.sweep import EMBEDDING_DIM, SIZES, check_sizes, sweep_counts
 from mtvocab.cli.command import File, Writing
 from mtvocab.cli.inputs import Input
 from mtvocab.errors import UsageError
-from mtvocab.progress import announce
 from mtvocab.settings import Settings
 from mtvocab.training.balance import Balance
 
@@ -31,8 +31,11 @@ class Sweep(Writing, Input, Settings, Balance):
         sources, held_out = self.sources(), self.held_out()
         if self.out:
             self.claim(self.out)
-        sides = self.count(sources, self)
-        result = sweep_counts(sides, held_out, checked, self, self, self.embedding_dim, True)
+        settings, balance = Settings.part_of(self), Balance.part_of(self)
+        counts = self.count(sources, balance)
+        result = sweep_counts(
+            counts, held_out, checked, settings, balance, self.embedding_dim, True
+        )
         print(json.dumps(result.as_dict(), indent=2) if self.as_json else result)
         if self.out:
             result.save(self.out, chosen, separate=self.separate)

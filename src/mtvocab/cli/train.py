@@ -5,19 +5,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mtvocab import folder
 from mtvocab.analysis.corpus import measure_corpus
-from mtvocab.analysis.tables import Table, visible
-from mtvocab.bundle import Saved
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Input
-from mtvocab.corpus.sources import text_file
+from mtvocab.core import folder
+from mtvocab.core.backend import merges_of
+from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.corpus.corpora import text_file
+from mtvocab.corpus.count_table import write_counts
+from mtvocab.display.tables import Table, visible
 from mtvocab.errors import UsageError, warn
-from mtvocab.formats.count_table import write_counts
-from mtvocab.pipeline import merges_of
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
 from mtvocab.training.balance import Balance
-from mtvocab.training.counting import SideCounts, count_words
+from mtvocab.training.counting import LanguageCounts, count_words
 from mtvocab.training.train import train, warn_if_small
 
 
@@ -35,30 +35,30 @@ class Train(Writing, Input, Settings, Balance):
 
     def run(self) -> None:
         sources, held_out = self.sources(), self.held_out()
-        self._check_separate({side for source in sources for side in source.sides})
+        self._check_separate({side for source in sources for side in source.languages})
         self.claim(self.out)
-        sides = self.count(sources, self)
+        settings, balance = Settings.part_of(self), Balance.part_of(self)
+        sides = self.count(sources, balance)
         if self.separate:
-            sizes = {"src": self.src_vocab_size, "tgt": self.tgt_vocab_size}
             source, target = (
                 train(
-                    {side: sides[side]},
-                    self.resolved(vocab_size=size or self.vocab_size),
-                    self,
-                    progress=True,
+                    {role: sides[role]}, settings.resolved(vocab_size=size), balance, progress=True
                 )
-                for side, size in sizes.items()
+                for role, size in (
+                    ("src", self.src_vocab_size or self.vocab_size),
+                    ("tgt", self.tgt_vocab_size or self.vocab_size),
+                )
             )
-            saved = Saved(source, target, "bare")
+            data = TokenizerData(source, target, "bare")
         else:
-            saved = Saved(train(sides, self, self, progress=True))
-        folder.save(saved, self.out)
+            data = TokenizerData(train(sides, settings, balance, progress=True))
+        folder.save(data, self.out)
 
-        print(_summary(saved, sides), f"Saved to {self.out}", sep="\n\n")
-        for bundle in saved.bundles().values():
-            warn_if_small(bundle)
+        print(_summary(data, sides), f"Saved to {self.out}", sep="\n\n")
+        for vocabulary in data.vocabularies().values():
+            warn_if_small(vocabulary)
         if held_out:
-            stats = measure_corpus(saved, held_out, progress=True)
+            stats = measure_corpus(data, held_out, progress=True)
             print("", stats.brief().text(), sep="\n")
             for warning in stats.warnings():
                 warn(warning)
@@ -75,8 +75,9 @@ class Train(Writing, Input, Settings, Balance):
             raise UsageError("--separate writes two vocabularies, so --out must be a folder.")
 
 
-def _summary(saved: Saved, sides: Mapping[str, SideCounts]) -> str:
-    sizes = [saved.side(name).corpus[name] for name in sides]
+def _summary(data: TokenizerData, sides: Mapping[str, LanguageCounts]) -> str:
+    trained_on = {name: each for each in data.vocabularies().values() for name in each.corpus}
+    sizes = [trained_on[name].corpus[name] for name in sides]
     labels = {
         "sentences": "Sentences",
         "words": "Words",
@@ -88,13 +89,13 @@ def _summary(saved: Saved, sides: Mapping[str, SideCounts]) -> str:
         for key, label in labels.items()
     ]
     vocabularies = [
-        f"{name.capitalize()} vocabulary: {bundle.backend.get_vocab_size():,} tokens, "
-        f"{len(merges_of(bundle.backend)):,} merges, from "
-        + ("thinned counts (--exact uses them in full)" if bundle.thinned else "the full counts")
-        for name, bundle in saved.bundles().items()
+        f"{name.capitalize()} vocabulary: {each.backend.get_vocab_size():,} tokens, "
+        f"{len(merges_of(each.backend)):,} merges, from "
+        + ("thinned counts (--exact uses them in full)" if each.thinned else "the full counts")
+        for name, each in data.vocabularies().items()
     ]
     samples = [
-        "  " + visible(" ".join(saved.side(name).backend.encode(sample[:200]).tokens[1:-1]))
+        "  " + visible(" ".join(trained_on[name].backend.encode(sample[:200]).tokens[1:-1]))
         for name, side in sides.items()
         for sample in list(filter(str.strip, side.samples))[:2]
     ]

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mtvocab.corpus.lines import format_of
-from mtvocab.corpus.records import RECORD_FORMATS, dataset_source, is_dataset, record_file
-from mtvocab.corpus.sources import Source, strings, text_file
+from mtvocab._support.files import format_of
+from mtvocab.corpus.corpora import Corpus, strings, text_file
+from mtvocab.corpus.records import RECORD_FORMATS, dataset_corpus, is_dataset, record_file
 from mtvocab.errors import MtvocabError, quote
 
 # Sentences, a `Path` or a list of them, a dataset, or a mapping from language to any of these.
 Texts = Iterable[str] | Path | Sequence[Path] | Mapping[str, Any]
 
 
-def as_sources(texts: Texts, columns: Sequence[str] | None = None) -> list[Source]:
+def as_corpora(texts: Texts, columns: Sequence[str] | None = None) -> list[Corpus]:
     if not isinstance(texts, Mapping):
         return _one_input(texts, "text", [columns] if isinstance(columns, str) else columns)
     if splits := [name for name, value in texts.items() if is_dataset(value)]:
@@ -24,16 +24,16 @@ def as_sources(texts: Texts, columns: Sequence[str] | None = None) -> list[Sourc
             f"Pass one, such as dataset[{splits[0]!r}]."
         )
     return [
-        replace(source, sides=(str(side),) * len(source.sides))
-        for side, value in texts.items()
-        for source in _one_input(value, str(side), columns and [side])
+        replace(source, languages=(str(language),) * len(source.languages))
+        for language, value in texts.items()
+        for source in _one_input(value, str(language), columns and [language])
     ]
 
 
-def _one_input(texts: Any, side: str, columns: Sequence[str] | None) -> list[Source]:
-    by_side = {column: column for column in columns} if columns else None
+def _one_input(texts: Any, language: str, columns: Sequence[str] | None) -> list[Corpus]:
+    by_language = {column: column for column in columns} if columns else None
     if is_dataset(texts):
-        return [dataset_source(texts, by_side)]
+        return [dataset_corpus(texts, by_language)]
     if isinstance(texts, os.PathLike):
         texts = [texts]
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
@@ -49,20 +49,20 @@ def _one_input(texts: Any, side: str, columns: Sequence[str] | None) -> list[Sou
         )
     if isinstance(texts, list | tuple) and texts:
         if all(isinstance(item, os.PathLike) for item in texts):
-            return [_file(Path(item), side, by_side) for item in texts]
+            return [_file(Path(item), language, by_language) for item in texts]
         # `os.path.isfile`, unlike pathlib's, accepts any sentence.
         if all(isinstance(item, str) and os.path.isfile(item) for item in texts):  # noqa: PTH113
             raise MtvocabError(
                 f"{quote(texts)} names files, but strings are taken as sentences. "
                 "Pass each file as pathlib.Path(name)."
             )
-    return [strings(texts, side)]
+    return [strings(texts, language)]
 
 
-def _file(path: Path, side: str, columns: Mapping[str, str] | None) -> Source:
+def _file(path: Path, language: str, columns: Mapping[str, str] | None) -> Corpus:
     kind = format_of(path)
     if kind in RECORD_FORMATS and columns:
         return record_file(path, columns)
     if kind in RECORD_FORMATS and kind != ".tsv":
         raise MtvocabError(f"{path}: say which columns hold the text, with columns=[...].")
-    return text_file(path, side)
+    return text_file(path, language)

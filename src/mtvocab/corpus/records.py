@@ -16,22 +16,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mtvocab.corpus.lines import MAX_LINE_BYTES, format_of, read_lines, require_file, text_size
-from mtvocab.corpus.sources import (
+from mtvocab._support.files import format_of, require_file, text_size
+from mtvocab.corpus.corpora import (
     Block,
-    Source,
+    Corpus,
     checked,
     gathered,
     not_text,
     row_blocks,
     tab_separated,
 )
+from mtvocab.corpus.lines import MAX_LINE_BYTES, read_lines
 from mtvocab.errors import MtvocabError, quote, suggest
 
 RECORD_FORMATS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 NESTED = "translation"
 
-Columns = Mapping[str, str]  # side to column
+Columns = Mapping[str, str]  # language to column
 
 
 def is_dataset(value: object) -> bool:
@@ -77,7 +78,7 @@ def _table_blocks(tables: Iterable[Any], columns: Columns, place: str) -> Iterat
         done += len(table)
 
 
-def dataset_source(dataset: Any, columns: Columns | None, name: str = "dataset") -> Source:
+def dataset_corpus(dataset: Any, columns: Columns | None, name: str = "dataset") -> Corpus:
     """A `Dataset` or `IterableDataset`. Without `columns`: its languages, or its only column."""
     tables = iter(dataset.with_format("arrow").iter(batch_size=4096))
     head = list(itertools.islice(tables, 1))
@@ -88,10 +89,10 @@ def dataset_source(dataset: Any, columns: Columns | None, name: str = "dataset")
             raise MtvocabError(f"{name}: say which of {names} hold the text, with columns=[...].")
         columns = {column: column for column in names}
     blocks = _table_blocks(itertools.chain(head, tables), columns, name)
-    return Source(name, tuple(columns), gathered(blocks))
+    return Corpus(name, tuple(columns), gathered(blocks))
 
 
-def named_dataset(name: str, columns: Columns, *, config: str | None, split: str) -> Source:
+def named_dataset(name: str, columns: Columns, *, config: str | None, split: str) -> Corpus:
     """A dataset on the Hub or in a local folder, streamed."""
     import datasets
 
@@ -102,7 +103,7 @@ def named_dataset(name: str, columns: Columns, *, config: str | None, split: str
                 dataset = dataset[split] if isinstance(dataset, dict) else dataset
             else:
                 dataset = datasets.load_dataset(name, config, split=split, streaming=True)
-            yield from dataset_source(dataset, columns, name).blocks
+            yield from dataset_corpus(dataset, columns, name).blocks
         except MtvocabError:
             raise
         except Exception as error:  # the Hub client and the builders share no base class
@@ -111,19 +112,19 @@ def named_dataset(name: str, columns: Columns, *, config: str | None, split: str
                 f"name, its config and its split, or give a file: {', '.join(RECORD_FORMATS)}."
             ) from error
 
-    return Source(name, tuple(columns), blocks())
+    return Corpus(name, tuple(columns), blocks())
 
 
-def record_file(path: Path, columns: Columns) -> Source:
+def record_file(path: Path, columns: Columns) -> Corpus:
     """A local JSON Lines, CSV, TSV or Parquet file. CSV and TSV start with a header row."""
     require_file(path)
     kind, wanted = format_of(path), list(columns.values())
     if kind == ".parquet":
         blocks = gathered(_table_blocks(parquet_batches(path), columns, str(path)))
-        return Source(str(path), tuple(columns), blocks)
+        return Corpus(str(path), tuple(columns), blocks)
     rows = _csv_rows(path, wanted) if kind in (".csv", ".tsv") else _json_rows(path, wanted)
     names = tuple(f"{path}, column {column!r}" for column in wanted)
-    return Source(str(path), tuple(columns), row_blocks(rows, names), text_size(path))
+    return Corpus(str(path), tuple(columns), row_blocks(rows, names), text_size(path))
 
 
 def parquet_batches(path: Path) -> Iterator[pa.RecordBatch]:

@@ -1,1 +1,1 @@
-"""Other people's file formats, one module each, and the conversions between them and ours."""
+"""Tokenizer file formats, one module or folder each. They know no toolkit."""

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from mtvocab import folder
-from mtvocab.bundle import Saved
-from mtvocab.errors import MtvocabError, quote
+from mtvocab._support.files import read_json
+from mtvocab.core import folder
+from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.errors import MtvocabError, damaged, quote
 from mtvocab.formats import plain_json, tokenizer_json
 
 
-def load(path: Path) -> Saved:
+def load(path: Path) -> TokenizerData:
     """Our folder, a BPE `tokenizer.json`, or the plain JSON of a pure-Python tokenizer."""
     file = path / folder.TOKENIZER if path.is_dir() else path
     if not file.exists():
@@ -19,17 +20,17 @@ def load(path: Path) -> Saved:
     config_file = file.with_name(folder.TOKENIZER_CONFIG)
     config = {}
     if file.name == folder.TOKENIZER and config_file.exists():
-        config = folder.read_json(config_file)
+        config = read_json(config_file)
         if not isinstance(config, dict):
-            raise folder.damaged(config_file, "it is not a JSON object")
+            raise damaged(config_file, "it is not a JSON object")
         if "mtvocab" in config:
             return folder.read_folder(file.parent, config)
 
-    content = folder.read_json(file)
+    content = read_json(file)
     if isinstance(content, dict) and "token_to_id" in content:
-        return Saved(plain_json.convert(content, file))
+        return TokenizerData(plain_json.convert(content, file))
     if isinstance(content, dict) and isinstance(content.get("model"), dict):
-        return Saved(tokenizer_json.adopt(content, file), options=folder.hf_options(config))
+        return TokenizerData(tokenizer_json.adopt(content, file), options=folder.hf_options(config))
     raise MtvocabError(
         f"{file}: a foreign file: JSON, but not a tokenizer's ({quote(content, 60)}). "
         "Give a tokenizer.json, or a file with the keys token_to_id and merges."

@@ -5,20 +5,22 @@ then look pieces up. `tokenizers` needs an ID for every piece on the way, so tho
 """
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
 
-from mtvocab.bundle import Bundle
-from mtvocab.errors import quote, warn
-from mtvocab.folder import damaged
-from mtvocab.formats.rows import pieces_in
+from mtvocab.core.backend import Merge, standardise
+from mtvocab.core.pipeline import bpe_model, end_symbol_steps
+from mtvocab.core.renumbering import renumbered
+from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.errors import damaged, quote, warn
+from mtvocab.formats.token_lists import pieces_in
 from mtvocab.formats.tokenizer_json import special_names, without_special_merges
-from mtvocab.pipeline import Merge, bpe_model, end_symbol_steps, finish
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
-from mtvocab.specials import END_SYMBOL, UNK_ID, WORD_END
+from mtvocab.specials import END_SYMBOL, WORD_END
 
 _CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
 
@@ -30,7 +32,7 @@ class _File(BaseModel, defer_build=True):
     merges: list[Merge]
 
 
-def convert(content: dict[str, Any], path: Path) -> Bundle:
+def convert(content: dict[str, Any], path: Path) -> Vocabulary:
     file = _validate(content, path)
     names = special_names(file.token_to_id, path)
     ids = {names.get(token, token): id_ for token, id_ in file.token_to_id.items()}
@@ -47,9 +49,9 @@ def convert(content: dict[str, Any], path: Path) -> Bundle:
     by_id = {id_: spell(token) for token, id_ in ids.items()}
     tokens = [by_id.get(id_, f"<unused {id_}>") for id_ in range(max(by_id) + 1)]
     merges = applicable([(spell(left), spell(right)) for left, right in merges])
-    needed = pieces_in(merges)
+    needed = [*pieces_in(merges), end] if standalone else pieces_in(merges)
     known = set(tokens)
-    added = [piece for piece in dict.fromkeys(needed + [end] * standalone) if piece not in known]
+    added = [piece for piece in dict.fromkeys(needed) if piece not in known]
     if added:
         warn(
             f"{path}: the vocabulary grew from {len(tokens):,} to {len(tokens) + len(added):,} "
@@ -69,12 +71,9 @@ def convert(content: dict[str, Any], path: Path) -> Bundle:
         unicode_form="none",
         word_marker="suffix",
     )
-    return Bundle(
-        finish(backend),
-        settings.resolved(),
-        note="Converted from the JSON of a pure-Python tokenizer.",
-        original_ids=[*range(len(tokens)), *[UNK_ID] * len(added)],
-    )
+    vocabulary = renumbered(standardise(backend), range(len(tokens)))
+    note = "Converted from the JSON of a pure-Python tokenizer."
+    return replace(vocabulary, settings=settings.resolved(), note=note)
 
 
 def applicable(merges: list[Merge]) -> list[Merge]:
@@ -115,4 +114,4 @@ def _normalizer(standalone: bool) -> Any:
         normalizers.Lowercase(),
         normalizers.Replace(Regex(r"[\x1c-\x1f]"), " "),
     ]
-    return normalizers.Sequence(steps + end_symbol_steps() * standalone)
+    return normalizers.Sequence(steps + end_symbol_steps() if standalone else steps)

@@ -1,21 +1,22 @@
-"""A subword-nmt codes file, with the vocabulary that `bpe` or `onmt_tokenize` made from it."""
+"""A subword-nmt codes file as a backend."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from mtvocab.core.backend import Merge
+from mtvocab.core.pipeline import build_backend
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.formats.rows import numbered, pieces_in, require_fit
+from mtvocab.formats.token_lists import numbered, pieces_in, require_fit
 from mtvocab.formats.tokenizer_json import without_special_merges
-from mtvocab.pipeline import Merge, build_backend
-from mtvocab.settings import Settings
+from mtvocab.settings import TextSettings
 from mtvocab.specials import WORD_END
 
 
 def respell(row: str, joiner: str, end: str = WORD_END) -> str:
-    """EOLE marks the pieces that go on; we mark those that end a word.
+    """subword-nmt marks the pieces that go on; we mark those that end a word.
 
     >>> respell("Hun@@", "@@"), respell("d", "@@")
     ('Hun', 'd</w>')
@@ -23,11 +24,12 @@ def respell(row: str, joiner: str, end: str = WORD_END) -> str:
     return row.removesuffix(joiner) if row.endswith(joiner) and row != joiner else row + end
 
 
-def from_codes(rows: Sequence[str], joiner: str, path: Path) -> Tokenizer:
+def from_codes(path: Path, rows: Sequence[str] = (), joiner: str = "@@") -> Tokenizer:
+    """`rows` come first, for a toolkit that numbers the pieces in its own way."""
     merges = without_special_merges(_read_codes(path), (), path)
     tokens = [respell(row, joiner) for row in rows]
     require_fit(tokens, set(pieces_in(merges)), path)
-    settings = Settings(word_marker="suffix", unicode_form="none")
+    settings = TextSettings(word_marker="suffix", unicode_form="none")
     return build_backend(settings, numbered(tokens, pieces_in(merges)), merges)
 
 

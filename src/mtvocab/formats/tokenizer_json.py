@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mtvocab.bundle import Bundle
+from mtvocab.core.backend import Merge, describe, merges_of, standardise
+from mtvocab.core.folder import parse_backend
+from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.folder import parse_backend
-from mtvocab.pipeline import Merge, describe, finish, merges_of
 from mtvocab.specials import SPECIAL_TOKENS
 
 # How others spell each of the four roles, in any case.
@@ -19,7 +19,7 @@ _SPELLINGS = (
 )
 
 
-def adopt(spec: dict[str, Any], path: Path) -> Bundle:
+def adopt(spec: dict[str, Any], path: Path) -> Vocabulary:
     backend = parse_backend(spec, path)
     model = describe(backend.model)
     vocab = backend.get_vocab()
@@ -44,7 +44,7 @@ def adopt(spec: dict[str, Any], path: Path) -> Bundle:
             for token in spec.get("added_tokens", [])
         ]
         backend = parse_backend(spec | {"model": model, "added_tokens": added}, path)
-    return Bundle(finish(backend))
+    return Vocabulary(standardise(backend))
 
 
 def special_names(vocab: Mapping[str, int], path: Path) -> dict[str, str]:

@@ -11,15 +11,17 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
-from mtvocab import folder, specials
-from mtvocab.analysis.show import Segmentation, segment
+from mtvocab import specials
 from mtvocab.analysis.vocabulary import vocabulary_table
-from mtvocab.bundle import Bundle, Saved
-from mtvocab.corpus.sources import not_text
-from mtvocab.decoding import decode_rows
+from mtvocab.codec.decoding import decode_rows
+from mtvocab.core import folder
+from mtvocab.core.backend import Merge, Template, deep_copy, merges_of, tokens_of, view
+from mtvocab.core.renumbering import grown
+from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.corpus.corpora import not_text
+from mtvocab.display.segmentation import Segmentation, segment
 from mtvocab.errors import MtvocabError, UsageError, quote, suggest
 from mtvocab.formats.loading import load
-from mtvocab.pipeline import Framing, Merge, clean_copy, merges_of, tokens_of
 
 PathLike = str | os.PathLike[str]
 
@@ -38,8 +40,10 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         **{f"target_{name}": f"{folder.TARGET}/{name}" for name in folder.FILES},
     }
 
-    def _install(self, bundle: Bundle, framing: Framing, options: Mapping[str, Any]) -> None:
-        """Become `bundle`.
+    def _install(
+        self, vocabulary: Vocabulary, template: Template, options: Mapping[str, Any]
+    ) -> None:
+        """Become `vocabulary`.
 
         `datasets` hashes our `__dict__`, so it holds no path and nothing that is made lazily.
         """
@@ -47,15 +51,15 @@ class BaseTokenizer(PreTrainedTokenizerFast):
             raise UsageError(f"{key} is not an option. {suggest(key, folder.HF_OPTIONS)}")
         PreTrainedTokenizerFast.__init__(
             self,
-            tokenizer_object=clean_copy(bundle.backend, framing),
+            tokenizer_object=view(vocabulary.backend, template),
             split_special_tokens=True,
             **specials.SPECIAL_ROLES,
             **options,
         )
         self.init_kwargs = {}  # `_options` reads the current values instead
         _LOOKUPS.pop(self, None)
-        self._framing = framing
-        self._origin = {f.name: getattr(bundle, f.name) for f in fields(Bundle)[1:]}
+        self._template = template
+        self._origin = {f.name: getattr(vocabulary, f.name) for f in fields(Vocabulary)[1:]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -79,15 +83,15 @@ class BaseTokenizer(PreTrainedTokenizerFast):
             del values["model_max_length"]
         return {k: v for k, v in values.items() if v and v != getattr(BaseTokenizer, k, None)}
 
-    def _bundle(self) -> Bundle:
+    def _vocabulary(self) -> Vocabulary:
         self._require_trained()
-        return Bundle(clean_copy(self._backend), **self._origin)
+        return grown(Vocabulary(deep_copy(self._backend), **self._origin))
 
-    def _saved(self) -> Saved:
-        return Saved(self._bundle(), None, self._framing, self._options())
+    def _data(self) -> TokenizerData:
+        return TokenizerData(self._vocabulary(), None, self._template, self._options())
 
     @classmethod
-    def _from_saved(cls, saved: Saved, **options: Any) -> Self:
+    def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
         raise NotImplementedError
 
     # The vocabulary
@@ -140,22 +144,22 @@ class BaseTokenizer(PreTrainedTokenizerFast):
 
     def show(self, text: str) -> Segmentation:
         """The pieces of `text` with their IDs: in colour in a notebook, as a table elsewhere."""
-        return segment(self._bundle().backend, text)
+        return segment(self._vocabulary().backend, text)
 
     def _repr_html_(self) -> str | None:
         trained = len(self) > len(self.SPECIAL_TOKENS)
-        return vocabulary_table(self._saved()).html() if trained else None
+        return vocabulary_table(self._data()).html() if trained else None
 
     # Files
 
     def save(self, path: PathLike) -> None:
         """Save to a folder, or to one `.json` file. Only our own files are replaced."""
-        folder.save(self._saved(), Path(path).expanduser())
+        folder.save(self._data(), Path(path).expanduser())
 
     @classmethod
     def load(cls, path: PathLike, **options: Any) -> Self:
         """Open a saved folder, a BPE `tokenizer.json`, or a pure-Python tokenizer's JSON."""
-        return cls._from_saved(load(Path(path).expanduser()), **options)
+        return cls._from_data(load(Path(path).expanduser()), **options)
 
     def save_pretrained(
         self,
@@ -170,7 +174,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         if filename_prefix:
             raise MtvocabError("Nothing can load files with a filename_prefix. Use another folder.")
         path = Path(save_directory) / folder.TOKENIZER
-        files = folder.save(self._saved(), path, summary=False)
+        files = folder.save(self._data(), path, summary=False)
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", path.parent.name), **kwargs)
         return tuple(map(str, files))

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from datasets.fingerprint import Hasher
 
-from mtvocab.batches import attention_mask, frame, truncate
-from mtvocab.bulk import BulkEncoder
+from mtvocab._support.threads import map_ahead
+from mtvocab.codec.batches import attention_mask, frame, truncate
+from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.corpus.records import fields_of, is_dataset, locate, pick
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.hf.translation import TranslationTokenizer
-from mtvocab.threads import map_ahead
 
 _BATCH_ROWS = 100_000
 _STREAM_ROWS = 10_000
@@ -91,7 +91,8 @@ class _PairEncoder:
         """Everything that decides the result, for the cache."""
         pair = self.pair
         sides = [
-            side._bundle().backend.to_str() for side in dict.fromkeys([pair.source, pair.target])
+            side._vocabulary().backend.to_str()
+            for side in dict.fromkeys([pair.source, pair.target])
         ]
         rest = (
             self.src,

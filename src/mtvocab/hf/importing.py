@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from mtvocab.bundle import Saved
-from mtvocab.formats.eole_import import Eole
+from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.hf.base import PathLike
 from mtvocab.hf.joint import JointBPETokenizer
 from mtvocab.hf.translation import TranslationTokenizer
+from mtvocab.toolkits.eole.importing import ImportOptions
 
 
 def import_eole(
@@ -26,10 +26,12 @@ def import_eole(
     segments only approximately. The thresholds and sizes are those of the EOLE config. With
     `tgt_vocab`, the result is a `TranslationTokenizer`.
     """
-    options = {key: value for key, value in locals().items() if key != "path"}
-    return as_tokenizer(Eole.parse(options).convert(Path(path)))
+    source = {"model": model, "min_frequency": min_frequency, "vocab_size": vocab_size}
+    target = {"tgt_vocab": tgt_vocab, "tgt_model": tgt_model, "tgt_vocab_size": tgt_vocab_size}
+    options = source | target | {"tgt_min_frequency": tgt_min_frequency}
+    return as_tokenizer(ImportOptions.parse(options).convert(Path(path)))
 
 
-def as_tokenizer(saved: Saved) -> JointBPETokenizer | TranslationTokenizer:
-    kind = TranslationTokenizer if saved.separate_target else JointBPETokenizer
-    return kind._from_saved(saved)
+def as_tokenizer(data: TokenizerData) -> JointBPETokenizer | TranslationTokenizer:
+    kind = TranslationTokenizer if data.separate_target else JointBPETokenizer
+    return kind._from_data(data)

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
-from mtvocab.bundle import Bundle, Saved
-from mtvocab.corpus.inputs import Texts, as_sources
+from mtvocab._support.progress import announce
+from mtvocab.core.folder import HF_OPTIONS
+from mtvocab.core.pipeline import build_backend, recognise
+from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, UsageError, suggest
-from mtvocab.folder import HF_OPTIONS
 from mtvocab.hf.base import BaseTokenizer
-from mtvocab.pipeline import build_backend, recognise
-from mtvocab.progress import announce
 from mtvocab.settings import Settings
 from mtvocab.training.balance import Balance
 from mtvocab.training.train import count_for_training, train, warn_if_small
@@ -51,17 +51,17 @@ class JointBPETokenizer(BaseTokenizer):
             known = [*Settings.model_fields, *HF_OPTIONS]
             raise UsageError(f"{key} is not an option. {suggest(key, known)}")
         settings = Settings.parse({key: given[key] for key in Settings.model_fields}).resolved()
-        self._install(Bundle(build_backend(Settings()), settings), "bos_eos", options)
+        self._install(Vocabulary(build_backend(Settings()), settings), "bos_eos", options)
 
     @classmethod
-    def _from_saved(cls, saved: Saved, **options: Any) -> Self:
-        if saved.separate_target:
+    def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
+        if data.separate_target:
             raise MtvocabError(
                 "These files hold separate source and target vocabularies. Open them with "
                 "TranslationTokenizer.load; its .source and .target are JointBPETokenizers."
             )
         tok = cls.__new__(cls)
-        tok._install(saved.source, "bos_eos", {**saved.options, **options})
+        tok._install(data.source, "bos_eos", {**data.options, **options})
         return tok
 
     @property
@@ -86,14 +86,14 @@ class JointBPETokenizer(BaseTokenizer):
         language to sentences or paths. `weights` and `temperature` balance the languages.
         """
         balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
-        sides = count_for_training(as_sources(texts, columns), balance, progress=verbose)
-        bundle = train(sides, self._settings(), balance, progress=verbose)
-        self._install(bundle, "bos_eos", self._options())
+        sides = count_for_training(as_corpora(texts, columns), balance, progress=verbose)
+        vocabulary = train(sides, self._settings(), balance, progress=verbose)
+        self._install(vocabulary, "bos_eos", self._options())
         if verbose:
             sentences = sum(side.sentences or 0 for side in sides.values())
-            how = "thinned" if bundle.thinned else "full"
+            how = "thinned" if vocabulary.thinned else "full"
             announce(f"Learned {len(self):,} tokens from the {how} counts of {sentences:,} lines.")
-        warn_if_small(bundle)
+        warn_if_small(vocabulary)
 
     def train_new_from_iterator(  # type: ignore[override]
         self, text_iterator: Iterable[str | Sequence[str]], vocab_size: int, length: Any = None
@@ -107,4 +107,9 @@ class JointBPETokenizer(BaseTokenizer):
 
     def _settings(self) -> Settings:
         settings: Settings | None = self._origin["settings"]
-        return settings or (recognise(self._backend) or Settings()).resolved(vocab_size=len(self))
+        return (
+            settings
+            or Settings.part_of(
+                recognise(self._backend) or Settings(), vocab_size=len(self)
+            ).resolved()
+        )

@@ -9,8 +9,9 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from mtvocab.atomic import replacing
-from mtvocab.corpus.lines import STDIN, open_bytes, read_blocks
+from mtvocab._support.atomic import replacing
+from mtvocab._support.files import STDIN, open_bytes
+from mtvocab.corpus.lines import read_blocks
 from mtvocab.errors import MtvocabError, quote
 
 _READING_RULES = b"1"  # part of the cache key: change it when files are read differently

@@ -7,13 +7,13 @@ from typing import Any, Self
 from tokenizers import models
 from transformers import BatchEncoding
 
-from mtvocab.bundle import Saved, saved_from
+from mtvocab._support.threads import in_new_thread
+from mtvocab.core.vocabulary import TokenizerData, data_of
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.hf.base import BaseTokenizer, check_texts
 from mtvocab.hf.joint import JointBPETokenizer
 from mtvocab.hf.models import check_model, model_config
 from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
-from mtvocab.threads import in_new_thread
 
 
 class _Framed(BaseTokenizer):
@@ -42,8 +42,8 @@ class _Framed(BaseTokenizer):
 class _Labels(_Framed):
     """Target + `<eos>`, padded with what the loss ignores."""
 
-    def __init__(self, saved: Saved) -> None:
-        self._install(saved.target, "eos", saved.options)
+    def __init__(self, data: TokenizerData) -> None:
+        self._install(data.target, "eos", data.options)
 
     def _finish_rows(self, columns: dict[str, Any], kwargs: dict[str, Any]) -> None:
         for row in columns["input_ids"]:
@@ -75,23 +75,23 @@ class TranslationTokenizer(_Framed):
         source_eos: bool = False,
         **options: Any,
     ) -> None:
-        saved = saved_from(source)
+        data = data_of(source)
         if target is not None and target is not source:
-            saved = Saved(saved.source, saved_from(target).target, options=saved.options)
-        self._assemble(saved, source_eos, options)
+            data = TokenizerData(data.source, data_of(target).target, options=data.options)
+        self._assemble(data, source_eos, options)
 
     @classmethod
-    def _from_saved(cls, saved: Saved, **options: Any) -> Self:
+    def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
         pair = cls.__new__(cls)
-        pair._assemble(saved, options.pop("source_eos", saved.framing == "eos"), options)
+        pair._assemble(data, options.pop("source_eos", data.template == "eos"), options)
         return pair
 
-    def _assemble(self, saved: Saved, source_eos: bool, options: dict[str, Any]) -> None:
-        self._install(saved.source, "eos" if source_eos else "bare", {**saved.options, **options})
-        self.source = self.target = JointBPETokenizer._from_saved(Saved(saved.source))
-        if saved.separate_target:
-            self.target = JointBPETokenizer._from_saved(Saved(saved.target))
-        self._labels = _Labels(Saved(saved.target, options=self._label_options()))
+    def _assemble(self, data: TokenizerData, source_eos: bool, options: dict[str, Any]) -> None:
+        self._install(data.source, "eos" if source_eos else "bare", {**data.options, **options})
+        self.source = self.target = JointBPETokenizer._from_data(TokenizerData(data.source))
+        if data.separate_target:
+            self.target = JointBPETokenizer._from_data(TokenizerData(data.target))
+        self._labels = _Labels(TokenizerData(data.target, options=self._label_options()))
 
     def _label_options(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in _SHARED_WITH_LABELS}
@@ -101,13 +101,13 @@ class TranslationTokenizer(_Framed):
         if key in _SHARED_WITH_LABELS and "_labels" in self.__dict__:
             setattr(self._labels, key, value)
 
-    def _saved(self) -> Saved:
-        target = None if self.target is self.source else self.target._bundle()
-        return Saved(self._bundle(), target, self._framing, self._options())
+    def _data(self) -> TokenizerData:
+        target = None if self.target is self.source else self.target._vocabulary()
+        return TokenizerData(self._vocabulary(), target, self._template, self._options())
 
     @property
     def source_eos(self) -> bool:
-        return self._framing == "eos"
+        return self._template == "eos"
 
     def __call__(
         self,
@@ -186,7 +186,7 @@ class TranslationTokenizer(_Framed):
     def with_dropout(self, p: float) -> Self:
         """A copy that skips each merge with probability `p`, afresh in every call.
 
-        Use it for the training split only. It cannot be seeded, and it is never saved.
+        Use it for the training split only. It cannot be seeded, and it is never data.
         """
         if not isinstance(p, int | float) or not 0 <= p <= 1:
             raise MtvocabError(f"Dropout is a probability from 0 to 1, not {quote(p)}. Try 0.1.")

@@ -13,13 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mtvocab.bundle import Counts
+from mtvocab._support.arrays import Counts, WordCounts, byte_spans, code_points, concatenated
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings
 from mtvocab.specials import WORD_END, WORD_START
-from mtvocab.training.pieces import END
-from mtvocab.training.tally import Part
-from mtvocab.words import byte_spans, code_points, concatenated
+from mtvocab.training.piece_counts import END
 
 _FINAL = sys.maxunicode + 1  # added to the code point of a word's last character
 
@@ -36,7 +34,7 @@ def symbols_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]
     return symbols, lengths
 
 
-def count_symbols(parts: Iterable[Part]) -> Counts:
+def count_symbols(parts: Iterable[WordCounts]) -> Counts:
     totals = np.zeros(2 * _FINAL, np.int64)
     for pieces, counts in parts:
         for start, stop in byte_spans(pieces, 256 << 10):

@@ -1,5 +1,6 @@
 """The call to `BpeTrainer`. Nothing else touches a trainer, since `tokenizers` 1.0 has none."""
 
+import contextlib
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,20 +8,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
+from mtvocab._support.arrays import WordCounts
+from mtvocab._support.progress import progress_bar
+from mtvocab._support.threads import in_new_thread
+from mtvocab.core.backend import Merge, merges_of
 from mtvocab.errors import MtvocabError
-from mtvocab.pipeline import Merge, merges_of
-from mtvocab.progress import progress_bar
-from mtvocab.threads import in_new_thread
 from mtvocab.training.alphabet import Alphabet, symbols_of
-from mtvocab.training.tally import Part
 
 MAX_PAIR_COUNT = 2**31 - 1  # the trainer's counter is an i32
 _STRING_LENGTH = 2000
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
+_ENVIRONMENT = threading.Lock()
 
 
 def learn_merges(
-    pieces: Part, alphabet: Alphabet, *, most: int, min_frequency: int, progress: bool
+    pieces: WordCounts, alphabet: Alphabet, *, most: int, min_frequency: int, progress: bool
 ) -> list[Merge]:
     """Up to `most` merges, from a stream in which each piece occurs as often as its count says."""
     _refuse_overflow(pieces)
@@ -34,7 +36,7 @@ def learn_merges(
         show_progress=False,
     )
     over = threading.Event()
-    parallelism = os.environ.get(_PARALLELISM)
+    merging = contextlib.ExitStack()
 
     def stream() -> Iterator[str]:
         for text in _repeat(words, pieces.counts.tolist()):
@@ -43,21 +45,33 @@ def learn_merges(
             bar.update(text.count(" "))
             yield text
         bar.set_description("Merging", refresh=False)
-        # Threads speed up the reading, but slow down the merging, which is many tiny steps.
-        os.environ[_PARALLELISM] = "false"
+        merging.enter_context(_one_thread())
+
+    def train() -> None:
+        with merging:
+            learner.train_from_iterator(stream(), trainer)
 
     total = int(pieces.counts.sum())
     with progress_bar("Feeding the trainer", total=total, unit=" words", show=progress) as bar:
         try:
-            in_new_thread(
-                lambda: learner.train_from_iterator(stream(), trainer), tick=lambda: bar.update(0)
-            )
+            in_new_thread(train, tick=lambda: bar.update(0))
         finally:
             over.set()
-            os.environ.pop(_PARALLELISM, None)
-            if parallelism is not None:
-                os.environ[_PARALLELISM] = parallelism
     return [(alphabet.spell(left), alphabet.spell(right)) for left, right in merges_of(learner)]
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """Threads speed up the trainer's reading, but slow its merging, which is many tiny steps."""
+    with _ENVIRONMENT:
+        before = os.environ.get(_PARALLELISM)
+        os.environ[_PARALLELISM] = "false"
+        try:
+            yield
+        finally:
+            del os.environ[_PARALLELISM]
+            if before is not None:
+                os.environ[_PARALLELISM] = before
 
 
 def _repeat(words: Sequence[str], counts: Sequence[int]) -> Iterator[str]:
@@ -79,7 +93,7 @@ def _repeat(words: Sequence[str], counts: Sequence[int]) -> Iterator[str]:
     yield pending
 
 
-def _refuse_overflow(pieces: Part) -> None:
+def _refuse_overflow(pieces: WordCounts) -> None:
     if pieces.counts.sum() * 256 <= MAX_PAIR_COUNT:
         return
     symbols, lengths = symbols_of(pieces.words)

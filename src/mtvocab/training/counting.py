@@ -6,25 +6,25 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab.corpus.sources import Source, text_bytes
-from mtvocab.progress import progress_bar
-from mtvocab.threads import map_ahead
-from mtvocab.training.tally import Part, Tally
-from mtvocab.words import split_words
+from mtvocab._support.arrays import WordCounts, split_words
+from mtvocab._support.progress import progress_bar
+from mtvocab._support.threads import map_ahead
+from mtvocab.corpus.corpora import Corpus, text_bytes
+from mtvocab.training.tally import Tally
 
 SAMPLE_LINES = 1000
 
 
 @dataclass
-class SideCounts:
-    """The words of one side, or language."""
+class LanguageCounts:
+    """The words of one language."""
 
     words: Tally = field(default_factory=Tally)
     sentences: int | None = 0  # None once a table of counts is among the inputs
     samples: list[str] = field(default_factory=list)  # the first lines
     corpora: dict[str, Tally] = field(default_factory=dict)  # parts with weights of their own
 
-    def add(self, part: Part, corpus: str | None = None) -> None:
+    def add(self, part: WordCounts, corpus: str | None = None) -> None:
         self.words.add(part)
         if corpus is not None:
             self.corpora.setdefault(corpus, Tally()).add(part)
@@ -39,37 +39,37 @@ class SideCounts:
 
 
 def count_words(
-    sources: Sequence[Source], *, apart: Collection[str] = (), progress: bool = False
-) -> dict[str, SideCounts]:
-    """Count each side. The sources named in `apart` are also counted on their own."""
-    sides = {side: SideCounts() for source in sources for side in source.sides}
+    sources: Sequence[Corpus], *, apart: Collection[str] = (), progress: bool = False
+) -> dict[str, LanguageCounts]:
+    """Count each language. The sources named in `apart` are also counted on their own."""
+    languages = {language: LanguageCounts() for source in sources for language in source.languages}
 
-    def blocks() -> Iterator[tuple[Source, str, pa.Array]]:
+    def blocks() -> Iterator[tuple[Corpus, str, pa.Array]]:
         for source in sources:
             for block in source.blocks:
-                for side, lines in zip(source.sides, block, strict=True):
-                    yield source, side, lines
+                for language, lines in zip(source.languages, block, strict=True):
+                    yield source, language, lines
 
-    def count(item: tuple[Source, str, pa.Array]) -> tuple[Source, str, pa.Array, Part]:
+    def count(item: tuple[Corpus, str, pa.Array]) -> tuple[Corpus, str, pa.Array, WordCounts]:
         return *item, count_block(item[2])
 
     sizes = [source.size for source in sources]
     total = None if None in sizes else sum(filter(None, sizes))
     with progress_bar("Counting words", total=total, show=progress) as bar:
-        for source, side, lines, part in map_ahead(count, blocks()):
-            counts = sides[side]
+        for source, language, lines, part in map_ahead(count, blocks()):
+            counts = languages[language]
             counts.add(part, source.name if source.name in apart else None)
             counts.sentences = (counts.sentences or 0) + len(lines)
             counts.samples += lines[: SAMPLE_LINES - len(counts.samples)].to_pylist()
             bar.update(text_bytes(lines))
-    return sides
+    return languages
 
 
-def count_block(lines: pa.Array) -> Part:
+def count_block(lines: pa.Array) -> WordCounts:
     """
     >>> words, counts = count_block(pa.array(["a b", " b "]))
     >>> words.to_pylist(), counts.tolist()
     (['a', 'b'], [1, 2])
     """
     words, counts = pc.value_counts(split_words(lines).flatten()).flatten()
-    return Part(words, counts.to_numpy()).where(pc.binary_length(words).to_numpy() > 0)
+    return WordCounts(words, counts.to_numpy()).where(pc.binary_length(words).to_numpy() > 0)

@@ -5,14 +5,13 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab.bundle import Counts
-from mtvocab.threads import map_ahead
+from mtvocab._support.arrays import WordCounts
+from mtvocab._support.threads import map_ahead
 
 MAX_WORDS_IN_MEMORY = 2_000_000
 MAX_BYTES_IN_MEMORY = 64 << 20
@@ -20,22 +19,14 @@ _PARTITIONS = 61
 _WORDS_PER_HASH_TABLE = 300_000  # a larger table is slowed by misses of the CPU's cache
 
 
-class Part(NamedTuple):
-    """Nonempty strings and a count for each."""
-
-    words: pa.Array
-    counts: Counts
-
-    def where(self, keep: np.ndarray) -> "Part":
-        return Part(self.words.filter(keep), self.counts[keep])
-
-
-def end_to_end(parts: list[Part]) -> Part:
+def end_to_end(parts: list[WordCounts]) -> WordCounts:
     words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
-    return Part(words, np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)]))
+    return WordCounts(
+        words, np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+    )
 
 
-def summed(parts: list[Part]) -> Part:
+def summed(parts: list[WordCounts]) -> WordCounts:
     """Add up the counts of equal strings."""
     whole = end_to_end(parts)
     tables = len(whole.words) // _WORDS_PER_HASH_TABLE + 1
@@ -45,19 +36,19 @@ def summed(parts: list[Part]) -> Part:
     return end_to_end(list(map_ahead(lambda n: _sum_equal(whole.where(table == n)), range(tables))))
 
 
-def _sum_equal(part: Part) -> Part:
+def _sum_equal(part: WordCounts) -> WordCounts:
     coded = pc.dictionary_encode(part.words)
     totals = np.zeros(len(coded.dictionary), np.int64)
     np.add.at(totals, coded.indices.to_numpy(), part.counts)
-    return Part(coded.dictionary, totals)
+    return WordCounts(coded.dictionary, totals)
 
 
 class Tally:
     """Add parts in any order; read back each string once, with its total.
 
     >>> tally = Tally()
-    >>> tally.add(Part(pa.array(["a", "b"]), np.array([1, 2])))
-    >>> tally.add(Part(pa.array(["b"]), np.array([5])))
+    >>> tally.add(WordCounts(pa.array(["a", "b"]), np.array([1, 2])))
+    >>> tally.add(WordCounts(pa.array(["b"]), np.array([5])))
     >>> [(part.words.to_pylist(), part.counts.tolist()) for part in tally]
     [(['a', 'b'], [1, 7])]
 
@@ -66,7 +57,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._total = summed([])
-        self._pending: list[Part] = []
+        self._pending: list[WordCounts] = []
         self._folder: Path | None = None
         self._spills = 0
 
@@ -75,12 +66,12 @@ class Tally:
         self._merge()
         return self._folder is not None
 
-    def add(self, part: Part) -> None:
+    def add(self, part: WordCounts) -> None:
         self._pending.append(part)
         if _too_big(*self._pending):
             self._merge()
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[WordCounts]:
         if not self.on_disk:
             yield self._total
             return
@@ -115,13 +106,13 @@ class Tally:
         return self._folder / str(number)
 
 
-def _too_big(*parts: Part) -> bool:
+def _too_big(*parts: WordCounts) -> bool:
     words = sum(len(part.words) for part in parts)
     size = sum(part.words.nbytes for part in parts)
     return words > MAX_WORDS_IN_MEMORY or size > MAX_BYTES_IN_MEMORY
 
 
-def _compacted(partition: Path) -> Part:
+def _compacted(partition: Path) -> WordCounts:
     """The sum of a partition's files, which it replaces."""
     first, *others = partition.iterdir()
     parts = [_read(first)]
@@ -136,13 +127,13 @@ def _compacted(partition: Path) -> Part:
     return total
 
 
-def _write(part: Part, path: Path) -> None:
-    batch = pa.record_batch(list(part), names=Part._fields)
+def _write(part: WordCounts, path: Path) -> None:
+    batch = pa.record_batch(list(part), names=WordCounts._fields)
     with pa.ipc.new_file(str(path), batch.schema) as writer:
         writer.write_batch(batch)
 
 
-def _read(path: Path) -> Part:
+def _read(path: Path) -> WordCounts:
     with pa.OSFile(str(path)) as file:
         words, counts = pa.ipc.open_file(file).get_batch(0).columns
-    return Part(words, counts.to_numpy())
+    return WordCounts(words, counts.to_numpy())

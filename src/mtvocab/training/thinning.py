@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow.compute as pc
 
-from mtvocab.training.tally import Part, end_to_end
+from mtvocab._support.arrays import WordCounts
+from mtvocab.training.tally import end_to_end
 
 UNIT = 100  # weighted counts are whole hundredths, so that their sums are exact in any order
 
@@ -22,7 +23,7 @@ def budget(vocab_size: int) -> int:
     return max(MIN_BUDGET, CHARACTERS_PER_TOKEN * vocab_size)
 
 
-def choose_step(parts: Iterable[Part], characters: int, vocab_size: int) -> int:
+def choose_step(parts: Iterable[WordCounts], characters: int, vocab_size: int) -> int:
     """The step that fits `characters`, in units, into the budget: `UNIT` if they fit as they are.
 
     The trainer's time and memory follow the distinct pieces. In text without spaces nearly all are
@@ -36,14 +37,14 @@ def choose_step(parts: Iterable[Part], characters: int, vocab_size: int) -> int:
     return max(step, 2 * distinct // limit)
 
 
-def thin(parts: Iterable[Part], step: int, *, keep: int = 0) -> Part:
+def thin(parts: Iterable[WordCounts], step: int, *, keep: int = 0) -> WordCounts:
     """Keep every `step`th occurrence along the sorted pieces; the rarest pieces drop out.
 
     Sorting makes similar pieces share their remainders. Up to `keep` occurrences of each piece
     stay whatever the step.
 
     >>> import pyarrow as pa
-    >>> words, counts = thin([Part(pa.array(["b", "a", "c"]), np.array([25, 4, 4]))], step=10)
+    >>> words, counts = thin([WordCounts(pa.array(["b", "a", "c"]), np.array([25, 4, 4]))], step=10)
     >>> words.to_pylist(), counts.tolist()
     (['b', 'c'], [2, 1])
     """
@@ -54,5 +55,5 @@ def thin(parts: Iterable[Part], step: int, *, keep: int = 0) -> Part:
         running = np.cumsum(np.append(carry, counts))
         thinned = np.maximum(np.diff(running // step), np.minimum(counts // UNIT, keep))
         carry = running[-1] % step
-        kept.append(Part(words.take(order[thinned > 0]), thinned[thinned > 0]))
+        kept.append(WordCounts(words.take(order[thinned > 0]), thinned[thinned > 0]))
     return end_to_end(kept)

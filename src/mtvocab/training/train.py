@@ -7,19 +7,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from mtvocab.bundle import Bundle
-from mtvocab.corpus.sources import Source
+from mtvocab._support.arrays import WordCounts
+from mtvocab._support.progress import progress_bar
+from mtvocab.core.backend import Merge
+from mtvocab.core.pipeline import build_backend
+from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.pipeline import Merge, build_backend
-from mtvocab.progress import progress_bar
 from mtvocab.settings import Settings
 from mtvocab.training import tally, thinning
 from mtvocab.training.alphabet import Alphabet, count_symbols
 from mtvocab.training.balance import Balance
 from mtvocab.training.bpe import learn_merges
-from mtvocab.training.counting import SideCounts, count_words
-from mtvocab.training.pieces import PieceCounts
-from mtvocab.training.tally import Part, Tally
+from mtvocab.training.counting import LanguageCounts, count_words
+from mtvocab.training.piece_counts import PieceCounts
+from mtvocab.training.tally import Tally
 from mtvocab.training.thinning import UNIT
 
 
@@ -39,10 +41,10 @@ class TooSmall(MtvocabError):
 
 
 def count_for_training(
-    sources: Sequence[Source], balance: Balance, *, progress: bool
-) -> dict[str, SideCounts]:
-    sides = [side for source in sources for side in source.sides]
-    apart = balance.corpora(sides, [source.name for source in sources])
+    sources: Sequence[Corpus], balance: Balance, *, progress: bool
+) -> dict[str, LanguageCounts]:
+    languages = [language for source in sources for language in source.languages]
+    apart = balance.corpora(languages, [source.name for source in sources])
     return count_words(sources, apart=apart, progress=progress)
 
 
@@ -56,51 +58,65 @@ class Learned:
     thinned: bool
     characters: int  # in the weighted text, word markers included
 
-    def bundle(self) -> Bundle:
+    def vocabulary(self) -> Vocabulary:
         tokens = [*self.base, *(left + right for left, right in self.merges)]
         backend = build_backend(self.settings, tokens, self.merges)
-        return Bundle(backend, self.settings, self.thinned)
+        return Vocabulary(backend, self.settings, self.thinned)
 
 
 def train(
-    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool = False
-) -> Bundle:
-    """Learn one vocabulary from all of `sides`."""
-    return learn(sides, settings, balance, progress=progress)[1]
+    languages: Mapping[str, LanguageCounts],
+    settings: Settings,
+    balance: Balance,
+    *,
+    progress: bool = False,
+) -> Vocabulary:
+    """Learn one vocabulary from all of `languages`."""
+    return learn(languages, settings, balance, progress=progress)[1]
 
 
-def warn_if_small(bundle: Bundle) -> None:
-    size = bundle.backend.get_vocab_size()
-    if bundle.settings and size < 0.9 * bundle.settings.vocab_size:
+def warn_if_small(vocabulary: Vocabulary) -> None:
+    size = vocabulary.backend.get_vocab_size()
+    if (settings := vocabulary.settings) and size < 0.9 * settings.vocab_size:
         warn(
-            f"The vocabulary has only {size:,} of the {bundle.settings.vocab_size:,} tokens asked "
-            f"for: no other pair occurs min_frequency ({bundle.settings.min_frequency}) times. "
+            f"The vocabulary has only {size:,} of the {settings.vocab_size:,} tokens asked "
+            f"for: no other pair occurs min_frequency ({settings.min_frequency}) times. "
             "Add text, or lower vocab_size."
         )
 
 
 def learn(
-    sides: Mapping[str, SideCounts], settings: Settings, balance: Balance, *, progress: bool
-) -> tuple[Learned, Bundle]:
-    """The merges, and the finished tokenizer with the frequencies of its tokens in each side."""
+    languages: Mapping[str, LanguageCounts], settings: Settings, balance: Balance, *, progress: bool
+) -> tuple[Learned, Vocabulary]:
+    """The merges, and the vocabulary with its frequencies in each language."""
     settings = settings.resolved()
-    by_side, weighted = {}, Tally()
-    with progress_bar("Splitting words", total=len(sides), unit=" sides", show=progress) as bar:
-        for name, side in sides.items():
-            by_side[name] = PieceCounts(side.words, settings)
+    by_language, weighted = {}, Tally()
+    with progress_bar(
+        "Splitting words", total=len(languages), unit=" languages", show=progress
+    ) as bar:
+        for name, language in languages.items():
+            by_language[name] = PieceCounts(language.words, settings)
             bar.update()
-        for name, corpus, multiplier in balance.multipliers(sides):
-            pieces = PieceCounts(sides[name].corpora[corpus], settings) if corpus else by_side[name]
+        for name, corpus, multiplier in balance.multipliers(languages):
+            pieces = (
+                PieceCounts(languages[name].corpora[corpus], settings)
+                if corpus
+                else by_language[name]
+            )
             for part in pieces.for_training():
-                weighted.add(Part(part.words, part.counts * multiplier))
+                weighted.add(WordCounts(part.words, part.counts * multiplier))
 
     learned = _learn_merges(weighted, settings, progress)
-    bundle, token_counts = learned.bundle(), {}
-    with progress_bar("Counting tokens", total=len(sides), unit=" sides", show=progress) as bar:
-        for name, pieces in by_side.items():
-            token_counts[name] = pieces.token_counts(bundle.backend)
+    vocabulary, token_counts = learned.vocabulary(), {}
+    with progress_bar(
+        "Counting tokens", total=len(languages), unit=" languages", show=progress
+    ) as bar:
+        for name, pieces in by_language.items():
+            token_counts[name] = pieces.token_counts(vocabulary.backend)
             bar.update()
-    return learned, replace(bundle, token_counts=token_counts, corpus=_describe(sides, balance))
+    return learned, replace(
+        vocabulary, token_counts=token_counts, corpus=_describe(languages, balance)
+    )
 
 
 def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
@@ -140,10 +156,14 @@ def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
     return Learned(settings, base, merges, step > UNIT, math.ceil(characters / UNIT))
 
 
-def _describe(sides: Mapping[str, SideCounts], balance: Balance) -> dict[str, dict[str, Any]]:
-    corpus: dict[str, dict[str, Any]] = {name: side.sizes() for name, side in sides.items()}
-    for name, weight in balance.side_weights(sides).items():
-        own = {key: balance.weights[key] for key in sides[name].corpora}
+def _describe(
+    languages: Mapping[str, LanguageCounts], balance: Balance
+) -> dict[str, dict[str, Any]]:
+    corpus: dict[str, dict[str, Any]] = {
+        name: language.sizes() for name, language in languages.items()
+    }
+    for name, weight in balance.language_weights(languages).items():
+        own = {key: balance.weights[key] for key in languages[name].corpora}
         if weight != 1 or own:
             corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
     return corpus

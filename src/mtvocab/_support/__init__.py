@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of tokenizers: files, threads, progress and Arrow arrays."""

@@ -1,0 +1,108 @@
+"""The training format, for hand-written loops (padded arrays) and for datasets (Arrow lists)."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mtvocab._support.arrays import lists
+from mtvocab.errors import MtvocabError, quote
+from mtvocab.specials import BOS_ID, EOS_ID, PAD_ID
+
+
+def prepare_batch(
+    sources: Sequence[Sequence[int]],
+    targets: Sequence[Sequence[int]],
+    pad_id: int = PAD_ID,
+    bos_id: int = BOS_ID,
+    eos_id: int = EOS_ID,
+    *,
+    return_tensors: Literal["np", "pt"] = "np",
+) -> dict[str, Any]:
+    """Pad bare IDs into `source`, `target_input` and `target_output`.
+
+    >>> batch = prepare_batch([[5, 6, 7], [8]], [[9, 10], [11]])
+    >>> for name, rows in batch.items():
+    ...     print(name, rows.tolist())
+    source [[5, 6, 7], [8, 0, 0]]
+    target_input [[2, 9, 10], [2, 11, 3]]
+    target_output [[9, 10, 3], [11, 3, 0]]
+
+    An empty source becomes `[eos_id]`. Give the loss `ignore_index=pad_id`.
+    """
+    if len(sources) != len(targets) or not len(sources):
+        raise MtvocabError(
+            f"Got {len(sources)} sources and {len(targets)} targets. "
+            "A batch needs at least one source, and one target for each."
+        )
+    if return_tensors not in ("np", "pt"):
+        raise MtvocabError(f"return_tensors is 'np' or 'pt', not {return_tensors!r}.")
+    source = [row or [eos_id] for row in _bare(sources, "source", {pad_id, bos_id})]
+    target = [[bos_id, *row, eos_id] for row in _bare(targets, "target", {pad_id, bos_id, eos_id})]
+    framed = _padded(target, pad_id)
+    batch = {
+        "source": _padded(source, pad_id),
+        "target_input": framed[:, :-1].copy(),
+        "target_output": framed[:, 1:].copy(),
+    }
+    if return_tensors == "np":
+        return batch
+    try:
+        import torch
+    except ImportError:
+        raise MtvocabError("return_tensors='pt' needs torch: install the `torch` extra.") from None
+    return {name: torch.from_numpy(rows) for name, rows in batch.items()}
+
+
+def _bare(rows: Sequence[Any], name: str, specials: set[int]) -> list[list[int]]:
+    checked = []
+    for number, row in enumerate(rows, 1):
+        ids = np.asarray(row)
+        if ids.ndim != 1 or (len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0)):
+            raise MtvocabError(f"{name} {number} is {quote(row)}, not a list of token IDs.")
+        checked.append(ids.tolist())
+        if not specials.isdisjoint(checked[-1]):
+            raise MtvocabError(
+                f"{name} {number} is already framed or padded: {quote(checked[-1])}. "
+                "Encode it with add_special_tokens=False."
+            )
+    return checked
+
+
+def _padded(rows: list[list[int]], pad_id: int) -> NDArray[np.int64]:
+    width = max(map(len, rows))
+    return np.array([row + [pad_id] * (width - len(row)) for row in rows], np.int64)
+
+
+def frame(ids: pa.ListArray, *, eos: bool) -> pa.ListArray:
+    """End every row with `<eos>`, or else only the empty ones.
+
+    >>> frame(pa.array([[7, 9], []]), eos=False).to_pylist()
+    [[7, 9], [3]]
+    """
+    lengths = ids.value_lengths().to_numpy()
+    grows = (lengths == 0) | eos
+    values = np.insert(ids.flatten().to_numpy(), np.cumsum(lengths)[grows], EOS_ID)
+    return lists(values, lengths + grows)
+
+
+def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.ListArray:
+    """
+    >>> truncate(pa.array([[7, 8, 9], [7]]), 2, from_left=True).to_pylist()
+    [[8, 9], [7]]
+    """
+    lengths = ids.value_lengths().to_numpy()
+    if lengths.max(initial=0) <= length:
+        return ids
+    ends, rows = np.cumsum(lengths), pc.list_parent_indices(ids).to_numpy()
+    position = np.arange(len(rows))
+    depth = ends[rows] - 1 - position if from_left else position - (ends - lengths)[rows]
+    return lists(ids.flatten().to_numpy()[depth < length], np.minimum(lengths, length))
+
+
+def attention_mask(ids: pa.ListArray) -> pa.ListArray:
+    lengths = ids.value_lengths().to_numpy()
+    return lists(np.ones(lengths.sum(), np.int8), lengths)

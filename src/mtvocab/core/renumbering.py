@@ -1,0 +1,63 @@
+"""The one place where IDs change, so that frequencies and `original_ids` always follow them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from mtvocab._support.arrays import Counts
+from mtvocab.core.backend import merges_of, tokens_of, with_tokens
+from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.specials import UNK_ID
+
+
+def renumbered(
+    backend: Tokenizer, old_ids: Sequence[int], old_counts: Mapping[str, Counts] | None = None
+) -> Vocabulary:
+    """A vocabulary whose first tokens had `old_ids`, by which `old_counts` go. The rest are new."""
+    counts = {language: by_id[list(old_ids)] for language, by_id in (old_counts or {}).items()}
+    return grown(Vocabulary(backend, original_ids=list(old_ids), token_counts=counts))
+
+
+def grown(vocabulary: Vocabulary) -> Vocabulary:
+    """Account for tokens that were appended: each leads to the old `<unk>`, and never occurred."""
+    size, ids = vocabulary.backend.get_vocab_size(), vocabulary.original_ids
+    counts = {name: np.pad(n, (0, size - len(n))) for name, n in vocabulary.token_counts.items()}
+    ids = ids and ids + [ids[UNK_ID]] * (size - len(ids))
+    return replace(vocabulary, original_ids=ids, token_counts=counts)
+
+
+def without(vocabulary: Vocabulary, dropped: Collection[int]) -> Vocabulary:
+    """Close the gaps that `dropped` leave. Nothing that stays may be built from them.
+
+    A dropped token's occurrences go to its two parts.
+    """
+    backend, dropped = vocabulary.backend, set(dropped)
+    ids, tokens = backend.get_vocab(), tokens_of(backend)
+    merges = {merge: ids["".join(merge)] for merge in merges_of(backend)}
+    undone = [(id_, ids[left], ids[right]) for (left, right), id_ in merges.items()]
+    counts = undo_merges(vocabulary.token_counts, [m for m in undone if m[0] in dropped])
+    kept = [id_ for id_ in range(len(tokens)) if id_ not in dropped]
+    remaining = [merge for merge, id_ in merges.items() if id_ not in dropped]
+    new = renumbered(with_tokens(backend, [tokens[id_] for id_ in kept], remaining), kept, counts)
+    return replace(
+        vocabulary, backend=new.backend, original_ids=kept, token_counts=new.token_counts
+    )
+
+
+def undo_merges(
+    token_counts: Mapping[str, Counts], merges: Sequence[tuple[int, int, int]]
+) -> dict[str, Counts]:
+    """The frequencies if the last `merges`, each a token's ID and its parts', had not been made.
+
+    >>> undo_merges({"de": np.array([1, 0, 5])}, [(2, 0, 1)])["de"].tolist()
+    [6, 5, 0]
+    """
+    by_language = {language: counts.tolist() for language, counts in token_counts.items()}
+    for counts in by_language.values():
+        for id_, left, right in reversed(merges):
+            counts[left] += counts[id_]
+            counts[right] += counts[id_]
+            counts[id_] = 0
+    return {language: np.array(counts, np.int64) for language, counts in by_language.items()}

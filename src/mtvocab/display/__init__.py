@@ -1,0 +1,1 @@
+"""Tables, plots and pages. They take plain data, and compute none."""

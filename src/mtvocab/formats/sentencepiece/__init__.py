@@ -1,0 +1,1 @@
+"""The SentencePiece model file."""

@@ -1,0 +1,93 @@
+"""One of our tokenizers as a SentencePiece model that segments the same, and back.
+
+SentencePiece merges by score, so a merge's score is minus its rank. With the suffix marker, spaces
+follow words (`Hund▁`), and joining a last character to its space outranks every merge.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sentencepiece import sentencepiece_model_pb2 as proto
+
+from mtvocab.core.backend import Merge
+from mtvocab.formats.sentencepiece.rules import normalizer_spec
+from mtvocab.settings import Settings, TextSettings
+from mtvocab.specials import BYTE_TOKENS, ESCAPE, SPECIAL_TOKENS, WORD_END, WORD_START
+
+Piece = proto.ModelProto.SentencePiece
+
+_SIGNATURE = "mtvocab 1 "  # starts the note in `trainer_spec.model_prefix`
+
+
+def to_piece(token: str, settings: TextSettings) -> str:
+    """How SentencePiece, and so the exported vocabulary, spells a token.
+
+    >>> to_piece("Hund</w>", TextSettings(word_marker="suffix"))
+    'Hund▁'
+    """
+    is_tag = token in settings.language_tags
+    if settings.word_marker == "prefix":
+        return WORD_START + token if is_tag else token
+    text = token.removesuffix(WORD_END).replace(WORD_START, ESCAPE)
+    return text + WORD_START if is_tag or token.endswith(WORD_END) else text
+
+
+def from_piece(piece: str, settings: TextSettings) -> str:
+    if piece.strip(WORD_START) in settings.language_tags:
+        return piece.strip(WORD_START)
+    if settings.word_marker == "prefix":
+        return piece
+    return piece.replace(WORD_START, WORD_END).replace(ESCAPE, WORD_START)
+
+
+def build_model(
+    settings: TextSettings,
+    tokens: Sequence[str],
+    merges: Sequence[Merge],
+    fillers: Iterable[str] = (),
+) -> bytes:
+    """`fillers` are characters that the model knows although the vocabulary lacks them."""
+    suffix = settings.word_marker == "suffix"
+    model = proto.ModelProto()
+    model.normalizer_spec.ParseFromString(normalizer_spec(settings))
+    ranks = {left + right: rank for rank, (left, right) in reversed(list(enumerate(merges)))}
+    kinds = dict.fromkeys(SPECIAL_TOKENS, Piece.CONTROL) | {"<unk>": Piece.UNKNOWN}
+    kinds |= dict.fromkeys(settings.language_tags, Piece.USER_DEFINED)
+    kinds |= dict.fromkeys(BYTE_TOKENS if settings.byte_fallback else (), Piece.BYTE)
+
+    pieces = {}
+    for token in tokens:
+        is_symbol = len(token.removesuffix(WORD_END) if suffix else token) == 1
+        if (token in kinds or token in ranks or is_symbol) and "\0" not in token:
+            score = -1 - ranks[token] if token in ranks else 0
+            pieces[to_piece(token, settings)] = score, kinds.get(token, Piece.NORMAL)
+    for char in fillers:
+        pieces.setdefault(char, (0, Piece.NORMAL))
+        if suffix and char != WORD_START:
+            pieces.setdefault(char + WORD_START, (0, Piece.NORMAL))
+    for piece, (score, kind) in pieces.items():
+        model.pieces.add(piece=piece, score=score, type=kind)
+
+    spec = model.trainer_spec
+    spec.model_type = proto.TrainerSpec.BPE
+    spec.vocab_size = len(pieces)
+    spec.byte_fallback = settings.byte_fallback
+    spec.treat_whitespace_as_suffix = suffix
+    spec.pad_id, spec.unk_id, spec.bos_id, spec.eos_id = range(4)
+    spec.pad_piece, spec.unk_piece, spec.bos_piece, spec.eos_piece = SPECIAL_TOKENS
+    # Scores do not say from which two parts a piece is made, nor rules what they implement.
+    note = {"settings": settings.model_dump(mode="json"), "merges": merges}
+    spec.model_prefix = _SIGNATURE + json.dumps(note, ensure_ascii=False, separators=(",", ":"))
+    return bytes(model.SerializeToString())
+
+
+def read_note(model: Any) -> tuple[TextSettings, list[Merge]] | None:
+    """The settings and merges of a model that we wrote; `None` for any other."""
+    text = model.trainer_spec.model_prefix
+    if not text.startswith(_SIGNATURE):
+        return None
+    note = json.loads(text.removeprefix(_SIGNATURE))
+    return TextSettings.part_of(Settings.parse(note["settings"])), [
+        (left, right) for left, right in note["merges"]
+    ]

@@ -1,0 +1,1 @@
+"""EOLE: its vocabulary file, how it numbers the rows, and its config."""

@@ -1,0 +1,146 @@
+"""Every problem of an EOLE vocabulary file at once, and the vocabulary that was meant."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mtvocab._support.files import read_bytes
+from mtvocab.errors import quote
+from mtvocab.toolkits.eole.vocab_file import (
+    EOLE_SPECIALS,
+    ONLY_CR,
+    eole_order,
+    has_only_cr,
+    looks_counted,
+    parse_row,
+    specials_in_use,
+    split_lines,
+)
+from mtvocab.vocab import Vocab
+
+
+@dataclass(frozen=True)
+class Problem:
+    line: int
+    what: str
+    repair: str | None  # None if there is none
+    fatal: bool = False  # EOLE rejects the file
+
+
+@dataclass(frozen=True)
+class Findings:
+    counted: bool  # as EOLE would take it
+    rows: int
+    special_ids: dict[str, dict[str, int]]  # by the specials that the EOLE config names
+    problems: list[Problem]
+    repaired: Vocab | None
+
+    @property
+    def rejected(self) -> bool:
+        return any(problem.fatal for problem in self.problems)
+
+
+def check_vocab(path: Path) -> Findings:
+    data = read_bytes(path)
+    found = _check(data)
+    if found.rows != 1 or not has_only_cr(split_lines(data.decode(errors="surrogateescape"))):
+        return found
+    meant = _check(data.replace(b"\r", b"\n"))
+    problems = [Problem(1, ONLY_CR, "ended the rows with LF", fatal=found.rejected)]
+    problems += [replace(problem, fatal=False) for problem in meant.problems]
+    return replace(found, problems=problems, repaired=meant.repaired)
+
+
+def _check(data: bytes) -> Findings:
+    as_eole_sees = split_lines(data.decode(errors="surrogateescape"))
+    lines = split_lines(data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape"))
+    if not lines:
+        return Findings(False, 0, {}, [Problem(1, "the file is empty", None, fatal=True)], None)
+
+    counted = looks_counted(as_eole_sees[0])
+    # The first line decides for EOLE, but the other rows tell what was meant.
+    rest = [line for line in lines[1:] if line]
+    meant_counted = 2 * sum(map(looks_counted, rest)) >= len(rest) if rest else counted
+
+    problems = [
+        Problem(n, f"{quote(line.encode(errors='surrogateescape'))} is not UTF-8", None, fatal=True)
+        for n, line in enumerate(lines, 1)
+        if not line.isascii() and any("\udc80" <= char <= "\udcff" for char in line)
+    ]
+    readable = not problems
+    problems += _first_line_problems(data, lines[0], counted, meant_counted)
+    rows, counts, in_rows = _read_rows(lines, counted, meant_counted)
+    problems = sorted(problems + in_rows, key=lambda problem: problem.line)
+    repaired = _repaired(counts, counted or meant_counted) if readable and counts else None
+    ids = _special_ids(rows if counted else as_eole_sees)
+    return Findings(counted, len(lines), ids, problems, repaired)
+
+
+def _first_line_problems(data: bytes, line: str, counted: bool, meant: bool) -> Iterator[Problem]:
+    if data.startswith(codecs.BOM_UTF8):
+        what = "EOLE takes the byte order mark for part of the first token"
+        yield Problem(1, what, "removed the byte order mark")
+    first = f"ambiguous first line: {quote(line)} makes the file"
+    if meant and not counted:
+        what = f"{first} token-only, so the counts in later rows become part of their tokens"
+        yield Problem(1, what, "read the file as counted")
+    elif counted and not meant:
+        what = f"{first} counted, but most rows have no count"
+        yield Problem(1, what, "kept each line as a token, with the count 0")
+    elif counted and "\t" not in line:
+        what = f"{first} counted, though it could be one token with a space"
+        yield Problem(1, what, "put a tab between tokens and counts")
+
+
+def _read_rows(
+    lines: list[str], counted: bool, meant_counted: bool
+) -> tuple[list[str], dict[str, int], list[Problem]]:
+    """The token of each row, the total of each token, and what is wrong with the rows."""
+    counts: dict[str, int] = {}
+    first_seen: dict[str, int] = {}
+    rows, problems = [], []
+    for number, line in enumerate(lines, 1):
+        token, count, fault = _salvage(line) if counted or meant_counted else (line, 0, None)
+        if not meant_counted:
+            token, count = line, 0
+        token = token if counts else token.lstrip("\ufeff")
+        if fault or not token:
+            repair = f"gave {quote(token)} the count 0" if token else "removed the row"
+            what = fault or "the row is blank, and EOLE gives the empty token an ID"
+            problems.append(Problem(number, what, repair, fatal=counted and bool(fault)))
+        if token in counts:
+            what = f"{quote(token)} is a duplicate of line {first_seen[token]}"
+            repair = f"merged it into line {first_seen[token]}"
+            problems.append(Problem(number, f"{what}; EOLE moves it ahead of other rows", repair))
+        if token:
+            rows.append(token)
+            first_seen.setdefault(token, number)
+            counts[token] = counts.get(token, 0) + count
+    return rows, counts, problems
+
+
+def _repaired(counts: dict[str, int], counted: bool) -> Vocab:
+    tokens = tuple(counts)
+    needs_counts = looks_counted(tokens[0]) or any(token.endswith("\r") for token in tokens)
+    return Vocab(tokens, tuple(counts.values()) if counted or needs_counts else None)
+
+
+def _salvage(line: str) -> tuple[str, int, str | None]:
+    """A row's token and count, and what is wrong with it, if anything."""
+    try:
+        return *parse_row(line), None
+    except ValueError as error:
+        return line.rpartition("\t")[0] if "\t" in line else line.strip(), 0, str(error)
+
+
+def _special_ids(rows: list[str]) -> dict[str, dict[str, int]]:
+    """The IDs that EOLE gives the specials: by default, and with ours if the file lists them."""
+    choices = {"EOLE's default specials": EOLE_SPECIALS}
+    if specials_in_use(rows) != EOLE_SPECIALS:
+        choices["the specials that the file lists"] = specials_in_use(rows)
+    orders = {name: eole_order(rows, specials) for name, specials in choices.items()}
+    return {
+        name: dict(sorted(((t, orders[name].index(t)) for t in specials), key=lambda row: row[1]))
+        for name, specials in choices.items()
+    }

@@ -1,0 +1,87 @@
+"""From counted words to the counted pieces that the trainer may merge within."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from tokenizers import Tokenizer
+
+from mtvocab._support.arrays import Counts, WordCounts
+from mtvocab.codec.bulk import BulkEncoder, containing, encode_pieces, weighted_counts
+from mtvocab.codec.splitter import Splitter
+from mtvocab.settings import TextSettings
+from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, WORD_END
+from mtvocab.training.tally import Tally
+
+MAX_PIECE_LENGTH = 256  # characters; the trainer's time is quadratic in it
+END = "\n"  # follows the last character of a word, with the suffix marker
+
+_SHORT_RUNS = re.compile(f".{{1,{MAX_PIECE_LENGTH}}}{END}?")
+
+
+class PieceCounts:
+    """The pieces of some counted words, which serve first for training and then for frequencies."""
+
+    def __init__(self, words: Tally, settings: TextSettings) -> None:
+        self._settings, self._splitter = settings, Splitter(settings)
+        self._pieces, self._tagged_words = Tally(), Tally()
+        for part in words:
+            if settings.language_tags:
+                tagged = containing(part.words, settings.language_tags)
+                self._tagged_words.add(part.where(tagged))
+                part = part.where(~tagged)
+            self._pieces.add(self._split(part))
+
+    def _split(self, part: WordCounts) -> WordCounts:
+        pieces = self._splitter.split(part.words)
+        return WordCounts(
+            pieces.flatten(), np.repeat(part.counts, pieces.value_lengths().to_numpy())
+        )
+
+    def for_training(self) -> Iterator[WordCounts]:
+        """Without language tags, and cut where no merge may reach. Pieces can repeat."""
+        tags = sorted(self._settings.language_tags, key=len, reverse=True)
+        tag = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, tags))})(?!\w)")
+        untagged = (
+            self._split(
+                WordCounts(pa.array([tag.sub(" ", w) for w in words.to_pylist()], pa.string()), n)
+            )
+            for words, n in self._tagged_words
+        )
+        reserved = [*map(re.escape, (*SPECIAL_TOKENS, WORD_END, *tags)), BYTE_LIKE.pattern]
+        starts_reserved = re.compile(f"(?={'|'.join(reserved)})")
+
+        for pieces, counts in itertools.chain(self._pieces, untagged):
+            risky = containing(pieces, ["<", *tags])
+            risky |= pc.binary_length(pieces).to_numpy() > MAX_PIECE_LENGTH
+            if self._settings.word_marker == "suffix":
+                pieces = pc.binary_join_element_wise(pieces, END, "")
+            yield WordCounts(pieces, counts).where(~risky)
+            runs = [_cut(piece, starts_reserved) for piece in pieces.filter(risky).to_pylist()]
+            flat = pa.array(itertools.chain.from_iterable(runs), pa.string())
+            yield WordCounts(flat, np.repeat(counts[risky], list(map(len, runs))))
+
+    def token_counts(self, backend: Tokenizer) -> Counts:
+        """The true frequency of each token."""
+        totals = np.zeros(size := backend.get_vocab_size(), np.int64)
+        for pieces, counts in self._pieces:
+            totals += weighted_counts(encode_pieces(backend, pieces), counts, size)
+        if self._settings.language_tags:
+            encoder = BulkEncoder(backend)
+            for words, counts in self._tagged_words:
+                totals += weighted_counts(encoder.encode(words), counts, size)
+        return totals
+
+
+def _cut(piece: str, starts_reserved: re.Pattern[str]) -> list[str]:
+    """Cut long runs, and cut inside reserved strings so that no merge can spell one.
+
+    >>> _cut("x<eos>", re.compile("(?=<eos>)"))
+    ['x<', 'eos>']
+    """
+    cuts = [0, *(match.start() + 1 for match in starts_reserved.finditer(piece)), len(piece)]
+    runs = (_SHORT_RUNS.findall(piece, start, stop) for start, stop in itertools.pairwise(cuts))
+    return list(itertools.chain.from_iterable(runs))

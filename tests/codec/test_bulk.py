@@ -1,0 +1,97 @@
+import copy
+import functools
+import unicodedata
+
+import pyarrow as pa
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from tokenizers import AddedToken, normalizers, pre_tokenizers
+
+from mtvocab.codec import bulk
+from mtvocab.codec.bulk import BulkEncoder, words_are_independent
+from mtvocab.codec.splitter import Splitter
+from mtvocab.core.backend import view
+from mtvocab.settings import Settings
+from support import (
+    PIPELINES,
+    awkward_text,
+    bare,
+    held_out,
+    multi30k,
+    on_multi30k,
+    on_sample,
+    sample,
+)
+
+
+def encode(encoder, lines):
+    return encoder.encode(pa.array(lines, pa.string())).to_pylist()
+
+
+@functools.cache
+def shared_encoder(pipeline):
+    return BulkEncoder(on_sample(pipeline).backend_tokenizer)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_ids_equal_the_plain_call_on_real_text(pipeline):
+    backend = view(on_multi30k(pipeline).backend_tokenizer, "bare")
+    assert words_are_independent(backend)
+    lines = held_out() + multi30k("de") + multi30k("en")
+    blocks = (pa.array(lines[start : start + 9000]) for start in range(0, len(lines), 9000))
+    ours = [row for ids in BulkEncoder(backend).encode_blocks(blocks) for row in ids.to_pylist()]
+    assert ours == [encoding.ids for encoding in backend.encode_batch_fast(lines)]
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@given(st.lists(awkward_text, min_size=1, max_size=6))
+@example(["", " ", "a \u0301b", "▁ ▁a a▁", "<eos> <2de> x<2de> <2de>. eng_Latn", "¨ \xa0 a\nb"])
+def test_ids_equal_the_plain_call_on_any_text(pipeline, lines):
+    assert encode(shared_encoder(pipeline), lines) == bare(on_sample(pipeline), lines)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_every_character_is_split_as_the_pipeline_splits_it(pipeline):
+    backend = on_sample(pipeline).backend_tokenizer
+    points = [*range(0x21, 0x3100), *range(0xFB00, 0x10000), *range(0x1F300, 0x1F400)]
+    words = [f"{char}A{char}1{char}.{char}▁{char}" for char in map(chr, points)]
+    normalize = backend.normalizer.normalize_str if backend.normalizer else str
+    expected = [[p for p, _ in backend.pre_tokenizer.pre_tokenize_str(normalize(w))] for w in words]
+    assert Splitter(Settings(**PIPELINES[pipeline])).split(pa.array(words)).to_pylist() == expected
+
+
+def test_a_full_memory_changes_nothing(monkeypatch):
+    monkeypatch.setattr(bulk, "MAX_REMEMBERED_BYTES", 1000)
+    encoder = BulkEncoder(on_sample().backend_tokenizer)
+    for lines in (sample("de")[:99], sample("en"), sample("de"), sample("en")):
+        assert encode(encoder, lines) == bare(on_sample(), lines)
+
+
+@pytest.mark.parametrize(
+    ("change", "independent"),
+    [
+        (lambda b: setattr(b, "normalizer", normalizers.Replace("n H", "n")), False),
+        (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Metaspace(split=False)), False),
+        (lambda b: setattr(b, "pre_tokenizer", None), False),
+        (lambda b: setattr(b.pre_tokenizer[1], "prepend_scheme", "first"), False),
+        (lambda b: b.add_tokens(["Ein Hund"]), False),
+        (lambda b: b.add_tokens([AddedToken("Hund", lstrip=True)]), False),
+        (lambda b: b.add_tokens(["Hun"]), True),
+        (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Whitespace()), True),
+    ],
+)
+def test_foreign_pipelines(change, independent):
+    tok = copy.deepcopy(on_sample())
+    change(tok.backend_tokenizer)
+    assert words_are_independent(tok.backend_tokenizer) == independent
+    lines = [*sample("de")[:20], "", "a  <eos>"]
+    assert encode(BulkEncoder(tok.backend_tokenizer), lines) == bare(tok, lines)
+
+
+@pytest.mark.parametrize("normalizer", [normalizers.NFC(), normalizers.NFKC()], ids=str)
+def test_the_normaliser_leaves_alone_what_python_does_not_know(normalizer):
+    """Otherwise Python's `is_normalized` could not stand in for it."""
+    unknown = [c for c in map(chr, range(0x20000)) if unicodedata.category(c) == "Cn"]
+    text = " ".join(f"x\u0345{char}\u0334{char}" for char in unknown)
+    assert normalizer.normalize_str(text) == text

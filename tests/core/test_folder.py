@@ -1,0 +1,131 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
+from support import bare, files_in, on_sample, sample, separate, write
+
+FIXTURES = Path(__file__).parents[1] / "saved"
+OURS = {"tokenizer.json", "tokenizer_config.json", "token_counts.parquet", "config.json"}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    on_sample().save(tmp_path / "tok")
+    return tmp_path / "tok"
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("a", OURS), ("a/tokenizer.json", OURS), ("a/other.json", {"other.json"})],
+)
+def test_what_each_kind_of_path_writes(tmp_path, name, written):
+    tok = on_sample("bytes-tags")
+    tok.save(str(tmp_path / "new" / name))
+    assert files_in(tmp_path / "new" / "a").keys() == written
+    loaded = JointBPETokenizer.load(tmp_path / "new" / name)
+    assert loaded.encode("<2de> Hund 🦊 <eos>") == tok.encode("<2de> Hund 🦊 <eos>")
+    assert loaded.decode(tok.encode("<2de> Hund 🦊")) == "Hund 🦊"
+
+
+def test_files_depend_neither_on_earlier_calls_nor_on_reloading(saved, tmp_path):
+    tok = JointBPETokenizer.load(saved)
+    tok(["a", "b c"], padding=True, truncation=True, max_length=3)
+    tok.save(tmp_path / "again")
+    assert files_in(tmp_path / "again") == files_in(saved)
+
+
+def test_saving_replaces_only_our_files(saved):
+    write(saved / "config.json", '{"model_type": "marian"}')
+    write(saved / "notes.txt", "mine")
+    before = files_in(saved)
+    separate().save(saved)
+    write(saved / "target" / "notes.txt", "also mine")
+    on_sample().save(saved)
+    assert files_in(saved) == before | {"target/notes.txt": b"also mine"}
+
+
+def test_saving_never_replaces_a_folder(tmp_path):
+    (tmp_path / "tokenizer.json").mkdir()
+    with pytest.raises(MtvocabError, match="is a folder"):
+        on_sample().save(tmp_path)
+    assert files_in(tmp_path) == {}
+
+
+@pytest.mark.parametrize("failing_call", range(1, 8))
+def test_an_interrupted_save_leaves_the_old_files(saved, monkeypatch, failing_call):
+    before, calls, replace = files_in(saved), iter(range(1, 99)), Path.replace
+
+    def interrupted(path, target):
+        if next(calls) == failing_call:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    pair = separate()
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pair.save(saved)
+    assert files_in(saved) == before
+
+
+def edit_record(folder, **changes):
+    config = json.loads((folder / "tokenizer_config.json").read_text())
+    config["mtvocab"] |= changes
+    write(folder / "tokenizer_config.json", json.dumps(config))
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda f: write(f / "tokenizer.json", '{"model": {"vo'), "damaged"),
+        (lambda f: write(f / "tokenizer.json", '{"model": {}}'), "damaged"),
+        (lambda f: write(f / "tokenizer_config.json", "[]"), "damaged"),
+        (lambda f: write(f / "token_counts.parquet", "PAR1"), "damaged"),
+        (lambda f: edit_record(f, settings={"vocab_size": "many"}), "damaged"),
+        (lambda f: edit_record(f, target_digest="0"), "target/ is missing"),
+        (lambda f: on_sample("raw").backend_tokenizer.save(f"{f}/tokenizer.json"), "damaged"),
+        (lambda f: edit_record(f, format_version=2, settings="new"), "newer mtvocab"),
+        (lambda f: (f / "tokenizer.json").unlink(), "no such file"),
+    ],
+)
+def test_load_says_what_is_wrong(saved, harm, message):
+    harm(saved)
+    with pytest.raises(MtvocabError, match=message):
+        JointBPETokenizer.load(saved)
+
+
+def test_load_never_needs_the_summary(saved):
+    write(saved / "config.json", "not even JSON")
+    assert JointBPETokenizer.load(saved).merges == on_sample().merges
+
+
+def test_a_target_from_another_save_is_refused(tmp_path):
+    separate().save(tmp_path)
+    shutil.rmtree(tmp_path / "target")
+    on_sample().save(tmp_path / "target")
+    with pytest.raises(MtvocabError, match="not saved with this source"):
+        TranslationTokenizer.load(tmp_path)
+
+
+def test_separate_vocabularies_never_pass_for_one(tmp_path):
+    separate().save(tmp_path)
+    with pytest.raises(MtvocabError, match=r"TranslationTokenizer\.load"):
+        JointBPETokenizer.load(tmp_path)
+    with pytest.raises(MtvocabError, match="two vocabularies"):
+        separate().save(tmp_path / "alone.json")
+    target = JointBPETokenizer.load(tmp_path / "target")
+    assert bare(target, sample("en")) == bare(separate().target, sample("en"))
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("v*/*/")), ids=lambda path: path.name)
+def test_folders_of_every_format_version_open_whole(folder):
+    expected = json.loads((folder.parent / "expected.json").read_text())[folder.name]
+    pair = TranslationTokenizer.load(folder)
+    assert {
+        "batch": dict(pair("<2en> Ein Hund läuft.", text_target="A dog runs.")),
+        "min_frequency": pair.target.min_frequency,
+        "original_ids": pair.original_ids,
+        "tokens_counted": sum(int(n.sum()) for n in pair._data().target.token_counts.values()),
+    } == expected

@@ -1,28 +1,30 @@
 """Several texts side by side: each language and split, and how two languages share a vocabulary."""
 
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
+import numpy as np
 
 from mtvocab._support.files import format_of
-from mtvocab._support.progress import progress_bar
-from mtvocab.analysis.text import MAX_LENGTH, RARE, UNKNOWN_RATE_LIMIT, TextStats, measure
+from mtvocab.analysis.columns import UNNAMED, grouped_by
+from mtvocab.analysis.measuring import Measurement
+from mtvocab.analysis.pairs import MAX_RATIO, PairStats
+from mtvocab.analysis.text import MAX_LENGTH, RARE, UNKNOWN_RATE_LIMIT, TextStats
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, data_of
-from mtvocab.corpus.corpora import Corpus, all_lines, text_bytes
+from mtvocab.corpus.corpora import Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
-from mtvocab.display.tables import Table, Tabular, short_names
-from mtvocab.errors import MtvocabError
-from mtvocab.specials import SPECIAL_TOKENS, UNK_ID
+from mtvocab.display import corpus_tables
+from mtvocab.display.tables import FEW, Table, Tabular
+from mtvocab.errors import MtvocabError, UsageError, quote
+from mtvocab.specials import SPECIAL_TOKENS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ANY_SIDE = "text"
+_TOO_LONG_LIMIT = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,83 +34,68 @@ class Comparison:
     other: str
     shared_tokens: int  # distinct tokens that both use
     own_tokens: int  # distinct tokens that only this one uses
-    length_ratio: float  # tokens a sentence here, over tokens a sentence there
+    length_ratio: float  # tokens per sentence here, over tokens per sentence there
 
 
 @dataclass(frozen=True)
 class CorpusStats(Tabular):
-    """Statistics by the name of each text."""
+    """Statistics by the name of each text. It prints, and displays in a notebook, as tables."""
 
     texts: dict[str, TextStats]
     comparisons: dict[str, Comparison]
     sides: dict[str, Role]  # with separate vocabularies, which one each text was measured with
+    pairs: dict[str, list[PairStats]] = field(default_factory=dict)  # by the target's text
 
     def warnings(self) -> list[str]:
-        found = []
-        for name, stats in self.texts.items():
-            if stats.unknown_rate > UNKNOWN_RATE_LIMIT:
-                found.append(
-                    f"{name}: {stats.unknown_rate:.1%} of the tokens are unknown, most often "
-                    f"{', '.join(map(repr, list(stats.unknown_characters)[:5]))}. "
-                    "Train on text like this, or turn on byte_fallback."
-                )
-            if stats.over_max_length > 0.01:
-                found.append(
-                    f"{name}: {stats.over_max_length:.1%} of the sentences have over "
-                    f"{stats.max_length} tokens. Allow longer ones, or use a larger vocabulary."
-                )
-        return found
+        """Too many unknown tokens or long sentences: a message a text, or one for many texts."""
+        unknown = {
+            name: f"{text.unknown_rate:.1%} of the tokens are unknown, most often "
+            + ", ".join(map(repr, list(text.unknown_characters)[:5]))
+            for name, text in self._over(UNKNOWN_RATE_LIMIT, lambda text: text.unknown_rate)
+        }
+        too_long = {
+            name: f"{text.over_max_length:.1%} of the sentences have over {text.max_length} tokens"
+            for name, text in self._over(_TOO_LONG_LIMIT, lambda text: text.over_max_length)
+        }
+        return [
+            *_messages(unknown, "Train on text like this, or turn on byte_fallback."),
+            *_messages(too_long, "Allow longer ones, or use a larger vocabulary."),
+        ]
+
+    def _over(
+        self, limit: float, share: Callable[[TextStats], float]
+    ) -> list[tuple[str, TextStats]]:
+        """The texts in which a share is over its limit, the worst first."""
+        over = [(name, text) for name, text in self.texts.items() if share(text) > limit]
+        return sorted(over, key=lambda item: share(item[1]), reverse=True)
 
     def as_dict(self) -> dict[str, dict[str, Any]]:
+        """The figures by text, as `mtvocab stats --json` prints them."""
         figures = {name: stats.figures() for name, stats in self.texts.items()}
-        for name, side in self.sides.items():
-            figures[name]["side"] = side
+        for name, role in self.sides.items():
+            figures[name]["side"] = role
         for name, comparison in self.comparisons.items():
             figures[name]["comparison"] = asdict(comparison)
+        for name, pairs in self.pairs.items():
+            figures[name]["pairs"] = [asdict(each) for each in pairs]
         return figures
 
-    def _tables(self, rows: int | None = None) -> list[Table]:
-        first = next(iter(self.texts.values()))
-        figures: dict[str, Callable[[TextStats], str]] = {
-            "Sentences": lambda s: f"{s.total_sentences:,}",
-            "Tokens": lambda s: f"{s.total_tokens:,}",
-            "Tokens a sentence": lambda s: f"{s.avg_tokens_per_sentence:.2f}",
-            "Tokens a word": lambda s: f"{s.avg_tokens_per_word:.2f}",
-            "Unknown tokens": lambda s: f"{s.unknown_rate:.2%}",
-            "Commonest unknown": lambda s: " ".join(list(s.unknown_characters)[:5])[:30],
-            "Characters a token": lambda s: f"{s.characters_per_token:.2f}",
-            "Length: 50%, 95%, 99%, longest": lambda s: ", ".join(
-                str(s.length_percentiles[p]) for p in ("50", "95", "99", "100")
-            ),
-            f"Sentences over {first.max_length} tokens": lambda s: f"{s.over_max_length:.2%}",
-            "Vocabulary unused": lambda s: f"{s.unused_vocabulary:.1%}",
-            f"Vocabulary used under {RARE} times": lambda s: f"{s.rare_vocabulary:.1%}",
-            "Rényi efficiency": lambda s: f"{s.renyi_efficiency:.3f}",
-        }
-        compared: dict[str, Callable[[Comparison], str]] = {
-            "Tokens in both languages": lambda c: f"{c.shared_tokens:,}",
-            "Tokens in this one alone": lambda c: f"{c.own_tokens:,}",
-            "Length against the other": lambda c: f"{c.length_ratio:.2f}",
-        }
-        pairs = [self.comparisons.get(name) for name in self.texts]
-        cells = [
-            ["Vocabulary", *(self.sides.get(name, "") for name in self.texts)],
-            *([label, *map(cell, self.texts.values())] for label, cell in figures.items()),
-            *([label, *(cell(c) if c else "" for c in pairs)] for label, cell in compared.items()),
-        ]
-        header = ["", *short_names(list(self.texts))]
-        return [Table(header, [row for row in cells[:rows] if any(row[1:])])]
+    def _tables(self) -> list[Table]:
+        return corpus_tables.all_tables(self.as_dict(), RARE)
 
     def brief(self) -> Table:
-        return self._tables(rows=7)[0]
+        """The first table alone: a row for each text, with its lengths and unknown tokens."""
+        return corpus_tables.overview(self.as_dict())
 
     def plot_lengths(self) -> "Figure":
-        """A histogram of sentence lengths for each text."""
+        """A histogram of sentence lengths for each text; for many texts, a row of percentiles."""
         from mtvocab.display import plots
 
+        percentiles = {name: text.length_percentiles for name, text in self.texts.items()}
+        if len(self.texts) > FEW:
+            return plots.length_ranges(percentiles)
         # One freak sentence must not squeeze all the others into a corner.
-        percentiles = [text.length_percentiles for text in self.texts.values()]
-        end = max(min(length["100"], 2 * length["99"]) for length in percentiles)
+        end = max(min(length["100"], 2 * length["99"]) for length in percentiles.values())
         return plots.lengths({name: t.length_counts for name, t in self.texts.items()}, end)
 
     def plot_frequencies(self) -> "Figure":
@@ -123,84 +110,110 @@ class CorpusStats(Tabular):
 
         if not self.comparisons:
             raise MtvocabError("Overlap needs texts in two languages, such as val.de and val.en.")
-        own = {name: c.own_tokens for name, c in self.comparisons.items()}
-        pairs = [(name, c.other, c.shared_tokens) for name, c in self.comparisons.items()][::2]
-        return plots.overlap({(a, b): (own[a], both, own[b]) for a, b, both in pairs})
+        sizes: dict[tuple[str, str], tuple[int, int, int]] = {}
+        for name, here in self.comparisons.items():
+            if (here.other, name) not in sizes:
+                there = self.comparisons[here.other]
+                sizes[name, here.other] = here.own_tokens, here.shared_tokens, there.own_tokens
+        return plots.overlap(sizes)
+
+
+def _messages(problems: Mapping[str, str], remedy: str) -> list[str]:
+    if len(problems) <= FEW:
+        return [f"{name}: {problem}. {remedy}" for name, problem in problems.items()]
+    worst, *others = problems
+    return [
+        f"{worst}: {problems[worst]}. {len(others)} more texts are over 1% too, the worst of them "
+        f"{', '.join(others[:3])}. {remedy}"
+    ]
 
 
 def analyze_corpus(
-    tokenizer: AnyTokenizer, texts: Mapping[str, Texts], *, max_length: int = MAX_LENGTH
+    tokenizer: AnyTokenizer,
+    texts: Texts,
+    *,
+    columns: Sequence[str] | None = None,
+    max_length: int = MAX_LENGTH,
+    max_ratio: float = MAX_RATIO,
 ) -> CorpusStats:
-    """Measure named texts, such as `{"val.de": german, "val.en": english}`.
+    """Measure named texts, such as `{"de": german, "en": english}` or `{"val.de": ...}`.
 
+    With `columns`, `texts` is a dataset or a file as `train` takes them, and each column is a text.
     Texts are compared across languages if there are two, or if their names have two endings.
+    Aligned texts are also checked as pairs, in which one side should have at most `max_ratio`
+    times the tokens of the other. Sentences of over `max_length` tokens are counted.
     """
-    named = texts if isinstance(texts, Mapping) else {ANY_SIDE: texts}
-    sources = [
-        Corpus(str(name), (ANY_SIDE,), ((lines,) for lines in all_lines(as_corpora(text))))
-        for name, text in named.items()
-    ]
-    return measure_corpus(data_of(tokenizer), sources, max_length=max_length)
+    if not max_ratio >= 1:
+        raise UsageError(f"max_ratio cannot be {quote(max_ratio)}. Give a number of 1 or more.")
+    corpora = named_corpora(texts, columns)
+    return measure_corpus(data_of(tokenizer), corpora, max_length=max_length, max_ratio=max_ratio)
+
+
+def named_corpora(texts: Texts, columns: Sequence[str] | None) -> list[Corpus]:
+    """A corpus for each key of a mapping. A key is a language, unless it is a file's name."""
+    if columns:
+        return as_corpora(texts, columns)
+    corpora = []
+    for key, text in texts.items() if isinstance(texts, Mapping) else [(UNNAMED, texts)]:
+        language = UNNAMED if "." in str(key) else str(key)
+        blocks = ((lines,) for lines in all_lines(as_corpora(text)))
+        corpora.append(Corpus(str(key), (language,), blocks))
+    if not corpora:
+        raise UsageError("There are no texts to measure. Give some, as in {'de': german}.")
+    return corpora
 
 
 def measure_corpus(
     data: TokenizerData,
-    sources: Sequence[Corpus],
+    corpora: Sequence[Corpus],
     *,
+    role: Role | None = None,
     max_length: int = MAX_LENGTH,
+    max_ratio: float = MAX_RATIO,
     progress: bool = False,
 ) -> CorpusStats:
-    """Measure one-sided sources. One on `ANY_SIDE` gets the vocabulary that fits it best."""
-    texts, sides, languages = {}, {}, {}
-    for source in sources:
-        (language,), blocks = source.languages, all_lines([source])
-        side: Role = "tgt" if language == "tgt" else "src"
-        if language not in ROLES and data.separate_target:
-            head = list(itertools.islice(blocks, 1))
-            side, blocks = _best_side(data, head), itertools.chain(head, blocks)
-        backend = data.of(side).backend
-        watched = _with_progress(blocks, source, progress)
-        texts[source.name] = measure(backend, watched, source.name, max_length=max_length)
-        sides[source.name] = side
-        languages[source.name] = side if data.separate_target else language
+    """Measure each language that has a name, and each other file or column on its own.
+
+    Of two vocabularies, a text without a role gets that of `role`, or else the one that fits best.
+    """
+    measurement = Measurement(data, corpora, role, max_ratio)
+    measurement.read(progress=progress)
+    languages = measurement.languages
+    texts = {name: measurement.meter(name).result(name, max_length) for name in languages}
+    roles = {name: measurement.roles[name] for name in languages}
+    pairs = _language_pairs(roles if data.separate_target else languages)
+    comparisons = _comparisons(data, texts, roles, pairs) if pairs else {}
+    return CorpusStats(
+        texts, comparisons, roles if data.separate_target else {}, measurement.pairs()
+    )
+
+
+def _comparisons(
+    data: TokenizerData,
+    texts: Mapping[str, TextStats],
+    roles: Mapping[str, Role],
+    pairs: Sequence[tuple[str, str]],
+) -> dict[str, Comparison]:
+    tokens = {role: tokens_of(data.of(role).backend) for role in ROLES if role in roles.values()}
 
     def used(name: str) -> set[str]:
-        tokens = tokens_of(data.of(sides[name]).backend)
-        return set(itertools.compress(tokens, texts[name].token_counts)) - set(SPECIAL_TOKENS)
+        ids = np.flatnonzero(texts[name].token_counts).tolist()
+        return set(map(tokens[roles[name]].__getitem__, ids)) - set(SPECIAL_TOKENS)
 
     comparisons = {}
-    for pair in _language_pairs(languages):
+    for pair in pairs:
+        in_use = {name: used(name) for name in pair}
+        shared = len(set.intersection(*in_use.values()))
         for this, other in (pair, pair[::-1]):
-            here, there = used(this), used(other)
             ratio = texts[this].avg_tokens_per_sentence / texts[other].avg_tokens_per_sentence
-            comparisons[this] = Comparison(other, len(here & there), len(here - there), ratio)
-    return CorpusStats(texts, comparisons, sides if data.separate_target else {})
+            comparisons[this] = Comparison(other, shared, len(in_use[this]) - shared, ratio)
+    return comparisons
 
 
-def _with_progress(blocks: Iterator[pa.Array], source: Corpus, show: bool) -> Iterator[pa.Array]:
-    with progress_bar(source.name, total=source.size, show=show) as bar:
-        for lines in blocks:
-            yield lines
-            bar.update(text_bytes(lines))
-
-
-def _best_side(data: TokenizerData, head: list[pa.Array]) -> Role:
-    sample = [line[:1000] for lines in head for line in lines[:500].to_pylist()]
-
-    def cost(side: Role) -> int:
-        encodings = data.of(side).backend.encode_batch_fast(sample)
-        return sum(len(encoding) + 3 * encoding.ids.count(UNK_ID) for encoding in encodings)
-
-    return min(ROLES, key=cost)
-
-
-def _language_pairs(sides: Mapping[str, str]) -> list[tuple[str, str]]:
+def _language_pairs(languages: Mapping[str, str]) -> list[tuple[str, str]]:
     """Pair the nth text of one language with the nth of the other, if there are two languages."""
-    guesses: list[Callable[[str], str]] = [sides.__getitem__, lambda n: format_of(Path(n)), str]
+    guesses: list[Callable[[str], str]] = [languages.__getitem__, lambda n: format_of(Path(n)), str]
     for language_of in guesses:
-        groups: dict[str, list[str]] = {}
-        for name in sides:
-            groups.setdefault(language_of(name), []).append(name)
-        if len(groups) == 2:
-            return list(zip(*groups.values(), strict=False))
+        if len(groups := grouped_by(language_of, languages)) == 2:
+            return list(zip(*groups, strict=False))
     return []

@@ -6,15 +6,14 @@ later merges undone. So no size is trained, or even encoded with, on its own.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mtvocab._support.arrays import Counts
-from mtvocab.analysis.text import words_per_line
+from mtvocab.analysis.text import Gauge, percentile
 from mtvocab.analysis.vocabulary import frequent_tokens
-from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core.renumbering import undo_merges, without
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.settings import Settings
@@ -22,6 +21,14 @@ from mtvocab.training import thinning
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.train import learn
+
+
+class Lengths(NamedTuple):
+    """In tokens."""
+
+    per_word: float
+    per_sentence: float
+    percentile_95: int
 
 
 class NestedVocabularies:
@@ -37,30 +44,35 @@ class NestedVocabularies:
     ) -> None:
         learned, self._whole = learn(languages, settings, balance, progress=progress)
         self.learned, backend = learned, self._whole.backend
-        encoder, ids = BulkEncoder(backend), backend.get_vocab()
+        ids = backend.get_vocab()
         self.smallest, self.largest = len(learned.base), len(ids)
         self._parts = [(ids[left], ids[right]) for left, right in learned.merges]
-        self._held_out = {
-            language: (encoder.encode(lines), words_per_line(lines))
-            for language, lines in held_out.items()
-        }
+        self._reserved = [ids[token] for token in learned.settings.reserved_tokens]
+        self._counts = np.sum(list(self._whole.token_counts.values()), axis=0)
+        blocks = Gauge(backend).encode_together(list(held_out.values())) if held_out else ()
+        self._held_out = dict(zip(held_out, blocks, strict=True))
 
     def frequent(self, size: int) -> NDArray[np.bool_]:
         undone = [(id_, *parts) for id_, parts in enumerate(self._parts, self.smallest)]
-        by_language = undo_merges(self._whole.token_counts, undone[size - self.smallest :])
-        counts = np.sum(list(by_language.values()), axis=0)[:size]
+        counts = undo_merges({"all": self._counts}, undone[size - self.smallest :])["all"]
         parts = [part for pair in self._parts[: size - self.smallest] for part in pair]
-        return frequent_tokens(counts, len(self.learned.settings.reserved_tokens), parts)
+        return frequent_tokens(counts[:size], self._reserved, parts)
 
-    def lengths(self, size: int) -> dict[str, tuple[Counts, NDArray[np.int32]]]:
-        """For each held-out line, its number of tokens and of words."""
+    def lengths(self, size: int) -> dict[str, Lengths]:
+        """Of the held-out text, by language."""
         pieces = [1] * min(size, self.largest)
         for left, right in self._parts[size - self.smallest :]:
             pieces.append(pieces[left] + pieces[right])
-        result = {}
-        for language, (ids, words) in self._held_out.items():
-            running = np.append(0, np.cumsum(np.take(pieces, ids.values.to_numpy())))
-            result[language] = np.diff(running[ids.offsets.to_numpy()]), words
+        by_id, result = np.array(pieces), {}
+        for language, text in self._held_out.items():
+            running = np.append(0, np.cumsum(by_id[text.ids.flatten().to_numpy()]))
+            tokens = np.diff(running[np.cumsum(text.tokens)], prepend=0)
+            has_words = text.words > 0
+            result[language] = Lengths(
+                per_word=float(np.mean(tokens[has_words] / text.words[has_words])),
+                per_sentence=float(tokens.mean()),
+                percentile_95=percentile(np.bincount(tokens), 95),
+            )
         return result
 
     def vocabulary(self, size: int) -> Vocabulary:

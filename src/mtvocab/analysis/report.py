@@ -9,14 +9,14 @@ from mtvocab.analysis.text import RARE
 from mtvocab.analysis.vocabulary import (
     FREQUENT_SHARE,
     frequent_tokens,
-    vocabulary_stats,
+    reserved_ids,
     vocabulary_table,
 )
 from mtvocab.core.backend import merges_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.display.page import render_report
 from mtvocab.display.segmentation import Segmentation, segment
-from mtvocab.display.tables import short_names, visible
+from mtvocab.display.tables import FEW, short_names, visible
 from mtvocab.errors import MtvocabError, warn
 
 _SAMPLE_LENGTH = 300
@@ -25,20 +25,30 @@ _SAMPLE_LENGTH = 300
 def report_page(name: str, data: TokenizerData, stats: CorpusStats) -> str:
     return render_report(
         name=name,
-        warnings=stats.warnings(),
+        warnings=[*stats.warnings(), *_pair_warnings(stats)],
         facts=_facts(data, stats),
-        tables={"Text": stats._repr_html_(), "Vocabulary": vocabulary_table(data).html()},
+        tables={"Text": stats._tables(), "Vocabulary": [vocabulary_table(data)]},
         plots=_plots(stats),
         samples=dict(zip(short_names(list(stats.texts)), _samples(data, stats), strict=True)),
+        many=len(stats.texts) > FEW,
     )
+
+
+def _pair_warnings(stats: CorpusStats) -> list[str]:
+    faults = [fault for pairs in stats.pairs.values() for p in pairs for fault in p.faults.values()]
+    if found := sum(fault.count for fault in faults):
+        return [
+            f"Problems in aligned pairs: {found:,}. The table of aligned texts names the lines."
+        ]
+    return []
 
 
 def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
     worst = max(text.unknown_rate for text in stats.texts.values())
     longest = max(text.length_percentiles["99"] for text in stats.texts.values())
     facts = [
-        f"Up to {worst:.2%} of a file's tokens are unknown." if worst else "No token is unknown.",
-        f"In every file, 99% of the sentences fit in {longest} tokens.",
+        f"Up to {worst:.2%} of a text's tokens are unknown." if worst else "No token is unknown.",
+        f"In every text, 99% of the sentences fit in {longest} tokens.",
     ]
     shares = {name: _frequent_share(v) for name, v in data.vocabularies().items() if v.token_counts}
     if shares:
@@ -50,8 +60,7 @@ def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
 
 
 def _frequent_share(vocabulary: Vocabulary) -> float:
-    about, ids = vocabulary_stats(vocabulary.backend), vocabulary.backend.get_vocab()
-    reserved = len(about.special_tokens) + len(about.language_tags) + about.byte_tokens
+    ids, reserved = vocabulary.backend.get_vocab(), reserved_ids(vocabulary.backend)
     parts = [ids[part] for merge in merges_of(vocabulary.backend) for part in merge]
     counts = np.sum(list(vocabulary.token_counts.values()), axis=0)
     return float(frequent_tokens(counts, reserved, parts).mean())
@@ -70,5 +79,7 @@ def _plots(stats: CorpusStats) -> list[str]:
 def _samples(data: TokenizerData, stats: CorpusStats) -> Iterator[list[tuple[str, Segmentation]]]:
     for name, text in stats.texts.items():
         backend = data.of(stats.sides.get(name, "src")).backend
-        shortened = (" ".join(sample[:_SAMPLE_LENGTH].split()) for sample in text.samples)
+        # The last sample is the one with an unknown token, if there is any.
+        samples = text.samples[-1:] if len(stats.texts) > FEW else text.samples
+        shortened = (" ".join(sample[:_SAMPLE_LENGTH].split()) for sample in samples)
         yield [(visible(sample), segment(backend, sample)) for sample in shortened]

@@ -1,23 +1,26 @@
 """Choosing a vocabulary size: each size measured, joint beside separate, from one count."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import pyarrow as pa
 
+from mtvocab.analysis.columns import UNNAMED
 from mtvocab.analysis.nested import NestedVocabularies
-from mtvocab.analysis.text import RARE, percentile
+from mtvocab.analysis.text import RARE
 from mtvocab.analysis.vocabulary import FREQUENT_SHARE
 from mtvocab.core import folder
 from mtvocab.core.vocabulary import TokenizerData
-from mtvocab.corpus.corpora import Corpus, all_lines
+from mtvocab.corpus.corpora import Corpus
 from mtvocab.corpus.inputs import Texts, as_corpora
+from mtvocab.display.sweep_tables import sweep_tables
 from mtvocab.display.tables import Table, Tabular
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
@@ -28,12 +31,13 @@ if TYPE_CHECKING:
 
 SIZES = (1000, 2000, 4000, 8000, 16000, 32000)
 EMBEDDING_DIM = 512
-MAX_HELD_OUT = 100_000  # lines a side
+MAX_HELD_OUT = 100_000  # lines of each language
+_HELD_OUT = "val or --val-lang; or val_src and val_tgt"
 
 
 @dataclass(frozen=True)
 class Row:
-    """One size. For separate vocabularies it is the total: each side has half."""
+    """One size, with its lengths by language. Separate vocabularies have half of it each."""
 
     size: int
     separate: bool
@@ -47,10 +51,12 @@ class Row:
 
 @dataclass(frozen=True)
 class SweepResult(Tabular):
+    """The sizes that were measured. It prints, and displays in a notebook, as tables."""
+
     rows: list[Row]
     held_out: bool  # False if lengths were measured on training lines
     thinned: bool
-    _nested: dict[bool, list[NestedVocabularies]] = field(repr=False, compare=False)
+    _kinds: dict[str, list[NestedVocabularies]] = field(repr=False, compare=False)
 
     def recommended(self, *, separate: bool = False) -> int | None:
         """The largest size at which 95% of the tokens occur 100 times; `None` if there is none."""
@@ -63,18 +69,24 @@ class SweepResult(Tabular):
         self, path: str | os.PathLike[str], size: int | None = None, *, separate: bool = False
     ) -> None:
         """Save one size, by default the recommended one, without training again."""
+        kind = "separate" if separate else "joint"
+        if kind not in self._kinds:
+            raise MtvocabError(
+                "Nothing was saved: separate vocabularies were not measured. They need exactly two "
+                "languages, and room for each alphabet."
+            )
         sizes = [row.size for row in self.rows if row.separate == separate]
         size = size or self.recommended(separate=separate)
         if size is None or size not in sizes:
             why = "no size is recommended" if size is None else f"{size} was not measured"
             raise MtvocabError(f"Nothing was saved: {why}. Name the size to save, from {sizes}.")
-        nested = self._nested[separate]
-        vocabularies = [family.vocabulary(size // len(nested)) for family in nested]
-        data = (
-            TokenizerData(vocabularies[0], vocabularies[1], "bare")
-            if separate
-            else TokenizerData(vocabularies[0])
-        )
+        parts = self._kinds[kind]
+        vocabularies = [part.vocabulary(size // len(parts)) for part in parts]
+        if separate:
+            source, target = vocabularies
+            data = TokenizerData(source, target, "bare")
+        else:
+            data = TokenizerData(vocabularies[0])
         folder.save(data, Path(path))
 
     def plot(self) -> "Figure":
@@ -90,6 +102,7 @@ class SweepResult(Tabular):
         return plots.sweep_curves(lengths, rare, RARE, 1 - FREQUENT_SHARE)
 
     def as_dict(self) -> dict[str, Any]:
+        """The rows and the recommendations, as `mtvocab sweep --json` prints them."""
         return {
             "rows": [asdict(row) for row in self.rows],
             "recommended": self.recommended(),
@@ -99,63 +112,53 @@ class SweepResult(Tabular):
         }
 
     def _tables(self) -> list[Table]:
-        def each(values: Mapping[str, float], spec: str) -> str:
-            return " / ".join(format(value, spec) for value in values.values())
-
-        header = [
-            *["", "Size", "Tokens a word", "Tokens a sentence"],
-            *["95% within", "Rare tokens", "Embeddings"],
-        ]
-        rows = [
-            [
-                "separate" if row.separate else "joint",
-                f"{row.size:,}"
-                + (f" ({row.vocab_size:,})" if row.vocab_size < row.size - 1 else ""),
-                each(row.tokens_per_word, ".2f"),
-                each(row.tokens_per_sentence, ".1f"),
-                each(row.length_95, "d"),
-                f"{row.rare_share:.1%}",
-                f"{row.embedding_parameters / 1e6:.1f}M",
-            ]
-            for row in self.rows
-        ]
-        text = "held-out text" if self.held_out else "training lines, which flatter large sizes"
-        sides = " / ".join(self.rows[0].tokens_per_word)
-        return [Table(header, rows, f"Lengths are {sides}, on {text}.\n{self._advice()}")]
-
-    def _advice(self) -> str:
-        rule = f"{FREQUENT_SHARE:.0%} of the tokens occur at least {RARE} times"
-        picks = {"joint": self.recommended(), "separate": self.recommended(separate=True)}
-        found = ", ".join(f"{size:,} {kind}" for kind, size in picks.items() if size)
-        best = min(self.rows, key=lambda row: row.rare_share)
-        verdict = (
-            f"Recommended: {found}, the largest at which {rule}."
-            if found
-            else f"No size qualifies: at none do {rule}. The closest is {best.size:,} "
-            f"{'separate' if best.separate else 'joint'}, with {1 - best.rare_share:.1%}."
-        )
-        return f"{verdict}\nThat is a rule of thumb (Gowda and May, 2020), not a BLEU prediction."
+        return sweep_tables(self.as_dict(), RARE, FREQUENT_SHARE)
 
 
 def sweep(
     src: Texts,
-    tgt: Texts,
+    tgt: Texts | Sequence[int] | None = None,
     sizes: Sequence[int] = SIZES,
     *,
+    val: Texts | None = None,
     val_src: Texts | None = None,
     val_tgt: Texts | None = None,
+    columns: Sequence[str] | None = None,
     embedding_dim: int = EMBEDDING_DIM,
     weights: Mapping[str, float] | None = None,
     temperature: float = 1.0,
     verbose: bool = True,
     **settings: Any,
 ) -> SweepResult:
-    """Measure each size, joint beside separate. `settings` are those of `JointBPETokenizer`."""
+    """Measure each vocabulary size, from one training. `settings` are `JointBPETokenizer`'s.
+
+    `sweep(src, tgt, sizes)` takes source and target text, and measures `val_src` and `val_tgt`.
+    `sweep(texts, sizes)` takes what `train` does, such as `{"de": ..., "en": ..., "fr": ...}` or a
+    table with `columns`, and measures `val`, which is given in the same way. Two languages also get
+    separate vocabularies, with the first as the source.
+    """
+    texts: Any = src
+    if _are_sizes(tgt):
+        if sizes is not SIZES:
+            raise UsageError(f"The sizes are given twice: {quote(tgt)} and {quote(sizes)}.")
+        sizes = tgt
+    elif tgt is not None:
+        if isinstance(src, Mapping):
+            raise UsageError(f"A mapping of languages is followed by sizes, not by {quote(tgt)}.")
+        texts = {"src": src, "tgt": tgt}
     parsed, sizes = Settings.parse(settings), check_sizes(sizes)
     balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
-    val = {side: text for side, text in (("src", val_src), ("tgt", val_tgt)) if text is not None}
-    sides = count_for_training(as_corpora({"src": src, "tgt": tgt}), balance, progress=verbose)
-    return sweep_counts(sides, as_corpora(val), sizes, parsed, balance, embedding_dim, verbose)
+    by_role = {
+        role: text for role, text in (("src", val_src), ("tgt", val_tgt)) if text is not None
+    }
+    held_out = [*as_corpora(by_role), *([] if val is None else as_corpora(val, columns))]
+    languages = count_for_training(as_corpora(texts, columns), balance, progress=verbose)
+    return sweep_counts(languages, held_out, sizes, parsed, balance, embedding_dim, verbose)
+
+
+def _are_sizes(value: Any) -> TypeGuard[Sequence[int]]:
+    is_list = isinstance(value, Sequence | np.ndarray)
+    return is_list and isinstance(next(iter(value), None), Real)
 
 
 def check_sizes(sizes: Sequence[Any]) -> list[int]:
@@ -170,7 +173,7 @@ def check_sizes(sizes: Sequence[Any]) -> list[int]:
 
 
 def sweep_counts(
-    sides: Mapping[str, LanguageCounts],
+    languages: Mapping[str, LanguageCounts],
     held_out: Sequence[Corpus],
     sizes: Sequence[int],
     settings: Settings,
@@ -178,60 +181,80 @@ def sweep_counts(
     embedding_dim: int,
     progress: bool,
 ) -> SweepResult:
-    lines = _lines_to_measure(sides, held_out)
+    lines = _held_out_lines(held_out, languages) if held_out else _training_lines(languages)
 
-    def family(names: Sequence[str], text: Mapping[str, pa.Array], size: int) -> NestedVocabularies:
-        own = {name: sides[name] for name in names}
-        return NestedVocabularies(own, text, settings.resolved(vocab_size=size), balance, progress)
+    def nested(names: Iterable[str], measured: Iterable[str], size: int) -> NestedVocabularies:
+        return NestedVocabularies(
+            {name: languages[name] for name in names},
+            {name: lines[name] for name in measured if name in lines},
+            settings.resolved(vocab_size=size),
+            balance,
+            progress,
+        )
 
-    nested = {False: [family(list(sides), lines, max(sizes))]}
-    if sides.keys() == {"src", "tgt"}:
+    kinds = {"joint": [nested(languages, lines, max(sizes))]}
+    if len(languages) == 2 and UNNAMED not in languages and lines.keys() <= languages.keys():
+        source_first = sorted(languages, key=lambda name: name == "tgt")
         try:
-            nested[True] = [
-                family([side], {side: lines[side]} if side in lines else {}, max(sizes) // 2)
-                for side in ("src", "tgt")
-            ]
+            kinds["separate"] = [nested([name], [name], max(sizes) // 2) for name in source_first]
         except TooSmall as error:
             warn(f"Separate vocabularies are left out: {error}")
 
     rows = []
     for size in sizes:
-        for separate, parts in nested.items():
+        for kind, parts in kinds.items():
             if size // len(parts) >= (needed := max(part.smallest for part in parts)):
-                rows.append(_row(size, parts, embedding_dim))
+                rows.append(_row(size, parts, list(lines), embedding_dim))
             else:
-                kind = "separate" if separate else "joint"
                 warn(f"{size:,} {kind} is left out: an alphabet alone needs {needed:,} tokens.")
-    thinned = any(part.learned.thinned for parts in nested.values() for part in parts)
-    return SweepResult(rows, bool(held_out), thinned, nested)
+    thinned = any(part.learned.thinned for parts in kinds.values() for part in parts)
+    return SweepResult(rows, bool(held_out), thinned, kinds)
 
 
-def _lines_to_measure(
-    sides: Mapping[str, LanguageCounts], held_out: Sequence[Corpus]
-) -> dict[str, pa.Array]:
-    lines = {} if held_out else {name: side.samples for name, side in sides.items() if side.samples}
-    for source in held_out:
-        kept = lines.setdefault(source.languages[0], [])
-        for block in all_lines([source]):
-            kept += block[: MAX_HELD_OUT - len(kept)].to_pylist()
-    if not lines or not all(any(map(str.strip, text)) for text in lines.values()):
-        raise MtvocabError("There are no sentences to measure. Give val_src and val_tgt.")
-    if not held_out:
-        warn("No held-out text was given (val_src, val_tgt), so lengths come from training lines.")
-    return {side: pa.array(text, pa.string()) for side, text in lines.items()}
+def _training_lines(languages: Mapping[str, LanguageCounts]) -> dict[str, pa.Array]:
+    lines = _nonblank({name: each.samples for name, each in languages.items() if each.samples})
+    warn(f"No held-out text was given ({_HELD_OUT}), so lengths come from training lines.")
+    return lines
 
 
-def _row(size: int, nested: Sequence[NestedVocabularies], embedding_dim: int) -> Row:
-    share = size // len(nested)
-    lengths = {side: pair for family in nested for side, pair in family.lengths(share).items()}
-    vocab_size = sum(min(share, family.largest) for family in nested)
+def _held_out_lines(held_out: Sequence[Corpus], trained: Collection[str]) -> dict[str, pa.Array]:
+    lines: dict[str, list[str]] = {}
+    for corpus in held_out:
+        kept = [lines.setdefault(language, []) for language in corpus.languages]
+        for block in corpus.blocks:
+            for text, more in zip(kept, block, strict=True):
+                text += more[: MAX_HELD_OUT - len(text)].to_pylist()
+    if UNNAMED not in trained:
+        for language in sorted(lines.keys() - trained):
+            warn(
+                f"There is held-out text for {language!r}, but no training text. "
+                + suggest(language, trained)
+            )
+    return _nonblank(lines)
+
+
+def _nonblank(lines: Mapping[str, list[str]]) -> dict[str, pa.Array]:
+    blank = [language for language, text in lines.items() if not any(map(str.strip, text))]
+    if blank or not lines:
+        where = f" in {', '.join(blank)}" if blank else ""
+        raise MtvocabError(f"There are no sentences to measure{where}. Give some as {_HELD_OUT}.")
+    return {language: pa.array(text, pa.string()) for language, text in lines.items()}
+
+
+def _row(
+    size: int, parts: Sequence[NestedVocabularies], languages: Sequence[str], embedding_dim: int
+) -> Row:
+    share = size // len(parts)
+    found = {language: each for part in parts for language, each in part.lengths(share).items()}
+    lengths = {language: found[language] for language in languages}
+    vocab_size = sum(min(share, part.largest) for part in parts)
     return Row(
         size=size,
-        separate=len(nested) > 1,
+        separate=len(parts) > 1,
         vocab_size=vocab_size,
-        tokens_per_word={s: float(np.mean(n[w > 0] / w[w > 0])) for s, (n, w) in lengths.items()},
-        tokens_per_sentence={side: float(n.mean()) for side, (n, _) in lengths.items()},
-        length_95={side: percentile(np.bincount(n), 95) for side, (n, _) in lengths.items()},
-        rare_share=float(1 - np.concatenate([family.frequent(share) for family in nested]).mean()),
+        tokens_per_word={name: each.per_word for name, each in lengths.items()},
+        tokens_per_sentence={name: each.per_sentence for name, each in lengths.items()},
+        length_95={name: each.percentile_95 for name, each in lengths.items()},
+        rare_share=float(1 - np.concatenate([part.frequent(share) for part in parts]).mean()),
         embedding_parameters=vocab_size * embedding_dim,
     )

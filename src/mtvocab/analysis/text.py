@@ -1,7 +1,8 @@
 """What a vocabulary does to one text, in one streaming pass, without `<bos>` or `<eos>`."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import Counts
+from mtvocab._support.arrays import Counts, split_words
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core.backend import view
@@ -26,11 +27,12 @@ RENYI_ALPHA = 2.5
 MAX_LENGTH = 128
 UNKNOWN_RATE_LIMIT = 0.01
 _UNKNOWN_LINES = 10_000  # finding which characters were unknown takes the slow path
+_SAMPLES = 3
 
 
 @dataclass(frozen=True)
 class TextStats:
-    """Rates and shares are fractions. `docs/choosing.md` defines each figure."""
+    """The figures of one text. Rates and shares are fractions; the manual defines each."""
 
     total_sentences: int
     total_tokens: int
@@ -56,57 +58,144 @@ class TextStats:
         }
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """Lines with their IDs, and how many tokens, words and unknown tokens each line has."""
+
+    lines: pa.Array
+    ids: pa.ListArray
+    tokens: NDArray[np.int32]
+    words: NDArray[np.int32]
+    unknowns: Counts
+
+    @classmethod
+    def of(cls, lines: pa.Array, ids: pa.ListArray, unknown_id: int | None = UNK_ID) -> "Encoded":
+        tokens = ids.value_lengths().to_numpy()
+        places = np.flatnonzero(ids.flatten().to_numpy() == unknown_id)
+        rows = np.searchsorted(np.cumsum(tokens), places, side="right")
+        unknowns = np.bincount(rows, minlength=len(lines))
+        return cls(lines, ids, tokens, words_per_line(lines), unknowns)
+
+    def __getitem__(self, rows: slice) -> "Encoded":
+        return Encoded(
+            self.lines[rows],
+            self.ids[rows],
+            self.tokens[rows],
+            self.words[rows],
+            self.unknowns[rows],
+        )
+
+
+class Totals:
+    """The running sums of one text, whichever tokenizer encoded it."""
+
+    def __init__(self) -> None:
+        self.sentences = self.tokens = self.unknowns = self.characters = 0
+        self.length_counts: Counts = np.zeros(1, np.int64)
+        self._ratio_sum, self._with_words = 0.0, 0
+
+    def add(self, block: Encoded) -> None:
+        self.sentences += len(block.lines)
+        self.tokens += int(block.tokens.sum())
+        self.unknowns += int(block.unknowns.sum())
+        self.characters += pc.sum(pc.utf8_length(block.lines), min_count=0).as_py()
+        longer = np.bincount(block.tokens, minlength=len(self.length_counts))
+        longer[: len(self.length_counts)] += self.length_counts
+        self.length_counts = longer
+        has_words = block.words > 0
+        self._ratio_sum += float((block.tokens[has_words] / block.words[has_words]).sum())
+        self._with_words += int(has_words.sum())
+
+    def basic_figures(self, name: str) -> dict[str, Any]:
+        if not self.tokens:
+            raise MtvocabError(f"{name}: there are no sentences to measure, or only blank ones.")
+        return {
+            "total_sentences": self.sentences,
+            "total_tokens": self.tokens,
+            "avg_tokens_per_sentence": self.tokens / self.sentences,
+            "avg_tokens_per_word": self._ratio_sum / max(self._with_words, 1),
+            "unknown_rate": self.unknowns / self.tokens,
+        }
+
+    def length_percentiles(self) -> dict[str, int]:
+        return {str(p): percentile(self.length_counts, p) for p in (50, 90, 95, 99, 100)}
+
+
+class Gauge:
+    """One vocabulary, set up once for all the texts that it measures. Threads can share it."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self._encoder, self._backend = BulkEncoder(backend), view(backend, "bare")
+        self.vocab_size = self._encoder.vocab_size
+        self._unknown_in: Callable[[str], list[str]] = functools.lru_cache(1 << 16)(self._unknown)
+
+    def encode(self, lines: pa.Array) -> Encoded:
+        return Encoded.of(lines, self._encoder.encode(lines))
+
+    def encode_together(self, blocks: Sequence[pa.Array]) -> Iterator[Encoded]:
+        """Each block, from one call: a call costs as much as thousands of lines."""
+        whole = self.encode(pa.concat_arrays(blocks))
+        ends = np.cumsum([len(lines) for lines in blocks]).tolist()
+        return (whole[end - len(lines) : end] for lines, end in zip(blocks, ends, strict=True))
+
+    def unknown_characters(self, lines: list[str]) -> dict[str, int]:
+        """The ten commonest pieces of text that became `<unk>`."""
+        found: Counter[str] = Counter()
+        words = split_words(pa.array(lines, pa.string())).flatten().to_pylist()
+        for word, count in Counter(words).items():
+            for text in self._unknown_in(word):
+                found[text] += count
+        return dict(found.most_common(10))
+
+    def _unknown(self, word: str) -> list[str]:
+        encoding = self._backend.encode(word)
+        spans = zip(encoding.ids, encoding.offsets, strict=True)
+        return [word[start:stop] for id_, (start, stop) in spans if id_ == UNK_ID]
+
+
+class TextMeter:
+    """Gathers the `TextStats` of one text, block by block."""
+
+    def __init__(self, gauge: Gauge) -> None:
+        self._gauge, self._totals = gauge, Totals()
+        self._token_counts = np.zeros(gauge.vocab_size, np.int64)
+        self._samples: list[str] = []
+        self._with_unknowns: list[str] = []
+
+    def add(self, block: Encoded) -> None:
+        def first(wanted: NDArray[Any], most: int) -> list[str]:
+            return block.lines.take(np.flatnonzero(wanted)[:most]).to_pylist()
+
+        self._totals.add(block)
+        ids = block.ids.flatten().to_numpy()
+        self._token_counts += np.bincount(ids, minlength=len(self._token_counts))
+        self._samples += first(block.words, _SAMPLES - len(self._samples))
+        self._with_unknowns += first(block.unknowns, _UNKNOWN_LINES - len(self._with_unknowns))
+
+    def result(self, name: str, max_length: int) -> TextStats:
+        totals, ordinary = self._totals, self._token_counts[len(SPECIAL_TOKENS) :]
+        return TextStats(
+            **totals.basic_figures(name),
+            characters_per_token=totals.characters / totals.tokens,
+            length_percentiles=totals.length_percentiles(),
+            max_length=max_length,
+            over_max_length=int(totals.length_counts[max_length + 1 :].sum()) / totals.sentences,
+            unknown_characters=self._gauge.unknown_characters(self._with_unknowns),
+            unused_vocabulary=float(np.mean(ordinary == 0)),
+            rare_vocabulary=float(np.mean((ordinary > 0) & (ordinary < RARE))),
+            renyi_efficiency=renyi_efficiency(self._token_counts),
+            token_counts=self._token_counts,
+            length_counts=totals.length_counts,
+            samples=tuple(dict.fromkeys([*self._samples, *self._with_unknowns[:1]])),
+        )
+
+
 def analyze_tokenization_quality(tok: AnyTokenizer, sentences: Texts) -> dict[str, Any]:
     """The five basic figures. `avg_tokens_per_word` is the mean of each sentence's ratio."""
-    backend = data_of(tok).source.backend
-    stats = measure(backend, all_lines(as_corpora(sentences)), "sentences")
-    averages = ("avg_tokens_per_sentence", "avg_tokens_per_word", "unknown_rate")
-    return {name: getattr(stats, name) for name in ("total_sentences", "total_tokens", *averages)}
-
-
-def measure(
-    backend: Tokenizer, blocks: Iterable[pa.Array], name: str, *, max_length: int = MAX_LENGTH
-) -> TextStats:
-    encoder = BulkEncoder(backend)
-    token_counts, length_counts = np.zeros(encoder.vocab_size, np.int64), np.zeros(1, np.int64)
-    characters, ratio_sum, with_words = 0, 0.0, 0
-    samples: list[str] = []
-    with_unknowns: list[str] = []
-
-    for lines, ids, words in map_ahead(lambda b: (b, encoder.encode(b), words_per_line(b)), blocks):
-        flat, lengths = ids.flatten().to_numpy(), ids.value_lengths().to_numpy()
-        token_counts += np.bincount(flat, minlength=len(token_counts))
-        longer = np.bincount(lengths, minlength=len(length_counts))
-        length_counts = longer + np.pad(length_counts, (0, len(longer) - len(length_counts)))
-        characters += pc.sum(pc.utf8_length(lines), min_count=0).as_py()
-        ratio_sum += (lengths[words > 0] / words[words > 0]).sum()
-        with_words += int(np.count_nonzero(words))
-        samples = samples or lines.take(np.flatnonzero(words)[:3]).to_pylist()
-        rows = np.searchsorted(np.cumsum(lengths), np.flatnonzero(flat == UNK_ID), side="right")
-        with_unknowns += lines.take(np.unique(rows)[: _UNKNOWN_LINES - len(with_unknowns)]).tolist()
-
-    sentences, tokens = int(length_counts.sum()), int(token_counts.sum())
-    if not tokens:
-        raise MtvocabError(f"{name}: there are no sentences to measure, or only blank ones.")
-    ordinary = token_counts[len(SPECIAL_TOKENS) :]
-    return TextStats(
-        total_sentences=sentences,
-        total_tokens=tokens,
-        avg_tokens_per_sentence=tokens / sentences,
-        avg_tokens_per_word=float(ratio_sum / max(with_words, 1)),
-        unknown_rate=int(token_counts[UNK_ID]) / tokens,
-        characters_per_token=characters / tokens,
-        length_percentiles={str(p): percentile(length_counts, p) for p in (50, 90, 95, 99, 100)},
-        max_length=max_length,
-        over_max_length=int(length_counts[max_length + 1 :].sum()) / sentences,
-        unknown_characters=_unknown_characters(backend, with_unknowns),
-        unused_vocabulary=float(np.mean(ordinary == 0)),
-        rare_vocabulary=float(np.mean((ordinary > 0) & (ordinary < RARE))),
-        renyi_efficiency=renyi_efficiency(token_counts),
-        token_counts=token_counts,
-        length_counts=length_counts,
-        samples=(*samples, *[line for line in with_unknowns[:1] if line not in samples]),
-    )
+    gauge, totals = Gauge(data_of(tok).source.backend), Totals()
+    for block in map_ahead(gauge.encode, all_lines(as_corpora(sentences))):
+        totals.add(block)
+    return totals.basic_figures("sentences")
 
 
 def words_per_line(lines: pa.Array) -> NDArray[np.int32]:
@@ -131,15 +220,5 @@ def renyi_efficiency(token_counts: Counts, alpha: float = RENYI_ALPHA) -> float:
     >>> round(renyi_efficiency(np.array([5, 5, 0, 0])), 6)
     0.5
     """
-    shares = token_counts / token_counts.sum()
+    shares = token_counts[token_counts > 0] / token_counts.sum()
     return float(np.log(np.sum(shares**alpha)) / ((1 - alpha) * np.log(len(token_counts))))
-
-
-def _unknown_characters(backend: Tokenizer, lines: list[str]) -> dict[str, int]:
-    found: Counter[str] = Counter()
-    backend = view(backend, "bare") if lines else backend
-    for line in lines:
-        encoding = backend.encode(line)
-        spans = zip(encoding.ids, encoding.offsets, strict=True)
-        found.update(line[start:stop] for id_, (start, stop) in spans if id_ == UNK_ID)
-    return dict(found.most_common(10))

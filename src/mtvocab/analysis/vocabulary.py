@@ -12,8 +12,9 @@ from tokenizers import Tokenizer
 from mtvocab._support.arrays import Counts
 from mtvocab.analysis.text import RARE
 from mtvocab.core.backend import merges_of, tags_of, tokens_of
+from mtvocab.core.pipeline import recognise
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
-from mtvocab.display.tables import Table, Tabular
+from mtvocab.display.tables import FEW, Table, Tabular
 from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
 
 FREQUENT_SHARE = 0.95  # Gowda and May (2020)
@@ -33,6 +34,7 @@ class VocabularyStats(Tabular):
     mean_token_length: float
     shortest_token: str
     longest_token: str
+    symbols: tuple[str, ...] = ()
 
     def _tables(self) -> list[Table]:
         return [_table({"": self})]
@@ -44,38 +46,53 @@ def analyze_tokenizer(tok: AnyTokenizer) -> VocabularyStats:
 
 
 def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
-    tokens, tags = tokens_of(backend), tuple(tags_of(backend).values())
-    unreserved = tokens[len(SPECIAL_TOKENS) + len(tags) :]
-    lengths = {token: _length(token) for token in unreserved if not BYTE_LIKE.fullmatch(token)}
+    tokens, tags, symbols = tokens_of(backend), tuple(tags_of(backend).values()), _symbols(backend)
+    reserved = set(reserved_ids(backend))
+    lengths = {token: _length(token) for id_, token in enumerate(tokens) if id_ not in reserved}
     single = sum(length == 1 for length in lengths.values())
     return VocabularyStats(
         vocab_size=len(tokens),
         merges=len(merges_of(backend)),
         special_tokens=SPECIAL_TOKENS,
         language_tags=tags,
-        byte_tokens=len(unreserved) - len(lengths),
+        byte_tokens=sum(1 for token in tokens if BYTE_LIKE.fullmatch(token)),
         single_characters=single,
         subwords=len(lengths) - single,
         mean_token_length=fmean(lengths.values() or [0]),
         shortest_token=min(lengths, key=lengths.__getitem__, default=""),
         longest_token=max(lengths, key=lengths.__getitem__, default=""),
+        symbols=symbols,
     )
+
+
+def reserved_ids(backend: Tokenizer) -> list[int]:
+    """Specials, language tags, symbols and bytes. An extended vocabulary has them anywhere."""
+    named = {*SPECIAL_TOKENS, *tags_of(backend).values(), *_symbols(backend)}
+    vocab = backend.get_vocab()
+    return [id_ for token, id_ in vocab.items() if token in named or BYTE_LIKE.fullmatch(token)]
+
+
+def _symbols(backend: Tokenizer) -> tuple[str, ...]:
+    return getattr(recognise(backend), "symbols", ())
 
 
 def _length(token: str) -> int:
     return len(token.removeprefix(WORD_START).removesuffix(WORD_END).removesuffix(END_SYMBOL)) or 1
 
 
-def frequent_tokens(counts: Counts, reserved: int, parts: Sequence[int]) -> NDArray[np.bool_]:
+def frequent_tokens(
+    counts: Counts, reserved: Sequence[int], parts: Sequence[int]
+) -> NDArray[np.bool_]:
     """Whether each token that a model must learn occurs `RARE` times in the training text.
 
-    That leaves out the `reserved` first IDs, and the `parts` of merges that never stand alone.
+    That leaves out the `reserved` IDs, and the `parts` of merges that never stand alone.
 
-    >>> frequent_tokens(np.array([0, 0, 500, 0, 7]), reserved=1, parts=[1, 4]).tolist()
+    >>> frequent_tokens(np.array([0, 0, 500, 0, 7]), reserved=[0], parts=[1, 4]).tolist()
     [True, False, False]
     """
-    only_builds = np.isin(np.arange(len(counts)), parts) & (counts == 0)
-    return counts[reserved:][~only_builds[reserved:]] >= RARE
+    ids = np.arange(len(counts))
+    only_builds = np.isin(ids, parts) & (counts == 0)
+    return counts[~only_builds & ~np.isin(ids, reserved)] >= RARE
 
 
 def vocabulary_table(data: TokenizerData) -> Table:
@@ -95,7 +112,8 @@ def _table(columns: Mapping[str, VocabularyStats], note: str = "") -> Table:
         "Vocabulary size": lambda s: f"{s.vocab_size:,}",
         "Merges": lambda s: f"{s.merges:,}",
         "Special tokens": lambda s: " ".join(s.special_tokens),
-        "Language tags": lambda s: " ".join(s.language_tags),
+        "Language tags": lambda s: _listed(s.language_tags),
+        "Symbols": lambda s: _listed(s.symbols),
         "Byte tokens": lambda s: str(s.byte_tokens or ""),
         "Single characters": lambda s: f"{s.single_characters:,}",
         "Subwords": lambda s: f"{s.subwords:,}",
@@ -105,3 +123,12 @@ def _table(columns: Mapping[str, VocabularyStats], note: str = "") -> Table:
     }
     cells = [[label, *map(cell, columns.values())] for label, cell in rows.items()]
     return Table(["", *columns], [row for row in cells if any(row[1:])], note)
+
+
+def _listed(tokens: Sequence[str]) -> str:
+    """
+    >>> _listed("abcdefghij")
+    'a b c d e f and 4 more'
+    """
+    shown = tokens if len(tokens) <= FEW + 2 else [*tokens[:FEW], f"and {len(tokens) - FEW} more"]
+    return " ".join(shown)

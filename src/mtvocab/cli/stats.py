@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from mtvocab._support.atomic import write_file
-from mtvocab.analysis.corpus import ANY_SIDE, CorpusStats, measure_corpus
+from mtvocab.analysis.corpus import CorpusStats, measure_corpus
 from mtvocab.analysis.report import report_page
 from mtvocab.analysis.text import MAX_LENGTH
 from mtvocab.analysis.vocabulary import vocabulary_table
@@ -29,12 +29,14 @@ class Measuring(Command):
     max_length: int = Field(MAX_LENGTH, gt=0, description="count the sentences with more tokens")
 
     def measure(self) -> tuple[TokenizerData, CorpusStats]:
-        sources = [text_file(path, self.side or ANY_SIDE) for path in self.files]
+        sources = [text_file(path, "text") for path in self.files]
         sources += by_side(self.src, self.tgt)
         if not sources:
             raise UsageError("Name at least one text file to measure, or - for stdin.")
         data = load(self.dir)
-        stats = measure_corpus(data, sources, max_length=self.max_length, progress=True)
+        stats = measure_corpus(
+            data, sources, role=self.side, max_length=self.max_length, progress=True
+        )
         for warning in stats.warnings():
             warn(warning)
         return data, stats

@@ -1,14 +1,18 @@
-"""The pictures. Each function returns a matplotlib figure, and none touches pyplot's state."""
+"""The pictures. Each function returns a matplotlib figure, and none touches pyplot's state.
+
+A few texts or languages get a colour each. Many get a row each, or one colour between the extremes.
+"""
 
 import io
+import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mtvocab._support.arrays import Counts
-from mtvocab.display.tables import short_names
+from mtvocab.display.tables import FEW, short_names, visible
 from mtvocab.errors import MtvocabError
 
 try:
@@ -20,7 +24,10 @@ except ImportError:
 
 # Distinct for colour-blind readers, on light and dark pages.
 _COLOURS = ("#2f86d6", "#e8890c", "#1fa37a", "#cc6bb0", "#8a8f98", "#d1495b")
+_BLUE, _ORANGE, _GREEN, _, _GREY, _ = _COLOURS
 _THOUSANDS = "{x:,.0f}"
+_LABEL_LENGTH = 24
+_PANEL_ROWS, _MOST_PANELS = 40, 3
 
 
 class _Figure(Figure):
@@ -31,17 +38,63 @@ class _Figure(Figure):
         return image.getvalue()
 
 
-def _canvas(columns: int = 1, height: float = 3.2) -> tuple[Figure, list[Any]]:
-    figure = _Figure(figsize=(4 + 2.8 * columns, height), layout="constrained")
-    axes = list(figure.subplots(1, columns, squeeze=False)[0])
+def _canvas(columns: int = 1, height: float = 3.2, **options: Any) -> tuple[Figure, list[Any]]:
+    figure = _Figure(figsize=(6.8 if columns == 1 else 9.6, height), layout="constrained")
+    axes = list(figure.subplots(1, columns, squeeze=False, **options)[0])
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.set_prop_cycle(color=_COLOURS)
     return figure, axes
 
 
-def _labels(names: list[str]) -> list[str]:
-    return [name.replace("$", r"\$") for name in short_names(names)]  # or it would be maths
+def _rows(title: str, labels: Sequence[str], unit: str) -> tuple[Figure, list[tuple[Any, slice]]]:
+    """A figure with a row for each label, and its panels with the rows that each holds."""
+    columns = min(math.ceil(len(labels) / _PANEL_ROWS), _MOST_PANELS)
+    each = math.ceil(len(labels) / columns)
+    figure, axes = _canvas(columns, 1.3 + 0.18 * each, sharex=True)
+    figure.suptitle(title)
+    panels = [(ax, slice(n * each, (n + 1) * each)) for n, ax in enumerate(axes)]
+    for ax, rows in panels:
+        ax.set_yticks(range(len(labels[rows])), labels[rows], fontsize=9)
+        ax.set(ylim=(each - 0.4, -0.6), xlabel=unit, axisbelow=True)
+        ax.tick_params(axis="y", length=0)
+        ax.grid(axis="x", color=_GREY, alpha=0.25)
+        ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 1, integer=True))
+        ax.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
+    return figure, panels
+
+
+def _legend_below(figure: Figure) -> None:
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside lower center", ncols=3, frameon=False)
+
+
+def _labels(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a label that leaves room for the plot. Paths differ most at their ends."""
+
+    def label(name: str) -> str:
+        short = name if len(name) <= _LABEL_LENGTH else "…" + name[1 - _LABEL_LENGTH :]
+        return visible(short).replace("$", r"\$")  # or it would be maths
+
+    names = list(names)
+    return dict(zip(names, map(label, short_names(names)), strict=True))
+
+
+def _styles(ranks: Mapping[str, float]) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
+    """How to draw the curve of each name, and the names for the legend with their labels."""
+    labels = _labels(ranks)
+    if len(ranks) <= FEW:
+        return {name: {"color": c} for name, c in zip(ranks, _COLOURS, strict=False)}, labels
+    lowest, *others, highest = sorted(ranks, key=ranks.__getitem__)
+    faint = {
+        "color": _GREY,
+        "alpha": max(0.12, 2 / len(others) ** 0.6),
+        "linewidth": 1,
+        "zorder": 1,
+    }
+    styles = dict.fromkeys(others, faint) | {highest: {"color": _ORANGE}, lowest: {"color": _BLUE}}
+    legend = {highest: labels[highest], lowest: labels[lowest], others[0]: f"{len(others)} others"}
+    return styles, legend
 
 
 def lengths(length_counts: Mapping[str, Counts], end: int) -> Figure:
@@ -55,32 +108,56 @@ def lengths(length_counts: Mapping[str, Counts], end: int) -> Figure:
     ax.set(title="Sentence lengths", xlabel="tokens", ylabel="share of sentences", xlim=(0, None))
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.legend(outlines, _labels(list(length_counts)), frameon=False)
+    ax.legend(outlines, _labels(length_counts).values(), frameon=False)
+    return figure
+
+
+def length_ranges(percentiles: Mapping[str, Mapping[str, int]]) -> Figure:
+    """A row for each text, the longest first, from its lengths at "50", "95" and "99" percent."""
+    names = sorted(percentiles, key=lambda name: percentiles[name]["50"], reverse=True)
+    figure, panels = _rows("Sentence lengths", list(_labels(names).values()), "tokens")
+    bands = {"median": ("50", 1.0), "95% within": ("95", 0.45), "99% within": ("99", 0.2)}
+    for ax, rows in panels:
+        starts = np.zeros(len(names[rows]))
+        for label, (percent, alpha) in bands.items():
+            ends = np.array([percentiles[name][percent] for name in names[rows]])
+            style = {"color": _BLUE, "alpha": alpha, "label": label}
+            ax.barh(range(len(ends)), ends - starts, 0.7, starts, **style)
+            starts = ends
+    _legend_below(figure)
     return figure
 
 
 def frequencies(token_counts: Mapping[str, Counts]) -> Figure:
     figure, (ax,) = _canvas()
-    for by_id in token_counts.values():
-        counts = np.sort(by_id[by_id > 0])[::-1]
-        ax.loglog(np.arange(1, len(counts) + 1), counts, linewidth=1.6)
+    ranked = {name: np.sort(by_id[by_id > 0])[::-1] for name, by_id in token_counts.items()}
+    styles, legend = _styles({name: len(counts) for name, counts in ranked.items()})
+    curves = {}
+    for name, counts in ranked.items():
+        ranks = np.arange(1, len(counts) + 1)
+        if len(ranked) > FEW:  # or the page would hold every token of every text
+            ranks = np.unique(np.geomspace(1, len(counts), 60).round().astype(int))
+        (curves[name],) = ax.plot(ranks, counts[ranks - 1], **styles[name])
     ax.set(title="Token frequencies", xlabel="rank", ylabel="occurrences")
+    ax.set(xscale="log", yscale="log")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
         axis.set_minor_locator(NullLocator())
-    ax.legend(ax.lines, _labels(list(token_counts)), frameon=False)
+    ax.legend([curves[name] for name in legend], legend.values(), frameon=False)
     return figure
 
 
 def overlap(pairs: Mapping[tuple[str, str], Sequence[int]]) -> Figure:
     """For each two texts, the tokens of the first alone, of both, and of the second alone."""
+    labels, colours = _labels(name for pair in pairs for name in pair), (_BLUE, _GREY, _ORANGE)
+    if 2 * len(pairs) > FEW:
+        names = [f"{labels[first]} / {labels[second]}" for first, second in pairs]
+        return _overlap_rows(names, np.array(list(pairs.values())), colours)
     figure, (ax,) = _canvas(height=0.9 + 0.9 * len(pairs))
-    for row, (names, sizes) in enumerate(pairs.items()):
-        name, other = _labels(list(names))
-        colours = [_COLOURS[0], _COLOURS[4], _COLOURS[1]]
+    for row, ((first, second), sizes) in enumerate(pairs.items()):
         ax.barh(row, sizes, 0.35, np.cumsum(sizes) - sizes, color=colours)
         # Above the bar, at its ends and middle, so that a thin section keeps its label.
-        captions = (f"{name} alone", "both", f"{other} alone")
+        captions = (f"{labels[first]} alone", "both", f"{labels[second]} alone")
         for place, align in enumerate(("left", "center", "right")):
             caption = f"{captions[place]}: {sizes[place]:,}"
             where = {"transform": ax.get_yaxis_transform(), "ha": align, "color": colours[place]}
@@ -88,6 +165,17 @@ def overlap(pairs: Mapping[tuple[str, str], Sequence[int]]) -> Figure:
     ax.set(title="Tokens in use", yticks=[], ylim=(len(pairs) - 0.7, -0.6), xmargin=0)
     ax.spines["left"].set_visible(False)
     ax.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
+    return figure
+
+
+def _overlap_rows(names: Sequence[str], sizes: Counts, colours: Sequence[str]) -> Figure:
+    figure, panels = _rows("Tokens in use", names, "distinct tokens")
+    starts = np.cumsum(sizes, axis=1) - sizes
+    for ax, rows in panels:
+        for part, label in enumerate(("the first alone", "both", "the second alone")):
+            widths, style = sizes[rows, part], {"color": colours[part], "label": label}
+            ax.barh(range(len(widths)), widths, 0.7, starts[rows, part], **style)
+    _legend_below(figure)
     return figure
 
 
@@ -99,23 +187,30 @@ def sweep_curves(
 ) -> Figure:
     """Both go by kind (joint, separate) and then by size; `lengths` then by language."""
     figure, (length, rare) = _canvas(2, 3.6)
-    for (kind, by_size), style in zip(lengths.items(), ("o-", "s--"), strict=False):
-        sizes = list(by_size)
-        for language, colour in zip(by_size[sizes[0]], _COLOURS, strict=False):
-            values, label = [row[language] for row in by_size.values()], f"{language}, {kind}"
-            length.plot(sizes, values, style, color=colour, markersize=4, label=label)
+    joint = lengths["joint"]
+    styles, legend = _styles(joint[max(joint)])
+    entries = {}
+    for kind, by_size in lengths.items():
+        sizes, line = list(by_size), {"joint": "o-", "separate": "s--"}[kind]
+        curves = {}
+        for language, style in styles.items():
+            values = [row[language] for row in by_size.values()]
+            (curves[language],) = length.plot(sizes, values, line, markersize=3.5, **style)
+        for language, label in legend.items():
+            entries[curves[language]] = f"{label}, {kind}" if len(lengths) > 1 else label
         shares = list(rare_shares[kind].values())
-        rare.plot(sizes, shares, style, color=_COLOURS[2], markersize=4, label=kind)
-    rare.axhline(rare_limit, color=_COLOURS[4], linestyle=":", label="rule of thumb")
-    length.set(title="Tokens a sentence")
+        rare.plot(sizes, shares, line, color=_GREEN, markersize=3.5, label=kind)
+    rare.axhline(rare_limit, color=_GREY, linestyle=":", label="rule of thumb")
+    length.set(title="Tokens per sentence")
+    length.legend(entries, entries.values(), frameon=False)
     rare.set(title=f"Tokens seen under {rare_count} times", ylim=(0, 1))
     rare.yaxis.set_major_formatter(PercentFormatter(1))
+    rare.legend(frameon=False)
     for ax in (length, rare):
         ax.set(xscale="log", xlabel="total vocabulary size")
-        ax.set_xticks(sorted(set().union(*lengths.values())))
+        ax.set_xticks(list(joint)[:: math.ceil(len(joint) / 7)])
         ax.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
         ax.xaxis.set_minor_locator(NullLocator())
-        ax.legend(frameon=False)
     return figure
 
 

@@ -1,19 +1,28 @@
 """Tables for a terminal, a notebook or a page. Whatever the cells hold stays text."""
 
+import os
+import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import TypeVar
+
+FEW = 6  # texts or languages that can each have a colour, or a message of their own
+
+_NOTE_WIDTH = 100
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first column holds labels, and the others values."""
+    """The first columns hold labels, and the others values. With no rows, it is its note alone."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    labels: int = 1  # columns
 
     def text(self) -> str:
         """
@@ -24,26 +33,48 @@ class Table:
         lines = [[visible(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
 
-        def line(cells: list[str]) -> str:
-            gaps = [" " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True)]
-            values = [gap + cell for gap, cell in zip(gaps[1:], cells[1:], strict=True)]
-            return "  ".join([cells[0] + gaps[0], *values]).rstrip()
+        def padded(column: int, cell: str) -> str:
+            gap = " " * (widths[column] - _width(cell))
+            return cell + gap if column < self.labels else gap + cell
 
-        return "\n".join([*map(line, lines), *filter(None, [self.note])])
+        grid = ["  ".join(map(padded, range(len(cells)), cells)).rstrip() for cells in lines]
+        note = [
+            textwrap.fill(line, _NOTE_WIDTH, break_long_words=False, break_on_hyphens=False)
+            for line in self._note_lines()
+        ]
+        return "\n".join([*grid, *note] if self.rows else note)
 
     def html(self) -> str:
+        return self.grid_html() + self.note_html()
+
+    def grid_html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
-            sides = ["left", *["right"] * (len(cells) - 1)]
             return "<tr>{}</tr>".format(
                 "".join(
-                    f'<{tag} style="text-align:{side}"><bdi>{escape(visible(cell))}</bdi></{tag}>'
-                    for cell, side in zip(cells, sides, strict=True)
+                    f'<{tag} style="text-align:{"left" if column < self.labels else "right"}">'
+                    f"<bdi>{escape(visible(cell))}</bdi></{tag}>"
+                    for column, cell in enumerate(cells)
                 )
             )
 
         body = "".join(row(cells, "td") for cells in self.rows)
-        note = f'<p style="white-space:pre-line">{escape(self.note)}</p>' if self.note else ""
-        return f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>{note}"
+        grid = f"<table><thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody></table>"
+        return grid if self.rows else ""
+
+    def note_html(self) -> str:
+        return f"<p>{'<br>'.join(map(escape, self._note_lines()))}</p>" if self.note else ""
+
+    def _note_lines(self) -> list[str]:
+        return [visible(line) for line in self.note.split("\n") if line]
+
+
+def by_row(
+    title: str, items: Mapping[str, _T], cells: Mapping[str, Callable[[_T], str]], note: str = ""
+) -> Table:
+    """A row for each item, and a column for each of `cells` that some item fills."""
+    columns = {label: [cell(item) for item in items.values()] for label, cell in cells.items()}
+    filled = {label: column for label, column in columns.items() if any(column)}
+    return Table([title, *filled], list(zip(items, *filled.values(), strict=True)), note)
 
 
 class Tabular:
@@ -65,10 +96,14 @@ def visible(text: str) -> str:
     >>> print(visible("a\x1b[2J\u200b"))
     a\x1b[2J\u200b
     """
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     return sum(
         0
         if unicodedata.category(char) == "Mn"
@@ -78,6 +113,13 @@ def _width(text: str) -> int:
 
 
 def short_names(names: Sequence[str]) -> list[str]:
-    """File names without their folders, if that still tells them apart."""
+    """File names with only as much of their folders as tells them apart.
+
+    >>> short_names(["data/a.de", "b.de"]), short_names(["data/de/val", "data/en/val"])
+    (['a.de', 'b.de'], ['de/val', 'en/val'])
+    """
     short = [Path(name).name for name in names]
-    return short if len(set(short)) == len(names) else list(names)
+    if len(set(short)) == len(names):
+        return short
+    shared_folder = os.path.commonprefix(list(names)).rfind(os.sep) + 1  # noqa: RUF071
+    return [name[shared_folder:] for name in names]

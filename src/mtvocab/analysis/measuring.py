@@ -1,0 +1,132 @@
+"""The one pass over any number of corpora, in which aligned texts are read side by side."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from mtvocab._support.progress import progress_bar
+from mtvocab._support.threads import map_ahead
+from mtvocab.analysis.columns import Column, Step, aligned_groups, grouped_by, in_step, open_all
+from mtvocab.analysis.pairs import PairMeter, PairStats
+from mtvocab.analysis.text import Encoded, Gauge, TextMeter
+from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
+from mtvocab.corpus.corpora import Corpus, text_bytes
+from mtvocab.specials import UNK_ID
+
+_BATCH_BYTES = 4 << 20
+_SAMPLE_LINES = 20
+_UNKNOWN_COST = 3  # tokens
+
+Cost = Callable[[list[str]], int]
+
+
+class Measurement:
+    """Reads corpora, and keeps a meter for each text and for each two aligned columns."""
+
+    def __init__(
+        self, data: TokenizerData, corpora: Sequence[Corpus], role: Role | None, max_ratio: float
+    ) -> None:
+        self._data, self._role, self._max_ratio = data, role, max_ratio
+        readings, sizes = open_all(corpora), [corpus.size for corpus in corpora]
+        self._size = None if None in sizes else sum(filter(None, sizes))
+        self._groups = aligned_groups(readings)
+        source = Gauge(data.source.backend)
+        target = Gauge(data.target.backend) if data.separate_target else source
+        self._gauges: dict[Role, Gauge] = {"src": source, "tgt": target}
+        self._lines: Counter[Column] = Counter()
+        self._meters: dict[str, TextMeter] = {}
+        self._pairs: dict[Column, tuple[Column, PairMeter]] = {}  # by target
+        for group in self._groups:
+            first, *others = (column for reading in group for column in reading.columns)
+            self._pairs |= {other: (first, PairMeter(max_ratio)) for other in others}
+        self.languages = {c.text: c.language for reading in readings for c in reading.columns}
+        self.roles: dict[str, Role] = {}
+
+    def read(self, *, progress: bool) -> None:
+        steps = itertools.chain.from_iterable(map(in_step, self._groups))
+        with progress_bar("Measuring", total=self._size, show=progress) as bar:
+            for batch in map_ahead(self._encode, _batches(map(self._with_roles, steps))):
+                for step in batch:
+                    self._add(step)
+                    bar.update(sum(text_bytes(block.lines) for block in step.values()))
+
+    def meter(self, text: str) -> TextMeter:
+        if text not in self._meters:
+            self._meters[text] = TextMeter(self._gauges[self.roles.get(text, "src")])
+        return self._meters[text]
+
+    def pairs(self) -> dict[str, list[PairStats]]:
+        """By the text of the target."""
+        found: dict[str, list[PairStats]] = {}
+        for target, (source, meter) in self._pairs.items():
+            lines = self._lines[source], self._lines[target]
+            faults = meter.faults if self._lines[source] == self._lines[target] else {}
+            stats = PairStats(source.place, target.place, *lines, self._max_ratio, faults)
+            found.setdefault(target.text, []).append(stats)
+        return found
+
+    def _with_roles(self, step: Step) -> Step:
+        for column, lines in step.items():
+            if column.text not in self.roles:
+                self.roles[column.text] = self._role_of(column, lines)
+        return step
+
+    def _role_of(self, column: Column, lines: pa.Array) -> Role:
+        def cost(role: Role) -> Cost:
+            encode = self._data.of(role).backend.encode_batch_fast
+            return lambda sample: cost_of((each.ids for each in encode(sample)), UNK_ID)
+
+        if not self._data.separate_target:
+            return "src"
+        return role_for(column.language, lines, {role: cost(role) for role in ROLES}, self._role)
+
+    def _encode(self, batch: list[Step]) -> list[dict[Column, Encoded]]:
+        encoded: list[dict[Column, Encoded]] = [{} for _ in batch]
+        places = [(index, column) for index, step in enumerate(batch) for column in step]
+        for same_role in grouped_by(lambda place: self.roles[place[1].text], places):
+            gauge = self._gauges[self.roles[same_role[0][1].text]]
+            blocks = gauge.encode_together([batch[index][column] for index, column in same_role])
+            for (index, column), block in zip(same_role, blocks, strict=True):
+                encoded[index][column] = block
+        return encoded
+
+    def _add(self, step: Mapping[Column, Encoded]) -> None:
+        for column, block in step.items():
+            self.meter(column.text).add(block)
+            self._lines[column] += len(block.lines)
+            if column in self._pairs:
+                source, meter = self._pairs[column]
+                if source in step:
+                    meter.add(step[source], block)
+
+
+def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
+    """Small files are encoded together, so that 200 of them cost little more than one."""
+    batch: list[Step] = []
+    size = 0
+    for step in steps:
+        batch.append(step)
+        size += sum(lines.nbytes for lines in step.values())
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def role_for(
+    language: str, lines: pa.Array, costs: Mapping[Role, Cost], default: Role | None = None
+) -> Role:
+    """Which of two vocabularies a text gets: that of its role, or else the one that fits best."""
+    for role in ROLES:
+        if language == role:
+            return role
+    rows = np.unique(np.linspace(0, len(lines) - 1, _SAMPLE_LINES).astype(np.int64))
+    sample = [line[:1000] for line in lines.take(rows).to_pylist()]
+    return default or min(ROLES, key=lambda role: costs[role](sample))
+
+
+def cost_of(rows: Iterable[list[int]], unknown_id: int | None) -> int:
+    return sum(len(ids) + _UNKNOWN_COST * sum(id_ == unknown_id for id_ in ids) for ids in rows)

@@ -1,0 +1,83 @@
+"""A sweep as tables: a row for each size and, beyond two languages, a row for each language."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mtvocab.display.tables import Table
+
+Row = Mapping[str, Any]  # under the keys of `sweep --json`
+
+_SIDE_BY_SIDE = 2  # languages whose figures fit into one cell
+
+
+def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) -> list[Table]:
+    rows: Sequence[Row] = result["rows"]
+    languages = list(rows[0]["tokens_per_word"])
+    few = len(languages) <= _SIDE_BY_SIDE
+
+    def cell(by_language: Mapping[str, float], spec: str) -> str:
+        values = list(by_language.values())
+        if few:
+            return " / ".join(format(value, spec) for value in values)
+        return f"{min(values):{spec}} to {max(values):{spec}}"
+
+    header = ["", "Size", "Tokens per word", "Tokens per sentence", "95% within"]
+    header += ["Rare tokens", "Embeddings"]
+    cells = [
+        [
+            _kind(row),
+            _size(row),
+            cell(row["tokens_per_word"], ".2f"),
+            cell(row["tokens_per_sentence"], ".1f"),
+            cell(row["length_95"], "d"),
+            f"{row['rare_share']:.1%}",
+            f"{row['embedding_parameters'] / 1e6:.1f}M",
+        ]
+        for row in rows
+    ]
+    whose = f"are {' / '.join(languages)}" if few else f"range over {len(languages)} languages"
+    text = "held-out text" if result["held_out"] else "training lines, which flatter large sizes"
+    note = (
+        f"Lengths {whose}, on {text}.\nRare tokens occur under {rare} times in training. "
+        f"Embeddings are the parameters of one matrix.\n{_advice(result, rare, frequent_share)}"
+    )
+    by_size = Table(header, cells, note)
+    return [by_size] if few else [_by_language(rows, languages), by_size]
+
+
+def _by_language(rows: Sequence[Row], languages: Sequence[str]) -> Table:
+    cells = [
+        [
+            name,
+            *(
+                f"{r['tokens_per_word'][name]:.2f} / {r['tokens_per_sentence'][name]:5.1f}"
+                for r in rows
+            ),
+        ]
+        for name in languages
+    ]
+    note = "Tokens per word / tokens per sentence, at each size."
+    return Table(["Language", *(f"{row['size']:,}" for row in rows)], cells, note)
+
+
+def _kind(row: Row) -> str:
+    return "separate" if row["separate"] else "joint"
+
+
+def _size(row: Row) -> str:
+    ran_out = row["vocab_size"] < row["size"] - 1  # two halves of an odd size are one short
+    return f"{row['size']:,} ({row['vocab_size']:,})" if ran_out else f"{row['size']:,}"
+
+
+def _advice(result: Mapping[str, Any], rare: int, frequent_share: float) -> str:
+    rule = f"{frequent_share:.0%} of the tokens occur at least {rare} times"
+    picks = {"joint": result["recommended"], "separate": result["recommended_separate"]}
+    if found := ", ".join(f"{size:,} {kind}" for kind, size in picks.items() if size):
+        verdict = f"Recommended: {found}, the largest at which {rule}."
+    else:
+        best = min(result["rows"], key=lambda row: row["rare_share"])
+        verdict = (
+            f"No size qualifies: at none do {rule}.\n"
+            f"The closest is {best['size']:,} {_kind(best)}, with {1 - best['rare_share']:.1%}."
+        )
+    return f"{verdict}\nThat is a rule of thumb (Gowda and May, 2020), not a BLEU prediction."

@@ -1,21 +1,12 @@
-"""One job of one tool: `jobs.py NAME ARGUMENT...`. Each imports only its own tool.
+"""The peers' jobs. Each imports only its own tool, which may have an environment of its own."""
 
-A job may print a number: tokens for `tokens_*`, and otherwise its seconds without the imports.
-"""
-
-import itertools
 import os
 import sys
-import time
 from pathlib import Path
 
+from job import batches, run, seconds
+
 THREADS = os.cpu_count()
-
-
-def batches(path, size=20_000):
-    with Path(path).open(encoding="utf-8", newline="\n") as file:
-        while batch := [line[:-1] for line in itertools.islice(file, size)]:
-            yield batch
 
 
 def train_tokenizers(text, out, size):
@@ -49,6 +40,7 @@ def train_sentencepiece(text, out, size, sample="0"):
         model_type="bpe",
         vocab_size=int(size),
         character_coverage=1.0,
+        hard_vocab_limit=False,
         input_sentence_size=int(sample),
         num_threads=THREADS,
         minloglevel=2,
@@ -59,15 +51,6 @@ def train_yttm(text, out, size):
     import youtokentome
 
     youtokentome.BPE.train(text, f"{out}/yttm.model", int(size), n_threads=THREADS)
-
-
-def tokens_mtvocab(model, text):
-    from mtvocab.codec.bulk import BulkEncoder
-    from mtvocab.corpus.lines import read_blocks
-    from mtvocab.formats.loading import load
-
-    encoder = BulkEncoder(load(Path(model)).source.backend)
-    return sum(len(ids.values) for ids in encoder.encode_blocks(read_blocks(Path(text))))
 
 
 def tokens_tokenizers(model, text):
@@ -114,31 +97,30 @@ def tokens_yttm(model, text):
     return sum(len(row) for batch in batches(text) for row in encode(batch))
 
 
-def dataset(model, src, tgt, method):
-    from transformers import AutoTokenizer
+def encode_sentencepiece(model, text, out):
+    import sentencepiece
 
-    from mtvocab import TranslationTokenizer, encode_dataset, load_parallel
-
-    data = load_parallel(src, tgt)
-    data.cleanup_cache_files()
-    pair, stock = TranslationTokenizer.load(model), AutoTokenizer.from_pretrained(model)
-    start = time.perf_counter()
-    if method == "map":
-        data.map(lambda rows: stock(rows["src"], text_target=rows["tgt"]), batched=True)
-    else:
-        encode_dataset(data, pair)
-    return time.perf_counter() - start
+    encode = sentencepiece.SentencePieceProcessor(f"{model}/sp.model", num_threads=THREADS).encode
+    with Path(out).open("w") as file:
+        for batch in batches(text):
+            file.writelines(" ".join(map(str, row)) + "\n" for row in encode(batch))
 
 
-def read_vocab(path, tool):
-    if tool == "eole":
-        from eole.inputters.inputter import _read_vocab_file as read
-    else:
-        from mtvocab import read_eole_vocab as read
-    start = time.perf_counter()
-    read(path, 0)
-    return time.perf_counter() - start
+def decode_sentencepiece(model, ids):
+    """Lines of IDs to lines of text, as `mtvocab decode` does."""
+    import sentencepiece
+
+    decode = sentencepiece.SentencePieceProcessor(f"{model}/sp.model", num_threads=THREADS).decode
+    for batch in batches(ids):
+        texts = decode([list(map(int, line.split())) for line in batch])
+        sys.stdout.buffer.write("\n".join([*texts, ""]).encode())
+
+
+def read_vocab(path):
+    from eole.inputters.inputter import _read_vocab_file
+
+    return seconds(lambda: _read_vocab_file(path, 0))
 
 
 if __name__ == "__main__":
-    print(globals()[sys.argv[1]](*sys.argv[2:]))
+    run(globals())

@@ -1,0 +1,45 @@
+"""Calls of the Python classes, timed without the imports. The tokenizer is trained on `100mb`."""
+
+from functools import partial
+
+import models
+from commands import job
+
+
+def _beside_stock(bench, title, name, *files):
+    model = models.ours(bench.corpus("100mb"))
+    run = partial(job, "ours", name, model.folder, *files, prepare=model.ready)
+    commands = {
+        "mtvocab `TranslationTokenizer`": run("pair"),
+        "mtvocab `TranslationTokenizer`, release": run("pair").released(),
+        "Stock `AutoTokenizer`": run("stock"),
+    }
+    bench.race(title, commands, inner=True)
+
+
+def load(bench):
+    _beside_stock(bench, f"Loading {models.SIZE:,} tokens", "load")
+
+
+def batch_decode(bench):
+    text = bench.corpus("2mb")
+    _beside_stock(bench, f"`batch_decode` on {text}, in padded batches", "batch_decode", text.both)
+
+
+def dropout(bench):
+    """The release and the stock tokenizer both use the dropout of `tokenizers`."""
+    text = bench.corpus("2mb")
+    _beside_stock(bench, f"BPE-dropout on {text}, in batches", "dropout", text.src, text.tgt)
+
+
+def show(bench):
+    sizes = {
+        models.SIZE: models.ours(bench.corpus("100mb")),
+        1000: models.ours(bench.corpus("2mb"), "tiny", size=1000),
+    }
+    commands = {}
+    for size, model in sizes.items():
+        command = job("ours", "show", model.folder, prepare=model.ready)
+        commands[f"mtvocab, {size:,} tokens"] = command
+        commands[f"mtvocab, {size:,} tokens, release"] = command.released()
+    bench.race("`show` on one sentence", commands, inner=True)

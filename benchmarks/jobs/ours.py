@@ -1,5 +1,7 @@
 """Jobs on mtvocab's tokenizers. `kind` is "joint", "pair", or "stock" for an `AutoTokenizer`."""
 
+import hashlib
+import json
 from pathlib import Path
 
 from job import batches, run, seconds
@@ -25,6 +27,11 @@ def tokens_mtvocab(model, text):
 
     encoder = BulkEncoder(load(Path(model)).source.backend)
     return sum(len(ids.values) for ids in encoder.encode_blocks(read_blocks(Path(text))))
+
+
+def digest_of_merges(model):
+    merges = json.loads(Path(model, "tokenizer.json").read_bytes())["model"]["merges"]
+    return hashlib.sha256(repr(merges).encode()).hexdigest()
 
 
 def load(model, kind):

@@ -1,9 +1,7 @@
 """Learning a vocabulary: beside the peers, as an extension, and in a sweep."""
 
-import json
-
 import models
-from commands import mtvocab
+from commands import job, mtvocab
 from places import WORK, public_data
 
 EXACT, STOCK = "mtvocab `--exact`", "`tokenizers` 0.23"
@@ -32,7 +30,7 @@ def train(bench, corpus, *, exact=True):
 
 
 def _merges(model):
-    return json.loads((model.folder / "tokenizer.json").read_bytes())["model"]["merges"]
+    return job("ours", "digest_of_merges", model.folder).measure().last_word
 
 
 def extend(bench):

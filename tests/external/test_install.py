@@ -1,32 +1,79 @@
-"""Installed as users install it: outside the checkout, and without torch."""
+"""Installed as users install it: outside the checkout, without torch, at both ends of the range.
 
+`newest` has the newest Python and gets the newest dependencies. `oldest` has the oldest Python and
+the lowest version of every dependency. Both must give what this environment gives.
+"""
+
+import json
 import sys
 
 import pytest
 
-from support import ROOT, SAMPLE_ARGS, environment, run
+import mtvocab
+from support import ROOT, SAMPLE, SAMPLE_ARGS, environment, files_in, run, sample, succeed
 
 pytestmark = pytest.mark.external
 
-CODE = """
-import importlib.util, pathlib, sys, mtvocab
+IN_PYTHON = """
+import importlib.util, json, pathlib, sys, mtvocab
 assert importlib.util.find_spec("torch") is None
 assert pathlib.Path(mtvocab.__file__).is_relative_to(sys.prefix)
 assert pathlib.Path(mtvocab.__file__).with_name("py.typed").exists()
-tok = mtvocab.JointBPETokenizer.load("tok")
-mtvocab.export_eole(tok, "eole")
-print(*tok.encode("Ein Hund", add_special_tokens=False))
+assert all(getattr(mtvocab, name) for name in mtvocab.__all__)
+pair = mtvocab.TranslationTokenizer.load("tok")
+data = mtvocab.encode_dataset(mtvocab.load_parallel(*sys.argv[1:]), pair)
+assert data[0]["input_ids"] == pair(data[0]["src"])["input_ids"]
+print(json.dumps(list(data["labels"])))
 """
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_it_trains_and_encodes(tmp_path, origin):
-    tools, requirement = environment("bare"), f"git+{ROOT.as_uri()}"
-    if origin == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
-        (requirement,) = tmp_path.glob("*.whl")
-    run(tools / "python", "-m", "pip", "uninstall", "--yes", "mtvocab")
-    run(tools / "python", "-m", "pip", "install", requirement)
-    run(tools / "mtvocab", "train", *SAMPLE_ARGS, "--out", "tok", cwd=tmp_path)
-    ids = run(tools / "mtvocab", "encode", "tok", input="Ein Hund\n", cwd=tmp_path)
-    assert ids == run(tools / "python", "-c", CODE, cwd=tmp_path) != "\n"
+def outside(name, program, *arguments, **options):
+    return run(environment(name) / program, *arguments, env={"PYTHONPATH": ""}, **options)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, ROOT)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="module", params=["newest", "oldest"])
+def installed(request, wheel):
+    """The name of an environment with mtvocab: from the repository, or from its wheel."""
+    name = request.param
+    origin = f"git+{ROOT.as_uri()}" if name == "newest" else wheel
+    outside(name, "python", "-m", "pip", "uninstall", "--yes", "mtvocab")
+    outside(name, "python", "-m", "pip", "install", "--no-compile", origin)
+    if name == "oldest":
+        report = outside(name, "python", "-m", "pip", "install", "--dry-run", *floors())
+        assert "Would install" not in report
+    return name
+
+
+def floors():
+    return run(sys.executable, ROOT / ".ci" / "floors", "plot", "spark").split()
+
+
+def test_it_trains_encodes_and_exports_as_here(tmp_path, monkeypatch, installed):
+    (here := tmp_path / "here").mkdir()
+    (there := tmp_path / "there").mkdir()
+    monkeypatch.chdir(here)
+    text = "\n".join(sample("de", "val")) + "\n"
+    for arguments, stdin in [
+        (["train", *SAMPLE_ARGS, "--vocab-size", 800, "--byte-fallback", "--out", "tok"], ""),
+        (["encode", "tok"], text),
+        (["decode", "tok"], "300 400 500\n"),
+        (["stats", "tok", SAMPLE / "val.de", "--json"], ""),
+        (["export", "tok", "--to", "eole", "--out", "eole"], ""),
+    ]:
+        printed = outside(installed, "mtvocab", *arguments, input=stdin, cwd=there)
+        assert printed.replace(str(there), str(here)) == succeed(*arguments, stdin=stdin).out
+    for name in ("tok/tokenizer.json", "eole/vocab.txt"):
+        assert files_in(there)[name] == files_in(here)[name]
+
+    files = SAMPLE / "val.de", SAMPLE / "val.en"
+    labels = json.loads(outside(installed, "python", "-c", IN_PYTHON, *files, cwd=there))
+    pair = mtvocab.TranslationTokenizer.load("tok")
+    assert labels == pair(text_target=sample("en", "val"))["input_ids"]

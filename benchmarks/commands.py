@@ -35,7 +35,8 @@ class Command:
         """Run it once. `package` is a folder with another version of mtvocab."""
         self.prepare()
         program, *arguments = map(str, self.words)
-        variables = {**os.environ, "HF_HOME": str(WORK / "cache")}
+        # An installed package has its bytecode, so a checkout may keep its own.
+        variables = {**os.environ, "HF_HOME": str(WORK / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
         if package:
             variables["PYTHONPATH"] = str(package)
         words = [_programs(self.env) / program if self.env else sys.executable, *arguments]

@@ -28,7 +28,8 @@ print(json.dumps(list(data["labels"])))
 
 
 def outside(name, program, *arguments, **options):
-    return run(environment(name) / program, *arguments, env={"PYTHONPATH": ""}, **options)
+    variables = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+    return run(environment(name) / program, *arguments, env=variables, **options)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def installed(request, wheel):
     name = request.param
     origin = f"git+{ROOT.as_uri()}" if name == "newest" else wheel
     outside(name, "python", "-m", "pip", "uninstall", "--yes", "mtvocab")
-    outside(name, "python", "-m", "pip", "install", "--no-compile", origin)
+    outside(name, "python", "-m", "pip", "install", origin)
     if name == "oldest":
         report = outside(name, "python", "-m", "pip", "install", "--dry-run", *floors())
         assert "Would install" not in report
@@ -54,6 +55,15 @@ def installed(request, wheel):
 
 def floors():
     return run(sys.executable, ROOT / ".ci" / "floors", "plot", "spark").split()
+
+
+def comparable(folder):
+    """Without the files that record libraries' versions, and without the folder's own name."""
+    return {
+        name: data.replace(bytes(folder), b"")
+        for name, data in files_in(folder).items()
+        if not name.endswith((".parquet", "/config.json"))
+    }
 
 
 def test_it_trains_encodes_and_exports_as_here(tmp_path, monkeypatch, installed):
@@ -70,8 +80,7 @@ def test_it_trains_encodes_and_exports_as_here(tmp_path, monkeypatch, installed)
     ]:
         printed = outside(installed, "mtvocab", *arguments, input=stdin, cwd=there)
         assert printed.replace(str(there), str(here)) == succeed(*arguments, stdin=stdin).out
-    for name in ("tok/tokenizer.json", "eole/vocab.txt"):
-        assert files_in(there)[name] == files_in(here)[name]
+    assert comparable(there) == comparable(here) != {}
 
     files = SAMPLE / "val.de", SAMPLE / "val.en"
     labels = json.loads(outside(installed, "python", "-c", IN_PYTHON, *files, cwd=there))

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,20 +14,29 @@ from mtvocab.errors import MtvocabError
 def _workspace(destination: Path) -> Iterator[Path]:
     """A scratch folder on the file system of `destination`, so that renaming is atomic."""
     try:
-        nearest = next(path for path in (destination, *destination.parents) if path.is_dir())
+        start = destination if destination.is_dir() else destination.parent
+        nearest = next(path for path in (start, *start.parents) if path.exists())
         with tempfile.TemporaryDirectory(prefix=".mtvocab-", dir=nearest) as scratch:
             yield Path(scratch)
     except OSError as error:
-        raise MtvocabError(
-            f"{destination}: cannot be written ({error.strerror or error}). Choose another path."
-        ) from error
+        raise _unwritable(destination, error) from error
+
+
+def check_writable(path: Path, *, folder: bool | None = None) -> None:
+    """Raise now what writing would raise later. `folder` says what is to be written, if known."""
+    if folder or (folder is None and path.is_dir()):
+        _require_folder(path)
+    else:
+        _require_file(path)
+    with _workspace(_followed(path)):
+        pass
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes the file `path` if the block ends without an error."""
-    _refuse_folder(path)
-    path = path.resolve()
+    _require_file(path)
+    path = _followed(path)
     with _workspace(path) as scratch:
         yield scratch / path.name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,10 +50,10 @@ def write_file(path: Path, content: bytes) -> None:
 
 def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
     """Write all of `files` into `folder` or none, and touch nothing else. `None` removes a file."""
-    if folder.exists() and not folder.is_dir():
-        raise MtvocabError(f"{folder}: is a file, but a folder is needed. Choose another path.")
+    _require_folder(folder)
     for name in files:
-        _refuse_folder(folder / name)
+        _require_file(folder / name)
+    folder = _followed(folder)
     with _workspace(folder) as scratch:
         new, old = scratch / "new", scratch / "old"
         for name, content in files.items():
@@ -74,6 +84,37 @@ def _move_in(source: Path, folder: Path, names: Mapping[str, object]) -> None:
             (folder / name).unlink()
 
 
-def _refuse_folder(path: Path) -> None:
-    if path.is_dir():
+def _followed(path: Path) -> Path:
+    """Where a link leads: the link itself stays."""
+    return path.resolve() if path.is_symlink() else path
+
+
+def _mode(path: Path) -> int | None:
+    try:
+        return path.stat().st_mode
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _require_folder(path: Path) -> None:
+    if (mode := _mode(path)) and not stat.S_ISDIR(mode):
+        raise MtvocabError(f"{path}: is a file, but a folder is needed. Choose another path.")
+
+
+def _require_file(path: Path) -> None:
+    if (mode := _mode(path)) is None or stat.S_ISREG(mode):
+        return
+    if stat.S_ISDIR(mode):
         raise MtvocabError(f"{path}: is a folder, and saving never replaces one. Move it away.")
+    raise MtvocabError(
+        f"{path}: is a pipe, a socket or a device, and saving never replaces one. "
+        "Name a regular file."
+    )
+
+
+def _unwritable(path: Path, error: OSError) -> MtvocabError:
+    return MtvocabError(
+        f"{path}: cannot be written ({error.strerror or error}). Choose another path."
+    )

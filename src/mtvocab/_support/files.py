@@ -4,19 +4,34 @@ import bz2
 import codecs
 import contextlib
 import gzip
+import io
 import json
-import lzma
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import pyarrow as pa
+import xz
+
 from mtvocab.errors import MtvocabError, quote
+
+if sys.version_info >= (3, 14):
+    from compression._common._streams import DecompressReader
+else:
+    from _compression import DecompressReader
 
 STDIN = Path("-")
 
-_COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# A file can hold several streams. `bz2.open` and `lzma.open` take a damaged one for the end of the
+# file, so .bz2 gets the reader behind them without that leniency, and .xz another library.
+_COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": lambda file: io.BufferedReader(DecompressReader(file, bz2.BZ2Decompressor)),
+    ".xz": xz.open,
+    ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
 
 
 def name_of(path: Path) -> str:
@@ -49,14 +64,17 @@ def require_file(path: Path) -> None:
 def open_bytes(path: Path, *, decompress: bool = True) -> Iterator[BinaryIO]:
     """Open a file, a compressed file or stdin; a failure to read it names the file."""
     require_file(path)
+    suffix = path.suffix.lower() if decompress else ""
+    if suffix == ".xz" and not path.is_file():
+        raise MtvocabError(f"{path}: .xz cannot be read from a pipe. Pipe it through xzcat.")
     try:
         if path == STDIN:
             yield sys.stdin.buffer
         else:
-            opener = _COMPRESSED.get(path.suffix.lower() if decompress else "", open)
-            with opener(path, "rb") as stream:
+            unpacked = _COMPRESSED.get(suffix, contextlib.nullcontext)
+            with path.open("rb") as file, unpacked(file) as stream:
                 yield stream
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, xz.XZError) as error:
         raise MtvocabError(
             f"{name_of(path)}: cannot be read ({error}). "
             "Check that it is readable, complete, and compressed as its name says."
@@ -76,7 +94,7 @@ def not_utf8(data: bytes, position: int, name: str, first_line: int) -> MtvocabE
     start = max(data.rfind(b"\n", 0, position) + 1, position - 20)
     return MtvocabError(
         f"{name}:{line}: not UTF-8 text, at {quote(data[start : position + 10])}. Save it as UTF-8 "
-        "(iconv converts Latin-1 or UTF-16), or, if it is compressed, name it .gz, .bz2 or .xz."
+        "(iconv converts Latin-1 or UTF-16)."
     )
 
 
@@ -98,4 +116,8 @@ def read_json(path: Path) -> Any:
         raise MtvocabError(
             f"{path}:{error.lineno}: damaged, or not a JSON file ({error.msg}). "
             "Copy the tokenizer again, or give the path of a tokenizer.json."
+        ) from None
+    except RecursionError:
+        raise MtvocabError(
+            f"{path}: its JSON is nested too deeply to be a tokenizer's. Check the path."
         ) from None

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
+from mtvocab._support.atomic import check_writable
 from mtvocab.cli.config import read_config
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Options
@@ -95,8 +96,12 @@ class Command(Options):
 class Writing(Command):
     overwrite: bool = Field(False, description="replace existing output")
 
-    def claim(self, path: Path) -> None:
-        """Refuse existing output before any work is done. An empty folder is no output."""
+    def claim(self, path: Path, *, folder: bool | None = None) -> None:
+        """Before any work, refuse output that cannot be written, or that exists and is not empty.
+
+        `folder` says whether the output is a folder or a file, if only one of them will do.
+        """
+        check_writable(path, folder=folder)
         if not self.overwrite and (any(path.iterdir()) if path.is_dir() else path.exists()):
             raise MtvocabError(f"{path}: already exists. Pass --overwrite, or choose another path.")
 

@@ -1,6 +1,7 @@
 """Dispatch, and the ways in which a command ends."""
 
 import argparse
+import contextlib
 import gc
 import io
 import os
@@ -15,18 +16,22 @@ import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
+from mtvocab.cli import encode, stats, sweep, toolkits, train
 from mtvocab.cli.command import Command
-from mtvocab.cli.encode import Decode, Encode
-from mtvocab.cli.stats import Report, Stats
-from mtvocab.cli.sweep import Sweep
-from mtvocab.cli.toolkits import Check, Export, Import
-from mtvocab.cli.train import Count, Train
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
-COMMANDS: dict[str, type[Command]] = {
-    command.__name__.lower(): command
-    for command in (Train, Encode, Decode, Stats, Export, Import, Check, Count, Sweep, Report)
-}
+_MODULES: list[Sequence[type[Command]]] = [
+    train.COMMANDS,
+    (encode.Encode, encode.Decode),
+    (stats.Stats, stats.Report),
+    (sweep.Sweep,),
+    (toolkits.Export, toolkits.Import, toolkits.Check),
+]
+COMMANDS = {command.__name__.lower(): command for commands in _MODULES for command in commands}
+
+_STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "commands:\n" + "\n".join(f"  {n:8}{c.__doc__}" for n, c in COMMANDS.items())
+    parser.epilog = "commands:\n" + "\n".join(f"  {n:9}{c.__doc__}" for n, c in COMMANDS.items())
     chosen = parser.parse_args(arguments)
 
     command = COMMANDS[chosen.command]
@@ -73,18 +78,28 @@ def _start_quickly() -> None:
     gc.freeze()  # the collector need not walk what the imports made
 
 
+def _stop(*_: object) -> NoReturn:
+    # A closing terminal sends SIGHUP twice, and the second must not cut the cleaning up short.
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def run() -> NoReturn:
     """The process around `main`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up too
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as `nohup` leaves SIGHUP
+            signal.signal(number, _stop)
     _start_quickly()
     try:
         status = main()
         sys.stdout.flush()
         sys.exit(status)
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+        with contextlib.suppress(OSError):  # after SIGHUP, the terminal is gone
+            print("interrupted", file=sys.stderr)
         status = 130
     except BrokenPipeError:
         status = 141

@@ -116,3 +116,6 @@ class Count(Writing):
         write_counts(counts.words, self.out)
         sizes = counts.sizes()
         print(f"{sizes['words']:,} words, {sizes['distinct_words']:,} distinct: {self.out}")
+
+
+COMMANDS = (Train, Count)

@@ -4,15 +4,26 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtvocab._support.arrays import WordCounts
 from mtvocab._support.files import name_of, require_file, text_size
 from mtvocab.corpus.lines import BLOCK_BYTES, MAX_LINE_BYTES, read_blocks, too_long
 from mtvocab.errors import MtvocabError, quote, warn
 
 Block = tuple[pa.Array, ...]  # the same lines of each language
+
+
+class Counted(NamedTuple):
+    """A share of one language's text, which was counted where it lies."""
+
+    column: int  # among the corpus's languages
+    words: WordCounts
+    sentences: int
+    samples: list[str]
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Corpus:
     languages: tuple[str, ...]
     blocks: Iterable[Block]
     size: int | None = None  # in bytes, for progress
+    counted: Iterable[Counted] | None = None  # read in place of `blocks`, to count words
 
 
 def text_file(path: Path, language: str) -> Corpus:

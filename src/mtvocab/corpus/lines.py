@@ -4,49 +4,37 @@ Text is UTF-8, and a byte order mark is dropped. Only LF ends a line; a CR befor
 """
 
 import codecs
-from collections.abc import Iterator
+import select
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.files import decode, name_of, not_utf8, open_bytes
+from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.kinds import check_start
 from mtvocab.errors import MtvocabError, warn
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 8 << 20
 
+_FLOWING_BYTES = 4096  # a writer that sends this much at once is likely to send more,
+_PATIENCE = 0.005  # within this many seconds
 
-def read_blocks(path: Path) -> Iterator[pa.Array]:
-    """Stream a file as arrays of lines, empty lines included."""
-    name, line = name_of(path), 1
+
+def read_blocks(
+    path: Path, *, eager: bool = False, bad: BadLines | None = None
+) -> Iterator[pa.Array]:
+    """Stream a file as arrays of lines, empty lines included. A line that `bad` skips is null.
+
+    With `eager`, the whole lines that have arrived on a pipe or a terminal are given without
+    waiting for more. Blocks are still large while the input flows.
+    """
     with open_bytes(path) as stream:
-        size = 0 if stream.isatty() else BLOCK_BYTES  # a person wants an answer to each line
-        while block := stream.read(size) + stream.readline(MAX_LINE_BYTES + 1):
-            if line == 1 and not (block := block.removeprefix(codecs.BOM_UTF8)):
-                break
-            last_line = block.rfind(b"\n", 0, -1) + 1  # the others are shorter than a block
-            if len(block) - last_line - block.endswith(b"\n") > MAX_LINE_BYTES:
-                raise too_long(f"{name}:{line + block.count(10, 0, -1)}")
-            # UTF-16 without a byte order mark can be valid UTF-8, but is full of NUL bytes.
-            if line == 1 and (nul := block.partition(b"\n")[0].find(0)) >= 0:
-                raise not_utf8(block, nul, name, line)
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n")
-            lines = pc.split_pattern(_as_text(block, name, line), "\n").flatten()
-            if line == 1 and b"\n" not in block and b"\r" in block[:-1]:
-                warn(f"{name}: has CR but no LF, so it is one line. Convert its line ends to LF.")
-            lines = lines[:-1] if block.endswith(b"\n") else lines
-            yield lines
-            line += len(lines)
-
-
-def _as_text(block: bytes, name: str, first_line: int) -> pa.Array:
-    try:
-        return pa.array([block], pa.binary()).cast(pa.string())
-    except pa.ArrowInvalid:
-        decode(block, name, first_line)  # slower, but it says where
-        raise
+        live = (eager and not stream.seekable()) or stream.isatty()
+        yield from split_lines(_arrivals(stream) if live else chunks(stream), name_of(path), bad)
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -54,8 +42,139 @@ def read_lines(path: Path) -> Iterator[str]:
         yield from block.to_pylist()
 
 
-def too_long(place: str) -> MtvocabError:
-    return MtvocabError(
-        f"{place}: the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. "
-        "Split the text into sentences, with LF between them."
+def chunks(stream: BinaryIO) -> Iterator[bytes]:
+    while chunk := stream.read(BLOCK_BYTES):
+        yield chunk
+
+
+def _arrivals(stream: Any) -> Iterator[bytes]:
+    parts: list[bytes] = []
+    size = 0
+    while part := stream.read1(BLOCK_BYTES):
+        parts.append(part)
+        size += len(part)
+        if size >= BLOCK_BYTES or len(part) < _FLOWING_BYTES or not _has_more(stream):
+            yield b"".join(parts)
+            parts, size = [], 0
+    yield b"".join(parts)
+
+
+def _has_more(stream: BinaryIO) -> bool:
+    try:
+        return bool(select.select([stream], [], [], _PATIENCE)[0])
+    except OSError:  # Windows can watch only sockets
+        return False
+
+
+def split_lines(
+    data: Iterable[bytes], name: str, bad: BadLines | None = None
+) -> Iterator[pa.Array]:
+    """The lines of the file `name`, whose bytes come in chunks of any size."""
+    bad, line = bad or BadLines(), 1
+    pending = [_nul, _byte_order_mark, _cr_line_ends]  # each warns once
+    for block in _whole_lines(data):
+        if line == 1:
+            if not (block := block.removeprefix(codecs.BOM_UTF8)):
+                continue
+            check_start(block, name)
+            # UTF-16 without a byte order mark can be valid UTF-8, but is full of NUL bytes.
+            if (nul := block.partition(b"\n")[0].find(0)) >= 0:
+                raise not_utf8(block, nul, name, line)
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n")
+        lines = _split(block, name, line, bad)
+        for look in list(pending):
+            if found := look(block):
+                position, message = found
+                warn(f"{name}:{line + block.count(10, 0, position)}: {message}")
+                pending.remove(look)
+        yield lines
+        line += len(lines)
+
+
+def _whole_lines(data: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut at line ends. Of a line that is past the limit, only enough is kept to show that."""
+    rest: list[bytes] = []
+    size, dropping = 0, False
+    for chunk in data:
+        if dropping:
+            _, line_end, chunk = chunk.partition(b"\n")
+            dropping = not line_end
+        if cut := chunk.rfind(b"\n") + 1:
+            yield b"".join([*rest, memoryview(chunk)[:cut]])
+            rest, size = [], 0
+        rest.append(chunk[cut:])
+        size += len(chunk) - cut
+        if size > MAX_LINE_BYTES + len(codecs.BOM_UTF8 + b"\r"):
+            yield b"".join(rest)
+            rest, size, dropping = [], 0, True
+    if size:
+        yield b"".join(rest)
+
+
+def _split(block: bytes, name: str, first_line: int, bad: BadLines) -> pa.Array:
+    try:
+        text = pa.array([block], pa.binary()).cast(pa.string())
+    except pa.ArrowInvalid:
+        text = None
+    if text is None or len(block) > MAX_LINE_BYTES:
+        rows = enumerate(block.removesuffix(b"\n").split(b"\n"), first_line)
+        return pa.array([_one_line(row, name, line, bad) for line, row in rows], pa.string())
+    lines = pc.split_pattern(text, "\n").flatten()
+    return lines[:-1] if block.endswith(b"\n") else lines
+
+
+def _one_line(row: bytes, name: str, line: int, bad: BadLines) -> str | None:
+    if len(row) > MAX_LINE_BYTES:
+        bad.found(line, too_long(f"{name}:{line}", has_cr=b"\r" in row[:-1]))
+        return None
+    try:
+        return decode(row, name, line)
+    except MtvocabError as error:
+        bad.found(line, error)
+        return None
+
+
+def too_long(place: str, *, has_cr: bool = False) -> MtvocabError:
+    remedy = (
+        "It holds CR, which does not end a line here: convert the line ends to LF."
+        if has_cr
+        else "Split the text into sentences, with LF between them."
     )
+    return MtvocabError(
+        f"{place}: the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. {remedy}"
+    )
+
+
+def _nul(block: bytes) -> tuple[int, str] | None:
+    if (position := block.find(0)) < 0:
+        return None
+    return position, (
+        "holds NUL bytes, which are read as text. If the file is UTF-16, convert it to UTF-8 with "
+        "iconv; otherwise it is probably damaged."
+    )
+
+
+def _byte_order_mark(block: bytes) -> tuple[int, str] | None:
+    # One byte is found many times as fast as three.
+    if codecs.BOM_UTF8[0] not in block or (position := block.find(codecs.BOM_UTF8)) < 0:
+        return None
+    return position, (
+        "holds a byte order mark (U+FEFF), which is read as text. Were files joined with cat? "
+        "Give them one by one, or remove the marks."
+    )
+
+
+def _cr_line_ends(block: bytes) -> tuple[int, str] | None:
+    """One stray CR in a sentence is only whitespace. Several in a line were its line ends."""
+    if b"\r" not in block:
+        return None
+    rows, position = block.removesuffix(b"\n").split(b"\n"), 0
+    for row in rows:
+        if row.rstrip(b"\r").count(b"\r") >= min(3, len(rows)):
+            return position, (
+                "has CR but no LF between its sentences, so they are one line. "
+                "Convert the line ends to LF."
+            )
+        position += len(row) + 1
+    return None

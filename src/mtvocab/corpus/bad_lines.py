@@ -1,0 +1,30 @@
+"""A line that cannot be read is an error, or, if the user says so, is skipped and reported."""
+
+from mtvocab.errors import MtvocabError, warn
+
+
+class BadLine(MtvocabError):
+    """A fault of one line or row, after which reading could go on."""
+
+
+class BadLines:
+    """What becomes of the bad lines of one input."""
+
+    def __init__(self, *, skip: bool = False) -> None:
+        self.skip = skip
+        self._count = 0
+        self._first: tuple[int, MtvocabError] | None = None
+
+    def found(self, line: int, error: MtvocabError, count: int = 1) -> None:
+        """Raise `error`, or note that `count` lines are skipped, of which `line` is the first."""
+        if not self.skip:
+            raise BadLine(*error.args) from None
+        self._count += count
+        # A block is checked for one kind of fault after another, so lines come out of order.
+        if self._first is None or line < self._first[0]:
+            self._first = line, error
+
+    def report(self, name: str) -> None:
+        if self._first:
+            lines = "line" if self._count == 1 else "lines"
+            warn(f"{name}: skipped {self._count:,} bad {lines}. The first: {self._first[1]}")

@@ -1,0 +1,150 @@
+"""One look at the start of an input, to name it if it is not sentences.
+
+Bytes that could never be read as text are refused. Whatever can be read gets a warning at most.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtvocab.errors import MtvocabError, quote, warn
+
+_LINES = 200
+_CHARACTERS = 2000  # of each line
+
+_UNPACK = "Unpack it, and name the text files inside."
+_EXPORT = "Save it as CSV in UTF-8, and read that with --dataset."
+_MODEL = "It holds no sentences; `mtvocab import` opens other toolkits' vocabularies."
+
+# What the first bytes are, and what to do. The first match counts.
+_BINARY = {
+    rb"PK\x03\x04.{0,4000}(xl/|opendocument\.spreadsheet)": f"a spreadsheet. {_EXPORT}",
+    rb"PK\x03\x04.{0,200}\[Content_Types]\.xml": f"a spreadsheet or a document. {_EXPORT}",
+    rb"\xd0\xcf\x11\xe0": f"a spreadsheet or a document. {_EXPORT}",
+    rb"PK\x03\x04.{0,200}data\.pkl|\x80[\x02-\x05][\x95}c(]": f"a model or a pickle. {_MODEL}",
+    rb'.{4}\0{4}\{"|GGUF.\0': f"a model's weights. {_MODEL}",
+    rb"\n.{1,2}\n.{1,40}\x15\0\0\0\0\x18": f"a SentencePiece model. {_MODEL}",
+    rb"PK\x03\x04": f"a zip archive. {_UNPACK} `unzip -p` can feed one to stdin (-).",
+    rb".{257}ustar(\0|  \0)": f"a tar archive. {_UNPACK} `tar -xOf` can feed one to stdin (-).",
+    rb"7z\xbc\xaf|Rar!\x1a": f"a 7z or RAR archive. {_UNPACK}",
+    rb"\x1f\x8b": "compressed with gzip. Give it a name that ends in .gz, or pipe it through zcat.",
+    rb"BZh\d1AY&SY": "compressed with bzip2. Give it a name that ends in .bz2, or use bzcat.",
+    rb"\xfd7zXZ": "compressed with xz. Give it a name that ends in .xz, or pipe it through xzcat.",
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd. Give it a name that ends in .zst, or use zstdcat.",
+    rb"\x04\x22\x4d\x18": "compressed with LZ4. Pipe it through lz4cat.",
+    rb"PAR1\x15": "a Parquet file. Name it .parquet, and read it with --dataset or --counts.",
+    rb"ARROW1\0|\xff{4}..\0\0": (
+        "an Arrow file. Give --dataset the folder that save_to_disk wrote, or write Parquet."
+    ),
+    rb"%PDF-\d.{0,20}[\x80-\xff]{4}": "a PDF document. Extract its text first.",
+}
+_LFS_POINTER = b"version https://git-lfs."
+
+
+def check_start(data: bytes, name: str) -> None:
+    """Look at the first bytes of a file that should be text of some kind."""
+    for magic, what in _BINARY.items():
+        if re.match(magic, data, re.DOTALL):
+            raise MtvocabError(f"{name}: is not text, but {what}")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise MtvocabError(
+            f"{name}:1: not UTF-8 text, but UTF-16. Save it as UTF-8, or convert it with "
+            "`iconv -f UTF-16 -t UTF-8`."
+        )
+    warn_if_lfs_pointer(data, name)
+
+
+def warn_if_lfs_pointer(data: bytes, name: str) -> None:
+    if data.startswith(_LFS_POINTER):
+        warn(f"{name}: is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`.")
+
+
+class _Kind(NamedTuple):
+    pattern: str
+    share: float  # more than this share of the lines must match
+    what: str
+
+
+_STRUCTURE = "seg|tu|tuv|source|target|trans-unit|segment|s|p|doc|text|div|w"
+_SEGMENTED = "is already cut into subwords with {}. Use the raw text, or join the pieces first."
+_AS_TABLE = "read it as a table: --dataset and --columns, or in Python columns=[...]."
+
+# One line is enough for the patterns that only the opening of a document matches.
+_KINDS = [
+    _Kind(r"^<tmx[\s>]|\?>\s*(<![^>]*>\s*)?<tmx[\s>]", 0, f"is TMX. To get its text, {_AS_TABLE}"),
+    _Kind(r"^<xliff[\s>]|\?>\s*<xliff[\s>]", 0, "is XLIFF markup. Convert it to TMX or to text."),
+    _Kind(
+        r"(?i)^<(\?xml\s|!doctype\s|html[\s>]|(src|ref|tst)set\s)",
+        0,
+        "is XML, SGML or HTML markup. Extract the sentences first.",
+    ),
+    _Kind(r"^<seg[\s>]|^<doc\s+\w+=", 0.2, "is SGML markup. Remove the tags first."),
+    _Kind(
+        rf"^</?({_STRUCTURE})(\s[^<>]*)?>(.*>)?$", 0.5, "is markup. Extract the sentences first."
+    ),
+    _Kind(
+        r'^(\[\s*)?\{\s*"[^"]*"\s*:|^"[^"]*"\s*:\s*([\[{]|(".*"|[\w.-]+),?$)|^[\[\]{}]+,?$',
+        0.5,
+        f"is JSON. If it holds sentences, {_AS_TABLE}",
+    ),
+    _Kind(r"^#version: 0\.\d$", 0, f"is a file of BPE codes. {_MODEL}"),
+    _Kind(r"^[\d:,.]+ --> [\d:,.]+", 0.1, "is subtitles with times. Extract the sentences first."),
+    _Kind(r'^msg(id|str) "', 0.2, "is a gettext catalogue. Extract the sentences first."),
+    _Kind(r"\S@@ \S", 0.1, _SEGMENTED.format("@@")),
+    _Kind(r"(^| )▁\w\S* \S", 0.5, _SEGMENTED.format("▁")),
+    _Kind(r"\S￭ | ￭\S", 0.1, _SEGMENTED.format("￭")),
+    _Kind(r"^[^<]*\w</w> ", 0.5, _SEGMENTED.format("</w>")),
+    _Kind(r"\w ##\w", 0.3, _SEGMENTED.format("##")),
+    _Kind(r"\S \|\|\| \S", 0.5, "has columns with ||| between them. Put a tab there instead."),
+]
+_NO_WORDS = _Kind(
+    r"^([-+]?\d[\d.,e+-]*( \d+)*|https?://\S+)$",
+    0.9,
+    "holds numbers or links, not sentences. Check the file, and the column: the first is 1.",
+)
+
+
+def first_lines(lines: pa.Array) -> list[str]:
+    """The sample that is looked at: no blank lines, and no long ones in full."""
+    heads = pc.utf8_slice_codeunits(lines[:_LINES].drop_null(), 0, _CHARACTERS).to_pylist()
+    return [head.strip() for head in heads if head.strip()]
+
+
+def warn_of_kind(sample: Sequence[str], name: str, *, from_file: bool) -> bool:
+    """Warn, and say so, if `sample` is something other than sentences."""
+    for kind in [*_KINDS, _NO_WORDS] if from_file else _KINDS:
+        if found := _matching(sample, re.compile(kind.pattern).search, kind.share):
+            warn(f"{name}: {kind.what} It is read as it stands, as in {quote(found[0])}.")
+            return True
+    return False
+
+
+def columns_in(sample: Sequence[str]) -> list[str]:
+    r"""The fields of a typical line, if most lines have tabs.
+
+    >>> columns_in(["Title", "a\tb", "c\td"]), columns_in(["a\tb", "c", "d"])
+    (['a', 'b'], [])
+    """
+    found = _matching(sample, lambda line: "\t" in line, 0.5)
+    return found[0].split("\t") if found else []
+
+
+def warn_of_columns(sample: Sequence[str], name: str, *, pairs_are_fine: bool) -> None:
+    """For a file that is read as plain text."""
+    fields = columns_in(sample)
+    is_pair = len(fields) == 2 and not any(re.match(_NO_WORDS.pattern, field) for field in fields)
+    if fields and not (is_pair and pairs_are_fine):
+        listed = ", ".join(f"{n} is {quote(field, 30)}" for n, field in enumerate(fields[:9], 1))
+        warn(
+            f"{name}: has {len(fields)} columns ({listed}), and all are read as plain text. "
+            "Choose some, as in --pairs FILE --src-column 1 --tgt-column 2, or in Python with "
+            "columns=[1, 2]."
+        )
+
+
+def _matching(sample: Sequence[str], test: Callable[[str], object], share: float) -> list[str]:
+    found = list(filter(test, sample))
+    return found if len(found) > share * len(sample) else []

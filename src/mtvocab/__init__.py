@@ -1,4 +1,4 @@
-"""One BPE vocabulary for a translation project, with the same IDs in Hugging Face and EOLE.
+"""One BPE vocabulary for a translation project, with the same IDs in every toolkit.
 
 The names here are the whole public interface; the modules behind them are private. Each name is
 imported on first use, because `transformers` and `datasets` take seconds to load.
@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from mtvocab.errors import MtvocabWarning as MtvocabWarning
     from mtvocab.hf.encoding import encode_dataset as encode_dataset
     from mtvocab.hf.importing import import_eole as import_eole
+    from mtvocab.hf.importing import import_tokenizer as import_tokenizer
     from mtvocab.hf.joint import JointBPETokenizer as JointBPETokenizer
     from mtvocab.hf.parallel import load_parallel as load_parallel
     from mtvocab.hf.translation import TranslationTokenizer as TranslationTokenizer
     from mtvocab.toolkits.eole.exporting import export_eole as export_eole
     from mtvocab.toolkits.eole.vocab_file import read_eole_vocab as read_eole_vocab
     from mtvocab.toolkits.eole.vocab_file import write_eole_vocab as write_eole_vocab
+    from mtvocab.toolkits.exchange import export_tokenizer as export_tokenizer
     from mtvocab.vocab import Vocab as Vocab
 
 _MODULES = {
@@ -36,7 +38,9 @@ _MODULES = {
     "analyze_tokenizer": "analysis.vocabulary",
     "encode_dataset": "hf.encoding",
     "export_eole": "toolkits.eole.exporting",
+    "export_tokenizer": "toolkits.exchange",
     "import_eole": "hf.importing",
+    "import_tokenizer": "hf.importing",
     "load_parallel": "hf.parallel",
     "prepare_batch": "codec.batches",
     "read_eole_vocab": "toolkits.eole.vocab_file",

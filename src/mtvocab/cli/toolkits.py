@@ -1,50 +1,81 @@
 """`mtvocab export`, `mtvocab import` and `mtvocab check`."""
 
-from typing import Annotated, Literal
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from mtvocab.cli.command import POSITIONAL, File, Files, Folder, Writing
-from mtvocab.cli.inputs import by_side
 from mtvocab.core import folder
 from mtvocab.errors import MtvocabError, UsageError
 from mtvocab.formats.loading import load
-from mtvocab.toolkits import EXPORTERS
+from mtvocab.settings import Options
+from mtvocab.toolkits import TOOLKITS
 from mtvocab.toolkits.eole.checking import check_vocab
-from mtvocab.toolkits.eole.importing import ImportOptions
 from mtvocab.toolkits.eole.vocab_file import write_eole_vocab
+from mtvocab.toolkits.exchange import EXPORTERS, IMPORTERS, exporter_for, identify, read_tokenizer
 
 VocabFile = Annotated[File, POSITIONAL, Field(description="an EOLE vocabulary file")]
 
 
-class Export(Writing):
-    """Write a vocabulary, subword model and eole.yaml that give EOLE the same IDs."""
+def _flags_of(classes: Mapping[str, type[Options]]) -> Any:
+    """The options of all toolkits in one class, each with its toolkits named in its help."""
+    fields: dict[str, Any] = {}
+    for options in classes.values():
+        for key, field in options.model_fields.items():
+            takers = ", ".join(name for name, other in classes.items() if key in other.model_fields)
+            flag = copy.copy(field)
+            flag.description = f"{takers}: {field.description}"
+            kind = Files if field.annotation == tuple[Path, ...] else field.annotation
+            fields.setdefault(key, (kind, flag))
+    return create_model("ToolkitOptions", __base__=Options, **fields)
+
+
+def _given(command: Options, flags: type[Options]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in command
+        if key in command.model_fields_set & {*flags.model_fields}
+    }
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+_ExportFlags, _ImportFlags = _flags_of(EXPORTERS), _flags_of(IMPORTERS)
+_To: Any = Literal[tuple(EXPORTERS)]
+_From: Any = Literal[tuple(IMPORTERS)]
+
+
+class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
+    """Write the files with which another toolkit gives the same IDs."""
 
     dir: Folder
-    to: Literal["eole"] = Field("eole", description="the format")
+    to: _To = Field("eole", description="the toolkit")
     out: File = Field(description="the folder to write")
-    src: Files = Field((), description="count frequencies on this source text, not as in training")
-    tgt: Files = Field((), description="and on this target text")
-    counts: bool = Field(True, description="--no-counts writes a token-only vocabulary")
 
     def run(self) -> None:
-        sources = by_side(self.src, self.tgt)
+        exporter = exporter_for(self.to, _given(self, _ExportFlags), _flag)
         self.claim(self.out)
-        export = EXPORTERS[self.to]
-        config = export(load(self.dir), self.out, sources, counts=self.counts, progress=True)
-        print(f"Checked and exported. Add data, model and training to {config}")
+        model = self.dir if exporter.converts_model else None
+        written = exporter.export(load(self.dir), self.out, model)
+        print(f"Checked and exported. {exporter.next_step(written)}")
 
 
-class Import(Writing, ImportOptions):
-    """Make a tokenizer of an EOLE vocabulary."""
+class Import(Writing, _ImportFlags):  # type: ignore[misc,valid-type]
+    """Make a tokenizer of another toolkit's vocabulary or subword model."""
 
-    vocab: VocabFile
-    format: Literal["eole"] = Field("eole", alias="from", description="the format")
+    vocab: Annotated[File, POSITIONAL, Field(description="its file or folder")]
+    format: _From | None = Field(None, alias="from", description="default: told from the content")
     out: File = Field(description="the folder to write")
 
     def run(self) -> None:
         self.claim(self.out)
-        data = self.convert(self.vocab)
+        data = read_tokenizer(self.vocab, self.format, _given(self, _ImportFlags), _flag)
+        owner = TOOLKITS[self.format or identify(self.vocab)].title
         folder.save(data, self.out)
         for name, vocabulary in data.vocabularies().items():
             ids = vocabulary.original_ids or []
@@ -52,7 +83,7 @@ class Import(Writing, ImportOptions):
                 f"{name.capitalize()} vocabulary: {len(ids):,} tokens, of which "
                 f"{len(ids) - len(set(ids)):,} are pieces that the model needs and the file lacks"
             )
-        print(f"Saved to {self.out}, with EOLE's IDs as original_ids")
+        print(f"Saved to {self.out}, with {owner}'s IDs as original_ids")
 
 
 class Check(Writing):

@@ -1,12 +1,29 @@
 """Imported vocabularies, as instances of the tokenizer classes."""
 
 from pathlib import Path
+from typing import Any
 
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.hf.base import PathLike
 from mtvocab.hf.joint import JointBPETokenizer
 from mtvocab.hf.translation import TranslationTokenizer
-from mtvocab.toolkits.eole.importing import ImportOptions
+from mtvocab.toolkits.exchange import read_tokenizer
+
+
+def import_tokenizer(
+    path: PathLike, model: PathLike | None = None, *, format: str | None = None, **options: Any
+) -> JointBPETokenizer | TranslationTokenizer:
+    """Turn another toolkit's file or folder into a tokenizer whose `original_ids` are its IDs.
+
+    The content tells the format; `format` names it, as `mtvocab import --from` does. `model` is
+    the subword model of a vocabulary file. `options` are the toolkit's own, named as the flags
+    are. With a target vocabulary, the result is a `TranslationTokenizer`.
+
+    The import is measured against the toolkit's own segmenter where that is installed, and a
+    warning says so if they differ.
+    """
+    given = {key: value for key, value in {"model": model, **options}.items() if value is not None}
+    return as_tokenizer(read_tokenizer(Path(path).expanduser(), format, given))
 
 
 def import_eole(
@@ -19,6 +36,7 @@ def import_eole(
     tgt_model: PathLike | None = None,
     tgt_min_frequency: int = 0,
     tgt_vocab_size: int | None = None,
+    **options: Any,
 ) -> JointBPETokenizer | TranslationTokenizer:
     """Turn an EOLE vocabulary into a tokenizer whose `original_ids` are EOLE's IDs.
 
@@ -26,10 +44,18 @@ def import_eole(
     segments only approximately. The thresholds and sizes are those of the EOLE config. With
     `tgt_vocab`, the result is a `TranslationTokenizer`.
     """
-    source = {"model": model, "min_frequency": min_frequency, "vocab_size": vocab_size}
-    target = {"tgt_vocab": tgt_vocab, "tgt_model": tgt_model, "tgt_vocab_size": tgt_vocab_size}
-    options = source | target | {"tgt_min_frequency": tgt_min_frequency}
-    return as_tokenizer(ImportOptions.parse(options).convert(Path(path)))
+    return import_tokenizer(
+        path,
+        model,
+        format="eole",
+        min_frequency=min_frequency or None,
+        vocab_size=vocab_size,
+        tgt_vocab=tgt_vocab,
+        tgt_model=tgt_model,
+        tgt_min_frequency=tgt_min_frequency or None,
+        tgt_vocab_size=tgt_vocab_size,
+        **options,
+    )
 
 
 def as_tokenizer(data: TokenizerData) -> JointBPETokenizer | TranslationTokenizer:

@@ -1,5 +1,10 @@
-"""The toolkits that a vocabulary goes to, one module or folder each."""
+"""The toolkits that a vocabulary goes to and comes from, one module or folder each."""
 
-from mtvocab.toolkits.eole import exporting
+from mtvocab.toolkits import eole_options, huggingface
+from mtvocab.toolkits.interface import Toolkit
 
-EXPORTERS = {"eole": exporting.export}
+# An import asks them in this order whether a path is theirs.
+TOOLKITS = {
+    "eole": Toolkit("EOLE", eole_options.ExportOptions, eole_options.ImportOptions),
+    "huggingface": Toolkit("Hugging Face", importer=huggingface.ImportOptions),
+}

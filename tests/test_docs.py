@@ -1,11 +1,13 @@
 """The README, the manual, the notebooks and the example run as they stand.
 
 On each page, the `bash` and `python` blocks run in order, in a fresh folder. `sh` blocks install
-things or take long, and do not run.
+things or take long, and do not run. The Python runs in this process, which has already paid for
+its imports. A page that uses Spark or another toolkit's program is an external test.
 """
 
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,9 +17,14 @@ from nbclient import NotebookClient
 
 from support import ROOT, environment, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PROGRAMS = {"eole": "eole", "pymarian": "marian"}  # each with its environment
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -27,29 +34,52 @@ def checkout(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.external] * (page.stem == "eole"))
-        for page in PAGES
-        if BLOCK.search(page.read_text())
-    ],
-)
-def test_a_page_runs(checkout, page):
-    folders = [Path(sys.executable).parent, *([environment("eole")] if page.stem == "eole" else [])]
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
-    script = "import subprocess\n"
-    for language, code in BLOCK.findall(page.read_text()):
-        shell = f"subprocess.run(['bash', '-eo', 'pipefail', '-c', {code!r}], check=True)\n"
-        script += code if language == "python" else shell
-    output = run(sys.executable, "-c", script + "print('done')", cwd=checkout, env={"PATH": path})
-    assert output.endswith("done\n")
+def environments_of(page):
+    scripts = "".join(code for kind, code in BLOCK.findall(read(page)) if kind == "bash")
+    return [name for program, name in PROGRAMS.items() if re.search(f"(?m)^{program} ", scripts)]
+
+
+def as_test(page):
+    uses_spark = any("pyspark" in code for _, code in BLOCK.findall(read(page)))
+    marks = [pytest.mark.external] if uses_spark or environments_of(page) else []
+    return pytest.param(page, id=page.stem, marks=marks)
+
+
+@pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+@pytest.mark.parametrize("page", [as_test(page) for page in PAGES if BLOCK.search(read(page))])
+def test_a_page_runs(checkout, monkeypatch, page):
+    folders = [Path(sys.executable).parent, *map(environment, environments_of(page))]
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
+    monkeypatch.chdir(checkout)
+    text, names = read(page), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        # Blank lines in front, so that an error gives the line of the page.
+        code = "\n" * text.count("\n", 0, block.start(2)) + block[2]
+        if block[1] == "bash":
+            run("bash", "-eo", "pipefail", "-c", code, page.name, stdin=subprocess.DEVNULL)
+        else:
+            exec(compile(code, page, "exec"), names)
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", read(page))
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.+)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -1,7 +1,9 @@
 """The options that define a tokenizer, checked alike for Python, flags and config files."""
 
 import string
-from collections.abc import Callable, Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -10,6 +12,7 @@ from mtvocab.errors import UsageError, quote, suggest
 from mtvocab.specials import BYTE_LIKE, BYTE_TOKENS, SPECIAL_TOKENS, WORD_END, WORD_START
 
 MAX_VOCAB_SIZE = 2_000_000
+AUTO_TAGS = ("auto",)  # until training knows the languages
 
 
 class Options(BaseModel):
@@ -55,21 +58,24 @@ class TextSettings(Options):
         None, description="keep letters, digits and the rest apart (default: on with prefix)"
     )
     byte_fallback: bool = Field(False, description="spell unseen characters as bytes, not <unk>")
-    language_tags: tuple[str, ...] = Field((), description="tags such as <2de>, from ID 4")
+    split_digits: bool = Field(False, description="make each digit a piece of its own")
+    language_tags: tuple[str, ...] = Field(
+        (), description="tags such as <2de>, from ID 4; or auto, for one a language"
+    )
+    symbols: tuple[str, ...] = Field(
+        (), description="strings such as <b> or {0} that are one token wherever they stand"
+    )
+
+    @field_validator("language_tags", mode="before")
+    @classmethod
+    def _auto_needs_no_list(cls, tags: Any) -> Any:
+        return AUTO_TAGS if isinstance(tags, str) and (tags,) == AUTO_TAGS else tags
 
     @field_validator("language_tags")
     @classmethod
     def _tags_stand_out(cls, tags: tuple[str, ...]) -> tuple[str, ...]:
-        for tag in tags:
-            if tags.count(tag) > 1:
-                raise ValueError(f"{tag!r} is there twice")
-            if (
-                tag in SPECIAL_TOKENS
-                or BYTE_LIKE.match(tag)
-                or WORD_START in tag
-                or WORD_END in tag
-            ):
-                raise ValueError(f"{tag!r} is reserved; write a tag like '<2de>'")
+        _refuse_reserved(tags, "write a tag like '<2de>'")
+        for tag in () if tags == AUTO_TAGS else tags:
             if "," in tag:
                 raise ValueError(f"{tag!r} has a comma; give each tag as a value of its own")
             if len(tag) < 2 or tag.split() != [tag] or not set(tag) & set(string.punctuation):
@@ -79,9 +85,30 @@ class TextSettings(Options):
                 )
         return tags
 
+    @field_validator("symbols")
+    @classmethod
+    def _symbols_lie_within_words(cls, symbols: tuple[str, ...]) -> tuple[str, ...]:
+        _refuse_reserved(symbols, "write a symbol like '<b>'")
+        for symbol in symbols:
+            if symbol.split() != [symbol]:
+                raise ValueError(f"{symbol!r} is empty or has whitespace; give its parts instead")
+        return symbols
+
+    @model_validator(mode="after")
+    def _symbols_can_be_found(self) -> Self:
+        for symbol in self.symbols:
+            if (normal := self.normalized(symbol)) != symbol:
+                raise ValueError(
+                    f"The symbol {symbol!r} would never be found: lowercase or unicode_form turns "
+                    f"it into {normal!r} first. Use that spelling, or turn the normalisation off."
+                )
+            if tag := next((tag for tag in self.language_tags if tag in symbol), None):
+                raise ValueError(f"The symbol {symbol!r} holds the tag {tag!r}. Respell one.")
+        return self
+
     @model_validator(mode="after")
     def _marker_allows_the_rest(self) -> Self:
-        for option in ("byte_fallback", "split_punctuation"):
+        for option in ("byte_fallback", "split_punctuation", "split_digits", "symbols"):
             if self.word_marker == "suffix" and getattr(self, option):
                 raise ValueError(
                     f"{option} does not work with word_marker 'suffix': decoding could not tell "
@@ -95,8 +122,38 @@ class TextSettings(Options):
 
     @property
     def reserved_tokens(self) -> tuple[str, ...]:
-        """The tokens that precede the alphabet, in ID order."""
-        return SPECIAL_TOKENS + self.language_tags + (BYTE_TOKENS if self.byte_fallback else ())
+        """The tokens that training puts before the alphabet, in that order."""
+        bytes_ = BYTE_TOKENS if self.byte_fallback else ()
+        return SPECIAL_TOKENS + self.language_tags + self.symbols + bytes_
+
+    def normalized(self, text: str) -> str:
+        if self.unicode_form != "none":
+            text = unicodedata.normalize("NFKC" if self.unicode_form == "nfkc" else "NFC", text)
+        return text.lower() if self.lowercase else text
+
+
+def _refuse_reserved(tokens: tuple[str, ...], remedy: str) -> None:
+    for token, times in Counter(tokens).items():
+        if times > 1:
+            raise ValueError(f"{token!r} is there twice")
+        marked = WORD_START in token or WORD_END in token
+        if token in SPECIAL_TOKENS or BYTE_LIKE.match(token) or marked:
+            raise ValueError(f"{token!r} is reserved; {remedy}")
+
+
+def tags_for(languages: Iterable[str]) -> tuple[str, ...]:
+    """What `language_tags="auto"` stands for.
+
+    >>> tags_for(["fr", "de"])
+    ('<2de>', '<2fr>')
+    """
+    names = sorted(languages)
+    if not names or not {"text", "src", "tgt"}.isdisjoint(names):
+        raise UsageError(
+            f"language_tags 'auto' needs the text by language, but got {names}. Give a mapping "
+            "such as {'de': ..., 'fr': ...}, or --lang de=FILE fr=FILE."
+        )
+    return tuple(f"<2{name}>" for name in names)
 
 
 class TrainerSettings(Options):
@@ -112,6 +169,20 @@ class TrainerSettings(Options):
         1.0, gt=0, le=1, description="share of the text's characters that the alphabet covers"
     )
     exact: bool = Field(False, description="never thin the counts, however large the corpus")
+    required_characters: tuple[str, ...] = Field(
+        (), description="characters that are in the alphabet even if the text lacks them"
+    )
+    max_token_length: int | None = Field(
+        None, ge=1, description="most characters in a token, the word marker not counted"
+    )
+
+    @field_validator("required_characters", mode="before")
+    @classmethod
+    def _one_character_each(cls, given: Any) -> Any:
+        strings = list(given) if isinstance(given, Iterable) else given
+        if not isinstance(strings, list) or not all(isinstance(each, str) for each in strings):
+            raise ValueError("Give the characters as a string, like '€+'")
+        return tuple(sorted(set("".join("".join(strings).split()))))
 
 
 class Settings(TextSettings, TrainerSettings):
@@ -120,3 +191,7 @@ class Settings(TextSettings, TrainerSettings):
     def resolved(self, **changes: Any) -> "Settings":
         """These settings with every default decided."""
         return Settings.part_of(self, split_punctuation=self.splits_punctuation, **changes)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A pickle lacks the settings that came after it."""
+        super().__setstate__(state | {"__dict__": vars(Settings()) | state["__dict__"]})

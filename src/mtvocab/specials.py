@@ -22,3 +22,12 @@ ESCAPE = "\U0010fffc"
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 # All that the ByteFallback decoder takes for a byte: Rust's integer parser allows a plus sign.
 BYTE_LIKE = re.compile("<0x[0-9A-Fa-f+][0-9A-Fa-f]>")
+
+# What the config of a model must say.
+MODEL_TOKEN_IDS = {
+    "pad_token_id": PAD_ID,
+    "bos_token_id": BOS_ID,
+    "eos_token_id": EOS_ID,
+    "decoder_start_token_id": BOS_ID,
+    "forced_eos_token_id": EOS_ID,
+}

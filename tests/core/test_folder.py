@@ -86,7 +86,7 @@ def edit_record(folder, **changes):
         (lambda f: edit_record(f, settings={"vocab_size": "many"}), "damaged"),
         (lambda f: edit_record(f, target_digest="0"), "target/ is missing"),
         (lambda f: on_sample("raw").backend_tokenizer.save(f"{f}/tokenizer.json"), "damaged"),
-        (lambda f: edit_record(f, format_version=2, settings="new"), "newer mtvocab"),
+        (lambda f: edit_record(f, format_version=99, settings="new"), "newer mtvocab"),
         (lambda f: (f / "tokenizer.json").unlink(), "no such file"),
     ],
 )

@@ -1,7 +1,8 @@
 """Arrow arrays of words and lists, for training and bulk encoding alike."""
 
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,3 +81,42 @@ def regrouped(groups: pa.ListArray, members: pa.ListArray) -> pa.ListArray:
     [[1, 2, 3], [4]]
     """
     return pa.ListArray.from_arrays(members.offsets.take(groups.offsets), members.values)
+
+
+def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
+    if not parts:
+        return np.zeros(len(words), bool)
+    found = pc.match_substring_regex(words, "|".join(map(re.escape, parts)))
+    return found.to_numpy(zero_copy_only=False)
+
+
+def mapped_apart(
+    words: pa.Array,
+    rare: NDArray[np.bool_],
+    usual_way: Callable[[pa.Array], pa.Array],
+    rare_way: Callable[[pa.Array], pa.Array],
+) -> pa.Array:
+    """
+    >>> words, rare = pa.array(["a", "B", "c"]), np.array([False, True, False])
+    >>> mapped_apart(words, rare, pc.utf8_upper, pc.utf8_lower).to_pylist()
+    ['A', 'b', 'C']
+    """
+    if not rare.any():
+        return usual_way(words)
+    usual = usual_way(words.filter(~rare))
+    both = pa.concat_arrays([usual, rare_way(words.filter(rare))])
+    return both.take(np.where(rare, len(usual) + np.cumsum(rare), np.cumsum(~rare)) - 1)
+
+
+def take_rows(table: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
+    """`table.take`, which Arrow has for strings but not for string views."""
+
+    def without_views(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(without_views(field.type)) for field in kind])
+        if pa.types.is_list(kind):
+            return pa.list_(kind.value_field.with_type(without_views(kind.value_type)))
+        return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+    plain = pa.schema(without_views(pa.struct(table.schema)))
+    return table.cast(plain).take(rows).cast(table.schema)

@@ -1,5 +1,6 @@
 """Threads, for the Arrow and `tokenizers` calls that release the GIL."""
 
+import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,31 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_promptly(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """Like `map_ahead`, but no result waits for the next item, which may be long in coming.
+
+    >>> list(map_promptly(len, ["a", "bb", "ccc"]))
+    [1, 2, 3]
+    """
+    threads = min(pa.cpu_count(), MAX_THREADS)
+    pending: queue.Queue[Future[B] | BaseException | None] = queue.Queue(threads)
+
+    def feed() -> None:
+        try:
+            for item in items:
+                pending.put(pool.submit(function, item))
+            pending.put(None)
+        except BaseException as error:
+            pending.put(error)
+
+    with ThreadPoolExecutor(threads) as pool:
+        threading.Thread(target=feed, daemon=True).start()
+        while (result := pending.get()) is not None:
+            if isinstance(result, BaseException):
+                raise result
+            yield result.result()
 
 
 def in_new_thread(work: Callable[[], B], tick: Callable[[], object] = lambda: None) -> B:

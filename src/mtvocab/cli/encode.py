@@ -1,28 +1,34 @@
 """`mtvocab encode` and `mtvocab decode`: stdin to stdout, line for line."""
 
+import random
 import sys
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
-from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import concatenated
+from mtvocab._support.arrays import concatenated, lists
 from mtvocab._support.files import STDIN
-from mtvocab._support.threads import map_ahead
+from mtvocab._support.threads import map_promptly
 from mtvocab.cli.command import Command, Folder
+from mtvocab.codec.batches import prepend
 from mtvocab.codec.bulk import BulkEncoder
-from mtvocab.codec.decoding import decode_rows
+from mtvocab.codec.decoding import Decoder
+from mtvocab.codec.dropout import DropoutSampler, check_dropout
 from mtvocab.core.backend import tokens_of
-from mtvocab.core.vocabulary import Role
+from mtvocab.core.tags import tag_for
+from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.corpus.lines import read_blocks
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.formats.loading import load
 from mtvocab.specials import IGNORED_LABEL
 
 # Pieces are separated by spaces, so whitespace inside one, which only a foreign vocabulary can
 # have, is written as its picture.
-_PICTURES = str.maketrans(" \t\r\n", "␠␉␍␊")
+_PICTURES = str.maketrans(" \t\n\v\f\r", "␠␉␊␋␌␍")
+_ID = f"^([0-9]{{1,18}}|{IGNORED_LABEL})$"
 
 
 class Filter(Command):
@@ -30,70 +36,116 @@ class Filter(Command):
     pieces: bool = Field(False, description="tokens as text, not IDs")
     side: Role | None = Field(None, description="which of two separate vocabularies to use")
 
-    def backend(self, default: Role) -> Tokenizer:
-        data = load(self.dir)
+    def role(self, data: TokenizerData, default: Role) -> Role:
         if data.separate_target and not self.side:
             warn(f"{self.dir} has two vocabularies; using {default}. Choose one with --side.")
-        return data.of(self.side or default).backend
+        return self.side or default
 
 
 class Encode(Filter):
     """Encode stdin to stdout, line for line, without <bos> and <eos>."""
 
-    def run(self) -> None:
-        backend = self.backend("src")
-        encoder = BulkEncoder(backend)
-        names = pa.array(_pieces(backend) if self.pieces else map(str, range(encoder.vocab_size)))
+    tgt_lang: str | None = Field(None, description="start each line with this language's tag")
+    dropout: float = Field(0, ge=0, le=1, description="skip each merge with this probability")
+    seed: int | None = Field(None, description="for the same dropout in every run")
 
-        def encode(lines: pa.Array) -> pa.Buffer:
-            ids = encoder.encode(lines)
-            rows = pc.binary_join(
+    def run(self) -> None:
+        if self.seed is not None and "dropout" not in self.model_fields_set:
+            raise UsageError("--seed is for --dropout. Without it, encoding has no chance in it.")
+        if self.tgt_lang and self.side == "tgt":
+            raise UsageError("--tgt-lang tags the source, so it does not go with --side tgt.")
+        role = self.role(data := load(self.dir), "src")
+        backend = data.of(role).backend
+        language = (self.tgt_lang or data.tgt_lang) if role == "src" else None
+        tag = tag_for(backend, language) if language else None
+        size = backend.get_vocab_size()
+        names = _pieces(data, role) if self.pieces else pa.array(np.arange(size)).cast(pa.string())
+        to_ids = self._sampling(data, role) if self.dropout else BulkEncoder(backend).encode
+
+        def encode(_: int, lines: pa.Array) -> pa.Array:
+            ids = to_ids(lines) if tag is None else prepend(to_ids(lines), tag)
+            return pc.binary_join(
                 pa.ListArray.from_arrays(ids.offsets, names.take(ids.values)), " "
             )
-            return concatenated(rows, "\n").as_buffer()
 
-        for text in (map if sys.stdin.isatty() else map_ahead)(encode, read_blocks(STDIN)):
-            _write(text)
+        _filter(encode, threads=not self.dropout)
+
+    def _sampling(self, data: TokenizerData, role: Role) -> Callable[[pa.Array], pa.ListArray]:
+        check_dropout(self.dropout, backend := data.of(role).backend)
+        sampler, draw = DropoutSampler(backend), random.Random(self.seed).random
+        return lambda lines: pa.array(
+            [sampler.sample(line, self.dropout, draw) for line in lines.to_pylist()],
+            pa.list_(pa.int32()),
+        )
 
 
 class Decode(Filter):
     """Decode stdin to stdout, line for line, skipping special tokens."""
 
     def run(self) -> None:
-        backend = self.backend("tgt")
-        ids = {piece: id_ for id_, piece in enumerate(_pieces(backend))}
-        number = 0
-        for lines in read_blocks(STDIN):
-            rows = []
-            for line in lines.to_pylist():
-                number += 1
-                fields = [field for field in line.replace("\t", " ").split(" ") if field]
-                try:
-                    rows.append([ids[field] if self.pieces else _id(field) for field in fields])
-                except KeyError as error:
-                    problem = (
-                        "a piece of this vocabulary. Check the tokenizer and --side"
-                        if self.pieces
-                        else "a token ID. For pieces, pass --pieces"
-                    )
-                    raise MtvocabError(
-                        f"stdin:{number}: {quote(error.args[0])} is not {problem}."
-                    ) from None
+        role = self.role(data := load(self.dir), "tgt")
+        decoder, pieces = Decoder(data.of(role).backend), _pieces(data, role)
+
+        def decode(done: int, lines: pa.Array) -> pa.Array:
+            fields = _fields(lines)
+            ids = pc.index_in(fields.values, pieces) if self.pieces else _ids(fields.values)
+            if ids.null_count:
+                raise self._bad_field(fields, pc.index(ids.is_null(), True).as_py(), done)
+            texts = decoder.decode_lists(pa.ListArray.from_arrays(fields.offsets, ids))
             # A model can emit the byte of a line feed, which must not shift later lines.
-            texts = (text.replace("\n", " ") for text in decode_rows(backend, rows))
-            _write("\n".join(texts).encode())
+            has_feed = b"\n" in (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+            return pc.replace_substring(texts, "\n", " ") if has_feed else texts
+
+        _filter(decode, threads=True)
+
+    def _bad_field(self, fields: pa.ListArray, index: int, done: int) -> MtvocabError:
+        line = done + pc.list_parent_indices(fields)[index].as_py() + 1
+        problem = (
+            "a piece of this vocabulary. Check the tokenizer and --side"
+            if self.pieces
+            else "a token ID. For pieces, pass --pieces"
+        )
+        return MtvocabError(
+            f"stdin:{line}: {quote(fields.values[index].as_py())} is not {problem}."
+        )
 
 
-def _pieces(backend: Tokenizer) -> list[str]:
-    return [token.translate(_PICTURES) for token in tokens_of(backend)]
+def _pieces(data: TokenizerData, role: Role) -> pa.Array:
+    return pa.array(token.translate(_PICTURES) for token in tokens_of(data.of(role).backend))
 
 
-def _id(field: str) -> int:
-    if not (field.isdecimal() and len(field) < 20) and field != str(IGNORED_LABEL):
-        raise KeyError(field)
-    return int(field)
+def _fields(lines: pa.Array) -> pa.ListArray:
+    split = pc.ascii_split_whitespace(lines)
+    filled = pc.binary_length(split.values).to_numpy() > 0
+    if filled.all():
+        return split
+    before = np.append(0, np.cumsum(filled))[split.offsets.to_numpy()]
+    return lists(split.values.filter(filled), np.diff(before))
 
 
-def _write(lines: bytes) -> None:
-    sys.stdout.buffer.writelines([lines, b"\n"])
-    sys.stdout.buffer.flush()
+def _ids(fields: pa.Array) -> pa.Array:
+    """Null where a field is no ID."""
+    plain = pc.and_(pc.ascii_is_decimal(fields), pc.less_equal(pc.binary_length(fields), 18))
+    if not pc.all(plain).as_py():
+        fields = pc.if_else(pc.match_substring_regex(fields, _ID), fields, None)
+    return fields.cast(pa.int64())
+
+
+def _filter(convert: Callable[[int, pa.Array], pa.Array], *, threads: bool) -> None:
+    """Write `convert(lines before, lines)` for each block of stdin."""
+
+    def work(item: tuple[int, pa.Array]) -> pa.Buffer:
+        return concatenated(convert(*item), "\n").as_buffer()
+
+    def numbered() -> Iterator[tuple[int, pa.Array]]:
+        done = 0
+        for lines in read_blocks(STDIN, eager=True):
+            yield done, lines
+            done += len(lines)
+
+    for text in map_promptly(work, numbered()) if threads else map(work, numbered()):
+        sys.stdout.buffer.writelines([text, b"\n"])
+        sys.stdout.buffer.flush()
+
+
+COMMANDS = (Encode, Decode)

@@ -103,6 +103,17 @@ def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.L
     return lists(ids.flatten().to_numpy()[depth < length], np.minimum(lengths, length))
 
 
-def attention_mask(ids: pa.ListArray) -> pa.ListArray:
+def prepend(ids: pa.ListArray, id_: int) -> pa.ListArray:
+    """
+    >>> prepend(pa.array([[7, 9], []]), 4).to_pylist()
+    [[4, 7, 9], [4]]
+    """
     lengths = ids.value_lengths().to_numpy()
-    return lists(np.ones(lengths.sum(), np.int8), lengths)
+    return lists(
+        np.insert(ids.flatten().to_numpy(), np.cumsum(lengths) - lengths, id_), lengths + 1
+    )
+
+
+def constant_like(ids: pa.ListArray, value: int) -> pa.ListArray:
+    lengths = ids.value_lengths().to_numpy()
+    return lists(np.full(lengths.sum(), value, np.int8), lengths)

@@ -4,10 +4,10 @@ The IDs are always those of the plain call. A pipeline in which a word's IDs cou
 neighbours gets the plain call.
 """
 
+import functools
 import itertools
-import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,22 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tokenizers import AddedToken, Tokenizer
 
-from mtvocab._support.arrays import SEPARATOR, Counts, joined, lists, regrouped, spans, split_words
+from mtvocab._support.arrays import (
+    SEPARATOR,
+    Counts,
+    containing,
+    joined,
+    lists,
+    mapped_apart,
+    regrouped,
+    spans,
+    split_words,
+)
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.splitter import Splitter
-from mtvocab.core.backend import describe, view
+from mtvocab.core.backend import steps_of, view
 from mtvocab.core.pipeline import recognise
+from mtvocab.errors import MtvocabError
 
 MAX_REMEMBERED_BYTES = 32 << 20  # of words; later ones are encoded again in each block
 _STRING_BYTES = 4 << 10
@@ -40,7 +51,15 @@ class BulkEncoder:
         self._known_ids = pa.array([], _ID_LISTS)
         self._lock = threading.Lock()
 
-    def encode(self, lines: pa.Array) -> pa.ListArray:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BulkEncoder, (self._backend,)
+
+    def encode(self, lines: pa.Array | pa.ChunkedArray) -> pa.ListArray:
+        lines = lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
+        if lines.null_count:
+            row = pc.index(lines.is_null(), True).as_py() + 1
+            raise MtvocabError(f"Row {row} is null, not a sentence. Filter it out, or fill it.")
+        lines = lines.cast(pa.string())
         if self._words is None:
             return _encode_each(self._backend, lines)
         words = split_words(lines)
@@ -79,13 +98,11 @@ class _WordEncoder:
     def encode(self, words: pa.Array) -> pa.ListArray:
         if self._splitter is None:
             return _encode_each(self._backend, words)
-        if not (tagged := containing(words, self._added)).any():
-            return self._by_piece(words, self._splitter)
-        plain = self._by_piece(words.filter(~tagged), self._splitter)
-        ids = pa.concat_arrays([plain, _encode_each(self._backend, words.filter(tagged))])
-        return ids.take(np.where(tagged, len(plain) + np.cumsum(tagged), np.cumsum(~tagged)) - 1)
+        by_piece = functools.partial(self._by_piece, self._splitter)
+        plain_call = functools.partial(_encode_each, self._backend)
+        return mapped_apart(words, containing(words, self._added), by_piece, plain_call)
 
-    def _by_piece(self, words: pa.Array, splitter: Splitter) -> pa.ListArray:
+    def _by_piece(self, splitter: Splitter, words: pa.Array) -> pa.ListArray:
         pieces = splitter.split(words)
         coded = pc.dictionary_encode(pieces.flatten())
         return regrouped(pieces, encode_pieces(self._backend, coded.dictionary).take(coded.indices))
@@ -104,13 +121,6 @@ def weighted_counts(ids: pa.ListArray, counts: Counts, vocab_size: int) -> Count
     """How often each ID occurs, given how often each list does."""
     weights = np.repeat(counts, ids.value_lengths().to_numpy())
     return np.bincount(ids.flatten().to_numpy(), weights, vocab_size).astype(np.int64)
-
-
-def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
-    if not parts:
-        return np.zeros(len(words), bool)
-    found = pc.match_substring_regex(words, "|".join(map(re.escape, parts)))
-    return found.to_numpy(zero_copy_only=False)
 
 
 def _encode_each(tokenizer: Tokenizer, texts: pa.Array) -> pa.ListArray:
@@ -135,8 +145,7 @@ def _encode_texts(tokenizer: Tokenizer, texts: list[str]) -> tuple[NDArray[np.in
 
 def words_are_independent(backend: Tokenizer) -> bool:
     """Whether a line's IDs are sure to be those of its words, one after the other."""
-    normalizers = _steps(describe(backend.normalizer), "normalizers")
-    splitters = _steps(describe(backend.pre_tokenizer), "pretokenizers")
+    normalizers, splitters = steps_of(backend.normalizer), steps_of(backend.pre_tokenizer)
     return (
         all(step["type"] in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase") for step in normalizers)
         and bool(splitters)
@@ -156,11 +165,3 @@ def _stays_in_its_word(token: AddedToken, backend: Tokenizer) -> bool:
 def _added(backend: Tokenizer) -> list[AddedToken]:
     """The added tokens that text can match; special ones never are."""
     return [token for token in backend.get_added_tokens_decoder().values() if not token.special]
-
-
-def _steps(component: Any, key: str) -> list[dict[str, Any]]:
-    if component is None:
-        return []
-    if component["type"] != "Sequence":
-        return [component]
-    return [step for inner in component[key] for step in _steps(inner, key)]

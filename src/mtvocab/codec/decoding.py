@@ -1,30 +1,134 @@
-"""IDs back to text, the same for the tokenizer classes and the command line."""
+"""IDs back to text, the same for the tokenizer classes and the command line.
 
-from collections.abc import Iterable
+It takes what models really emit: -100 is padding, an ID past the end is `<unk>`, and a character
+that was cut off after some of its bytes spoils no other. Language tags count as special tokens.
+"""
 
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from mtvocab.core.backend import tags_of
+from mtvocab.core.backend import steps_of, tags_marked_by, tags_of, tokens_of
 from mtvocab.errors import MtvocabError
-from mtvocab.specials import IGNORED_LABEL, PAD_ID, UNK_ID
+from mtvocab.specials import BYTE_LIKE, IGNORED_LABEL, PAD_ID, UNK_ID, WORD_START
+
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def decode_rows(
-    backend: Tokenizer, rows: Iterable[Iterable[int]], *, skip_special_tokens: bool = True
-) -> list[str]:
-    """Decode what models really emit: -100 is padding, and an ID past the end is `<unk>`.
+class Decoder:
+    """Our decoders spell each token on its own, so a text is a gather and a join.
 
-    Language tags are skipped along with the special tokens.
+    Only the token at one edge, the first or with a suffix marker the last, is spelled otherwise:
+    its marker is no space. Any other decoder is called as it is.
     """
-    size = backend.get_vocab_size()
-    skipped = tags_of(backend) if skip_special_tokens else {}
 
-    def repair(id_: int) -> int:
-        if id_ == IGNORED_LABEL:
-            return PAD_ID
-        if id_ < 0:
-            raise MtvocabError(f"{id_} is not a token ID. Pad with {PAD_ID} or {IGNORED_LABEL}.")
-        return UNK_ID
+    def __init__(self, backend: Tokenizer) -> None:
+        self._backend, self._tokens = backend, tokens_of(backend)
+        added, tags = backend.get_added_tokens_decoder(), tags_of(backend)
+        self._special = {id_ for id_, token in added.items() if token.special} | tags.keys()
+        marked = [tag for step in steps_of(backend.decoder) for tag in tags_marked_by(step)]
+        steps = [step for step in steps_of(backend.decoder) if not tags_marked_by(step)]
+        self._bytes = any(step["type"] == "ByteFallback" for step in steps)
+        self._marker = _marker_of(steps) if set(marked) <= set(tags.values()) else None
+        self._suffix = self._marker != WORD_START
+        if self._marker:
+            tokens = list(self._tokens)
+            for id_, tag in tags.items():
+                if tag in marked:
+                    tokens[id_] = tag + self._marker if self._suffix else self._marker + tag
+            self._inner = self._spelled(tokens, self._marker, " ")
+            self._edge = self._spelled(tokens, self._marker, "")
+            self._table = pa.array([*self._inner, *self._edge], pa.binary())
 
-    ids = [[i if 0 <= i < size else repair(i) for i in row if i not in skipped] for row in rows]
-    return backend.decode_batch(ids, skip_special_tokens=skip_special_tokens)
+    def _spelled(self, tokens: Sequence[str], marker: str, space: str) -> list[bytes]:
+        spelled = [token.replace(marker, space).encode() for token in tokens]
+        for id_, token in enumerate(tokens if self._bytes else ()):
+            if token.startswith("<0x") and BYTE_LIKE.fullmatch(token):
+                spelled[id_] = bytes([int(token[3:5], 16)])
+        return spelled
+
+    def decode_rows(self, rows: Iterable[Sequence[int]], skip_special: bool = True) -> list[str]:
+        size, skipped = len(self._tokens), self._special if skip_special else ()
+        texts = []
+        for row in rows:
+            if row and not 0 <= min(row) <= max(row) < size:
+                row = [id_ if 0 <= id_ < size else _repaired(id_) for id_ in row]
+            ids = [id_ for id_ in row if id_ not in skipped]
+            texts.append(self._gather(ids) if self._marker and ids else self._call_decoder(ids))
+        return texts
+
+    def _gather(self, ids: list[int]) -> str:
+        parts, edge = list(map(self._inner.__getitem__, ids)), -1 if self._suffix else 0
+        parts[edge] = self._edge[ids[edge]]
+        return _text(b"".join(parts))
+
+    def _call_decoder(self, ids: list[int]) -> str:
+        if not self._bytes:
+            return str(self._backend.decode(ids, skip_special_tokens=False))
+        tokens: list[str] = []
+        runs = itertools.groupby((self._tokens[id_] for id_ in ids), _is_byte)
+        for is_byte, run in runs:
+            tokens += [_text(bytes(int(token[3:5], 16) for token in run))] if is_byte else run
+        return str(self._backend.decoder.decode(tokens))
+
+    def decode_lists(self, rows: pa.ListArray) -> pa.Array:
+        """`decode_rows` for many rows in Arrow, without the special tokens."""
+        ids, size = rows.flatten().to_numpy(), len(self._tokens)
+        if not self._marker:
+            return pa.array(self.decode_rows(rows.to_pylist()), pa.string())
+        offsets = np.append(0, np.cumsum(rows.value_lengths().to_numpy()))
+        if len(ids) and not 0 <= ids.min() <= ids.max() < size:
+            _repaired(int(ids[ids != IGNORED_LABEL].min(initial=0)))  # refuses a negative one
+            ids = np.where((ids >= 0) & (ids < size), ids, PAD_ID)
+        is_special = np.zeros(size, bool)
+        is_special[list(self._special)] = True
+        skipped = np.flatnonzero(is_special[ids])
+        ids, offsets = np.delete(ids, skipped), offsets - np.searchsorted(skipped, offsets)
+        filled = np.diff(offsets) > 0
+        ids[offsets[1:][filled] - 1 if self._suffix else offsets[:-1][filled]] += size
+        # The bytes of a row's tokens lie side by side, so the join costs nothing.
+        _, starts, data = self._table.take(ids).buffers()
+        ends = pa.py_buffer(np.frombuffer(starts, np.int32)[offsets])
+        texts = pa.BinaryArray.from_buffers(pa.binary(), len(rows), [None, ends, data])
+        try:
+            return pc.cast(texts, pa.string()) if self._bytes else texts.view(pa.string())
+        except pa.ArrowInvalid:
+            return pa.array(map(_text, texts.to_pylist()), pa.string())
+
+
+def _marker_of(steps: list[dict[str, Any]]) -> str | None:
+    """The word marker, if these decoder steps do nothing but turn it into spaces."""
+    match steps:
+        case [{"type": "BPEDecoder", "suffix": str(suffix)}] if suffix != WORD_START:
+            return suffix
+        case [last] | [{"type": "ByteFallback"}, last]:
+            ours = {"type": "Metaspace", "replacement": WORD_START, "prepend_scheme": "always"}
+            return WORD_START if ours.items() <= last.items() else None
+    return None
+
+
+def _repaired(id_: int) -> int:
+    if id_ < 0 and id_ != IGNORED_LABEL:
+        raise MtvocabError(f"{id_} is not a token ID. Pad with {PAD_ID} or {IGNORED_LABEL}.")
+    return PAD_ID if id_ == IGNORED_LABEL else UNK_ID
+
+
+def _is_byte(token: str) -> bool:
+    return bool(BYTE_LIKE.fullmatch(token))
+
+
+def _text(data: bytes) -> str:
+    r"""
+    >>> _text("山川".encode()[:-1]) == "山\ufffd\ufffd"
+    True
+    """
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return _STRAY_BYTE.sub("\ufffd", data.decode(errors="surrogateescape"))

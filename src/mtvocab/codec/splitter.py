@@ -5,16 +5,27 @@ character changes, but takes microseconds a word to say so. Here it is asked onc
 each character, and NumPy finds the changes.
 """
 
+import functools
+import re
 import sys
 import unicodedata
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import SEPARATOR, byte_spans, code_points, concatenated, joined, lists
+from mtvocab._support.arrays import (
+    SEPARATOR,
+    byte_spans,
+    code_points,
+    concatenated,
+    joined,
+    lists,
+    mapped_apart,
+)
 from mtvocab._support.threads import map_ahead
 from mtvocab.core.pipeline import build_normalizer, build_pre_tokenizer
 from mtvocab.settings import TextSettings
@@ -22,6 +33,7 @@ from mtvocab.specials import WORD_START
 
 _UNASKED, _SEPARATOR, _SPACE, _MARKER, _LETTER, _DIGIT, _OTHER = range(7)
 _EXAMPLES = {_LETTER: "a", _DIGIT: "1", _OTHER: "."}
+_PIECE_LISTS = pa.list_(pa.string())
 _CHUNK_BYTES = 256 << 10  # so that the arrays of a chunk stay in the CPU's cache
 
 
@@ -37,7 +49,12 @@ class Splitter:
         self._form: Literal["NFC", "NFKC"] = "NFKC" if settings.unicode_form == "nfkc" else "NFC"
         self._prefix = settings.word_marker == "prefix"
         self._normalizer = build_normalizer(settings)
+        # A cut at a symbol or between digits is no change of kind: those words get the real thing.
+        self._rare = [re.escape(symbol) for symbol in settings.symbols]
+        self._rare += [r"\p{N}"] if settings.split_digits else []
         self._pre_tokenizer = build_pre_tokenizer(settings)
+        by_kind = TextSettings.part_of(settings, symbols=(), split_digits=False)
+        self._cut_by_kind = build_pre_tokenizer(by_kind).pre_tokenize_str
         self._kinds = np.zeros(sys.maxunicode + 1, np.uint8)
         self._kinds[ord(SEPARATOR)] = _SEPARATOR
         if self._prefix:
@@ -45,11 +62,21 @@ class Splitter:
 
     def split(self, words: pa.Array) -> pa.ListArray:
         chunks = (words[start:stop] for start, stop in byte_spans(words, _CHUNK_BYTES))
-        none = pa.array([], pa.list_(pa.string()))
+        none = pa.array([], _PIECE_LISTS)
         return pa.concat_arrays([none, *map_ahead(self._split_chunk, chunks)])
 
     def _split_chunk(self, words: pa.Array) -> pa.ListArray:
-        text = concatenated(self._normalized(words), SEPARATOR).as_py() + SEPARATOR
+        words = self._normalized(words)
+        if not self._rare:
+            return self._split_by_kind(words)
+        rare = np.asarray(pc.match_substring_regex(words, "|".join(self._rare)))
+        plainly = functools.partial(_pre_tokenized, self._pre_tokenizer)
+        return mapped_apart(words, rare, self._split_by_kind, plainly)
+
+    def _split_by_kind(self, words: pa.Array) -> pa.ListArray:
+        if not len(words):
+            return pa.array([], _PIECE_LISTS)
+        text = concatenated(words, SEPARATOR).as_py() + SEPARATOR
         kinds = self._kinds_of(code_points(text))
         before = np.roll(kinds, 1)  # before the first character comes the last separator
         joins_marker = (before == _MARKER) & (kinds > _MARKER)
@@ -94,7 +121,28 @@ class Splitter:
         return self._kinds.take(points)
 
     def _ask(self, char: str) -> int:
-        cut = self._pre_tokenizer.pre_tokenize_str
+        cut = self._cut_by_kind
         return next(
             (k for k, like in _EXAMPLES.items() if len(cut(like + char + like)) == 1), _SPACE
         )
+
+
+class ForeignSplitter:
+    """Any other pipeline, a word at a time, each as it stands after a space."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self._backend = backend
+
+    def split(self, words: pa.Array) -> pa.ListArray:
+        normalizer = self._backend.normalizer
+        spaced = [" " + word for word in words.to_pylist()]
+        normalized = list(map(normalizer.normalize_str, spaced)) if normalizer else spaced
+        return _pre_tokenized(self._backend.pre_tokenizer, pa.array(normalized, pa.string()))
+
+
+AnySplitter = Splitter | ForeignSplitter
+
+
+def _pre_tokenized(pre_tokenizer: Any, words: pa.Array) -> pa.ListArray:
+    cut = pre_tokenizer.pre_tokenize_str
+    return pa.array([[piece for piece, _ in cut(word)] for word in words.to_pylist()], _PIECE_LISTS)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,21 +15,23 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
 from mtvocab._support.atomic import write_file, write_files
-from mtvocab._support.files import read_json
-from mtvocab.core.backend import Template, parse, standardise, tokens_of, view
-from mtvocab.core.record import FORMAT_VERSION, Record, read_record
+from mtvocab._support.files import read_json, read_text
+from mtvocab.core.backend import parse, tokens_of, view
+from mtvocab.core.record import Record, oldest_version, read_record, settings_values
 from mtvocab.core.renumbering import grown
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged, warn
-from mtvocab.specials import SPECIAL_ROLES
+from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES
 
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 TOKEN_COUNTS = "token_counts.parquet"
 SUMMARY = "config.json"
 TARGET = "target"
+CHAT_TEMPLATE = "chat_template.jinja"  # where a stock tokenizer saves it
 FILES = (TOKENIZER, TOKENIZER_CONFIG, TOKEN_COUNTS)
 
+NAMED_TOKENS = "model_specific_special_tokens"
 # The keywords of `transformers` that are the user's to set, and that are saved.
 HF_OPTIONS = (
     "model_max_length",
@@ -39,6 +42,8 @@ HF_OPTIONS = (
     "sep_token",
     "cls_token",
     "mask_token",
+    "chat_template",
+    NAMED_TOKENS,
 )
 
 
@@ -51,45 +56,52 @@ def save(data: TokenizerData, path: Path, *, summary: bool = True) -> list[Path]
         return [path]
 
     files: dict[str, bytes | None] = {}
-    target_digest = None
+    target_digest, format_version = None, oldest_version(data)
     if data.separate_target:
-        target_files, target_digest = _files(data.separate_target, "eos", data.options, None)
+        target_files, target_digest = _files(_target_alone(data), format_version, None)
         files |= {f"{TARGET}/{name}": content for name, content in target_files.items()}
     elif _our_part(path / TOKENIZER_CONFIG).get("target_digest"):
         files |= dict.fromkeys(f"{TARGET}/{name}" for name in FILES)
-    files |= _files(data.source, data.template, data.options, target_digest)[0]
+    files |= _files(data, format_version, target_digest)[0]
+    if isinstance(chat := data.options.get("chat_template"), str):
+        files[CHAT_TEMPLATE] = chat.encode()
     if _our_part(path / SUMMARY) or (summary and not (path / SUMMARY).exists()):
         files[SUMMARY] = _summary(data)
     write_files(path, files)
     return [path / name for name, content in files.items() if content]
 
 
+def _target_alone(data: TokenizerData) -> TokenizerData:
+    """Without the source's special tokens, which loading would add to the target."""
+    options = {key: value for key, value in data.options.items() if "token" not in key}
+    return TokenizerData(data.target, template="eos", options=options)
+
+
 def _save_alone(data: TokenizerData, path: Path) -> None:
     if data.separate_target:
         raise MtvocabError(f"{path}: one file cannot hold two vocabularies. Save to a folder.")
-    if data.source.original_ids:
-        warn(f"{path}: a single file does not keep original_ids. Save to a folder to keep them.")
+    extras = {"original_ids": data.source.original_ids, "tgt_lang": data.tgt_lang, **data.options}
+    if lost := ", ".join(key for key, value in extras.items() if value):
+        warn(f"{path}: a single file does not keep {lost}. Save to a folder to keep everything.")
     write_file(path, view(data.source.backend, data.template).to_str(pretty=True).encode())
 
 
 def _files(
-    vocabulary: Vocabulary,
-    template: Template,
-    options: Mapping[str, Any],
-    target_digest: str | None,
+    data: TokenizerData, format_version: int, target_digest: str | None
 ) -> tuple[dict[str, bytes | None], str]:
-    backend = view(vocabulary.backend, template)
+    vocabulary, backend = data.source, view(data.source.backend, data.template)
     text = backend.to_str(pretty=True)
     spec = json.loads(text)
     record = Record(
-        format_version=FORMAT_VERSION,
+        format_version=format_version,
         vocabulary_digest=_digest(spec),
         target_digest=target_digest,
-        framing=template,
-        settings=vocabulary.settings and vocabulary.settings.model_dump(mode="json"),
+        framing=data.template,
+        settings=vocabulary.settings and settings_values(vocabulary.settings),
         thinned=vocabulary.thinned,
         note=vocabulary.note,
         original_ids=vocabulary.original_ids,
+        tgt_lang=data.tgt_lang,
     )
     config = {
         # Without a class, AutoTokenizer goes by the model that is saved beside us.
@@ -98,10 +110,10 @@ def _files(
         "split_special_tokens": True,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
-        **options,
+        **data.options,
         # With this key, `transformers` ignores a special_tokens_map.json left by others.
         "added_tokens_decoder": {token.pop("id"): token for token in spec["added_tokens"]},
-        "mtvocab": record.model_dump(mode="json"),
+        "mtvocab": record.model_dump(mode="json", exclude_defaults=True),
     }
     files = {
         TOKENIZER: text.encode(),
@@ -132,7 +144,7 @@ def _summary(data: TokenizerData) -> bytes:
     def about(vocabulary: Vocabulary) -> dict[str, Any]:
         return {
             "tokens": vocabulary.backend.get_vocab_size(),
-            "settings": vocabulary.settings and vocabulary.settings.model_dump(mode="json"),
+            "settings": vocabulary.settings and settings_values(vocabulary.settings),
             "thinned": vocabulary.thinned,
             "note": vocabulary.note,
             "corpus": vocabulary.corpus,
@@ -154,7 +166,7 @@ def _our_part(path: Path) -> dict[str, Any]:
     """The `mtvocab` key of a JSON file; empty if the file is absent or someone else's."""
     try:
         return dict(json.loads(path.read_bytes())["mtvocab"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return {}
 
 
@@ -178,7 +190,19 @@ def read_folder(folder: Path, config: Mapping[str, Any]) -> TokenizerData:
         target, inner_record = _read_vocabulary(inner, inner_config, corpus.get(TARGET, {}))
         if inner_record.vocabulary_digest != record.target_digest:
             raise damaged(folder, f"{TARGET}/ was not saved with this source vocabulary")
-    return TokenizerData(source, target, record.framing, hf_options(config))
+    options = hf_options(config)
+    if (folder / CHAT_TEMPLATE).is_file():
+        options["chat_template"] = read_text(folder / CHAT_TEMPLATE)
+    # What a stock tokenizer changed before it saved comes along, to be honoured or refused.
+    fixed = {**SPECIAL_ROLES, "split_special_tokens": True}
+    options |= {key: config[key] for key in fixed if config.get(key, fixed[key]) != fixed[key]}
+    template = record.framing
+    if (found := source.backend.encode("").ids) != view(source.backend, template).encode("").ids:
+        options |= {"add_bos_token": BOS_ID in found, "add_eos_token": EOS_ID in found}
+        template = "eos" if EOS_ID in found else "bare"
+    source = replace(source, backend=view(source.backend))
+    target = target and replace(target, backend=view(target.backend))
+    return TokenizerData(source, target, template, options, record.tgt_lang)
 
 
 def hf_options(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -198,7 +222,7 @@ def _read_vocabulary(
             f"Copy both again, or, if you changed it on purpose, delete {TOKENIZER_CONFIG}.",
         )
     vocabulary = Vocabulary(
-        standardise(backend),
+        backend,
         settings,
         record.thinned,
         record.note,
@@ -218,7 +242,8 @@ def _read_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
         tokens = table["token"].to_pylist()
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, str(error).rstrip("."), remedy) from None
-    if tokens != tokens_of(backend)[: len(tokens)]:
+    # Tokens may have been added since, but a table that stops short of the model's is stale.
+    if tokens != tokens_of(backend)[: max(len(tokens), backend.get_vocab_size(False))]:
         raise damaged(path, "it counts another vocabulary", remedy)
     return {
         name.removesuffix("_count"): table[name].to_numpy()

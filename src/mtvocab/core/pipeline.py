@@ -4,13 +4,13 @@ This only assembles normaliser, pre-tokenizer, model and decoder. It learns noth
 """
 
 import itertools
-import re
 from collections.abc import Sequence
 from typing import Any
 
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mtvocab.core.backend import Merge, describe, standardise, tags_of
+from mtvocab.core.backend import Merge, any_of, describe, standardise, steps_of, strings_in, tags_of
+from mtvocab.core.tags import add_tags
 from mtvocab.errors import UsageError
 from mtvocab.settings import TextSettings
 from mtvocab.specials import (
@@ -23,7 +23,9 @@ from mtvocab.specials import (
 )
 
 # Marks count as letters, or Hindi and Thai would be cut at every vowel sign.
-_CHARACTER_CLASSES = r"▁?[\p{L}\p{M}]+|▁?\p{N}+|▁?[^\p{L}\p{M}\p{N}▁]+"
+_LETTER, _DIGIT, _OTHER = r"[\p{L}\p{M}]", r"\p{N}", r"[^\p{L}\p{M}\p{N}▁]"
+# Where whole pieces are looked up, none may spell a special token or a byte.
+_BEFORE_RESERVED = r"<(?=(?:pad|unk|bos|eos|0x[0-9A-F]{2})>)"
 
 
 def build_backend(
@@ -35,16 +37,16 @@ def build_backend(
     >>> build_backend(TextSettings(), tokens, [("▁", "a")]).encode("ab?").tokens
     ['<bos>', '▁a', 'b', '<unk>', '<eos>']
     """
-    options = {"end_of_word_suffix": WORD_END} if settings.word_marker == "suffix" else {}
-    backend = Tokenizer(bpe_model(tokens, merges, byte_fallback=settings.byte_fallback, **options))
+    options: dict[str, Any] = {"byte_fallback": settings.byte_fallback}
+    if settings.word_marker == "suffix":
+        options["end_of_word_suffix"] = WORD_END
+    # A symbol is a piece of its own, which is looked up whole. Added tokens could not serve: they
+    # are cut out before the word marker is set, so the spaces around them would be lost.
+    backend = Tokenizer(bpe_model(tokens, merges, ignore_merges=bool(settings.symbols), **options))
     backend.normalizer = build_normalizer(settings)
     backend.pre_tokenizer = build_pre_tokenizer(settings)
     backend.decoder = _build_decoder(settings)
-    standardise(backend)
-    # Ordinary added tokens: `split_special_tokens` would break up special ones.
-    backend.add_tokens(
-        [AddedToken(tag, single_word=True, normalized=False) for tag in settings.language_tags]
-    )
+    add_tags(standardise(backend), settings.language_tags)
     return backend
 
 
@@ -73,24 +75,46 @@ def build_pre_tokenizer(settings: TextSettings) -> Any:
     steps: list[Any] = [pre_tokenizers.WhitespaceSplit()]
     if settings.word_marker == "prefix":
         steps.append(pre_tokenizers.Metaspace(WORD_START))
-    if settings.splits_punctuation:
-        steps.append(pre_tokenizers.Split(Regex(_CHARACTER_CLASSES), "isolated"))
+    if settings.splits_punctuation or settings.split_digits or settings.symbols:
+        steps.append(pre_tokenizers.Split(Regex(_piece_pattern(settings)), "isolated"))
     return pre_tokenizers.Sequence(steps)
 
 
+def _piece_pattern(settings: TextSettings) -> str:
+    r"""
+    >>> print(_piece_pattern(TextSettings(split_punctuation=False, split_digits=True)))
+    ▁?\P{N}+|\p{N}
+    """
+    symbol = any_of(settings.symbols)
+
+    def run(kind: str) -> str:
+        return f"▁?(?:(?!{symbol}){kind})+" if settings.symbols else f"▁?{kind}+"
+
+    if settings.splits_punctuation:
+        pieces = [run(_LETTER), _DIGIT if settings.split_digits else run(_DIGIT), run(_OTHER)]
+    else:
+        pieces = [run(r"\P{N}"), _DIGIT] if settings.split_digits else [run(r"\S")]
+        pieces = [_BEFORE_RESERVED, *pieces] if settings.symbols else pieces
+    return "|".join([symbol, *pieces] if settings.symbols else pieces)
+
+
 def _build_decoder(settings: TextSettings) -> Any:
+    steps: list[Any] = [decoders.ByteFallback()] if settings.byte_fallback else []
     suffix = settings.word_marker == "suffix"
-    # A tag swallows the space beside it, so it is decoded as if it had a word marker.
-    steps: list[Any] = [
-        decoders.Replace(
-            Regex(f"^{re.escape(tag)}$"), tag + WORD_END if suffix else WORD_START + tag
-        )
-        for tag in settings.language_tags
-    ]
-    if settings.byte_fallback:
-        steps.append(decoders.ByteFallback())
     steps.append(decoders.BPEDecoder(WORD_END) if suffix else decoders.Metaspace(WORD_START))
     return decoders.Sequence(steps)
+
+
+def symbols_of(backend: Tokenizer) -> list[str]:
+    """The symbols, in ID order: whole tokens that a pattern of the pre-tokenizer starts with."""
+    if not getattr(backend.model, "ignore_merges", False):
+        return []
+    patterns = (
+        step.get("pattern", {}).get("Regex", "") for step in steps_of(backend.pre_tokenizer)
+    )
+    found = {s for pattern in patterns if pattern.startswith("(?:") for s in strings_in(pattern)}
+    ids = {id_: symbol for symbol in found if (id_ := backend.token_to_id(symbol)) is not None}
+    return [ids[id_] for id_ in sorted(ids)]
 
 
 def recognise(backend: Tokenizer) -> TextSettings | None:
@@ -102,24 +126,25 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
     model = backend.model
     if not isinstance(model, models.BPE):
         return None
-    if model.continuing_subword_prefix or model.fuse_unk or model.ignore_merges:
+    symbols = symbols_of(backend)
+    if model.continuing_subword_prefix or model.fuse_unk or model.ignore_merges != bool(symbols):
         return None
     if model.unk_token != UNK_TOKEN or model.end_of_word_suffix not in (None, WORD_END):
         return None
+    normalizing = [step["type"] for step in steps_of(backend.normalizer)]
+    known = {
+        "unicode_form": next((f.lower() for f in ("NFC", "NFKC") if f in normalizing), "none"),
+        "lowercase": "Lowercase" in normalizing,
+        "word_marker": "suffix" if model.end_of_word_suffix else "prefix",
+        "byte_fallback": model.byte_fallback,
+        "language_tags": list(tags_of(backend).values()),
+        "symbols": symbols,
+    }
     found = describe(backend.normalizer), describe(backend.pre_tokenizer)
-    either = (False, True)
-    for form, lowercase, split in itertools.product(("nfc", "nfkc", "none"), either, either):
+    for punctuation, digits in itertools.product((False, True), repeat=2):
         try:
-            settings = TextSettings.parse(
-                {
-                    "unicode_form": form,
-                    "lowercase": lowercase,
-                    "split_punctuation": split,
-                    "word_marker": "suffix" if model.end_of_word_suffix else "prefix",
-                    "byte_fallback": model.byte_fallback,
-                    "language_tags": list(tags_of(backend).values()),
-                }
-            )
+            splitting = {"split_punctuation": punctuation, "split_digits": digits}
+            settings = TextSettings.parse(known | splitting)
         except UsageError:
             continue
         if found == (describe(build_normalizer(settings)), describe(build_pre_tokenizer(settings))):

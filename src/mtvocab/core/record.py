@@ -5,11 +5,18 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from mtvocab.core.backend import Template
+from mtvocab.core.backend import Template, tags_of
+from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.errors import MtvocabError, UsageError, damaged, warn
-from mtvocab.settings import Settings
+from mtvocab.settings import Settings, TextSettings
+from mtvocab.specials import SPECIAL_TOKENS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 1 holds exactly these, and its readers take any other for damage.
+_FIRST_SETTINGS = (
+    *("vocab_size", "min_frequency", "lowercase", "unicode_form", "word_marker"),
+    *("split_punctuation", "byte_fallback", "character_coverage", "language_tags", "exact"),
+)
 
 
 class Record(BaseModel, defer_build=True):
@@ -21,6 +28,25 @@ class Record(BaseModel, defer_build=True):
     thinned: bool
     note: str | None
     original_ids: list[int] | None
+    tgt_lang: str | None = None
+
+
+def settings_values(settings: TextSettings) -> dict[str, Any]:
+    """The settings of version 1, and of the later ones those that are in use."""
+    every = settings.model_dump(mode="json")
+    first = {key: every[key] for key in _FIRST_SETTINGS if key in every}
+    return first | settings.model_dump(mode="json", exclude_defaults=True)
+
+
+def oldest_version(data: TokenizerData) -> int:
+    """The first format that can hold `data`, so that older installations open all they can."""
+    for vocabulary in data.vocabularies().values():
+        settings = settings_values(vocabulary.settings) if vocabulary.settings else {}
+        tags = list(tags_of(vocabulary.backend))
+        tags_lead = tags == list(range(len(SPECIAL_TOKENS), len(SPECIAL_TOKENS) + len(tags)))
+        if data.tgt_lang or not tags_lead or settings.keys() - set(_FIRST_SETTINGS):
+            return 2
+    return 1
 
 
 def read_record(config: Any, path: Path) -> tuple[Record, Settings | None]:

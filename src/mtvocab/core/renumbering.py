@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from mtvocab._support.arrays import Counts
 from mtvocab.core.backend import merges_of, tokens_of, with_tokens
-from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.core.vocabulary import ROLES, Role, TokenizerData, Vocabulary
+from mtvocab.errors import MtvocabError, UsageError
 from mtvocab.specials import UNK_ID
 
 
@@ -20,26 +21,25 @@ def renumbered(
     return grown(Vocabulary(backend, original_ids=list(old_ids), token_counts=counts))
 
 
-def grown(vocabulary: Vocabulary) -> Vocabulary:
+def grown(vocabulary: Vocabulary, size: int | None = None) -> Vocabulary:
     """Account for tokens that were appended: each leads to the old `<unk>`, and never occurred."""
-    size, ids = vocabulary.backend.get_vocab_size(), vocabulary.original_ids
+    size, ids = size or vocabulary.backend.get_vocab_size(), vocabulary.original_ids
     counts = {name: np.pad(n, (0, size - len(n))) for name, n in vocabulary.token_counts.items()}
     ids = ids and ids + [ids[UNK_ID]] * (size - len(ids))
     return replace(vocabulary, original_ids=ids, token_counts=counts)
 
 
 def without(vocabulary: Vocabulary, dropped: Collection[int]) -> Vocabulary:
-    """Close the gaps that `dropped` leave. Nothing that stays may be built from them.
+    """Close the gaps that `dropped` leave.
 
     A dropped token's occurrences go to its two parts.
     """
     backend, dropped = vocabulary.backend, set(dropped)
     ids, tokens = backend.get_vocab(), tokens_of(backend)
-    merges = {merge: ids["".join(merge)] for merge in merges_of(backend)}
-    undone = [(id_, ids[left], ids[right]) for (left, right), id_ in merges.items()]
-    counts = undo_merges(vocabulary.token_counts, [m for m in undone if m[0] in dropped])
+    merges = {(a, b): (ids[a + b], ids[a], ids[b]) for a, b in merges_of(backend)}
+    counts = undo_merges(vocabulary.token_counts, [m for m in merges.values() if m[0] in dropped])
     kept = [id_ for id_ in range(len(tokens)) if id_ not in dropped]
-    remaining = [merge for merge, id_ in merges.items() if id_ not in dropped]
+    remaining = [merge for merge, involved in merges.items() if dropped.isdisjoint(involved)]
     new = renumbered(with_tokens(backend, [tokens[id_] for id_ in kept], remaining), kept, counts)
     return replace(
         vocabulary, backend=new.backend, original_ids=kept, token_counts=new.token_counts
@@ -61,3 +61,32 @@ def undo_merges(
             counts[right] += counts[id_]
             counts[id_] = 0
     return {language: np.array(counts, np.int64) for language, counts in by_language.items()}
+
+
+def require_editable(backend: Tokenizer) -> None:
+    plain = isinstance(backend.model, models.BPE) and not backend.model.continuing_subword_prefix
+    if not plain or backend.pre_tokenizer is None:
+        raise MtvocabError(
+            f"This {type(backend.model).__name__} model is no plain BPE over words, so it cannot "
+            "be edited. Train a new vocabulary, and carry the model over with adapt_model."
+        )
+
+
+def role_to_edit(data: TokenizerData, side: Role | None) -> Role:
+    if side is None and not data.separate_target:
+        return "src"
+    if side is None or side not in ROLES:
+        raise UsageError("Say which vocabulary to edit: side is 'src' or 'tgt'.")
+    if not data.separate_target:
+        raise UsageError("The vocabulary is joint, so an edit reaches both sides. Leave side out.")
+    return side
+
+
+def edited(data: TokenizerData, role: Role, new: Vocabulary) -> TokenizerData:
+    """`data` with one vocabulary replaced. The other's `original_ids` lead to itself."""
+    if not data.separate_target:
+        return replace(data, source=new)
+    other = data.target if role == "src" else data.source
+    other = replace(other, original_ids=list(range(other.backend.get_vocab_size())))
+    source, target = (new, other) if role == "src" else (other, new)
+    return replace(data, source=source, separate_target=target)

@@ -40,6 +40,7 @@ class TokenizerData:
     separate_target: Vocabulary | None = None
     template: Template = "bos_eos"  # of the source
     options: Mapping[str, Any] = field(default_factory=dict)  # for `transformers`
+    tgt_lang: str | None = None  # whose tag starts a source, unless a call names another
 
     @property
     def target(self) -> Vocabulary:

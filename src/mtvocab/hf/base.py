@@ -1,32 +1,35 @@
-"""What the two tokenizer classes add to the stock one: our saving, loading and decoding."""
+"""What the two tokenizer classes add to the stock one: one owner, our files and our decoding."""
 
+import inspect
 import os
-from collections.abc import Mapping
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
-from weakref import WeakKeyDictionary
+from typing import Any, ClassVar, Self
 
 from tokenizers import Tokenizer
-from transformers import PreTrainedTokenizerFast
-from transformers.tokenization_utils_base import LARGE_INTEGER
+from transformers import BatchEncoding, PreTrainedTokenizerFast
+from transformers.utils.generic import to_py_obj
 
 from mtvocab import specials
 from mtvocab.analysis.vocabulary import vocabulary_table
-from mtvocab.codec.decoding import decode_rows
+from mtvocab.codec.decoding import Decoder
 from mtvocab.core import folder
-from mtvocab.core.backend import Merge, Template, deep_copy, merges_of, tokens_of, view
+from mtvocab.core.backend import Merge, Template, merges_of, tags_of, tokens_of
 from mtvocab.core.renumbering import grown
-from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.corpora import not_text
 from mtvocab.display.segmentation import Segmentation, segment
-from mtvocab.errors import MtvocabError, UsageError, quote, suggest
+from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats.loading import load
+from mtvocab.hf import options, stock
+from mtvocab.hf.owner import Owner
 
 PathLike = str | os.PathLike[str]
 
-# Kept outside the instances: a lazy attribute would change their `datasets` fingerprint.
-_LOOKUPS: WeakKeyDictionary[object, tuple[dict[str, int], dict[int, str]]] = WeakKeyDictionary()
+_CALL_KEYWORDS = {
+    *inspect.signature(PreTrainedTokenizerFast._encode_plus).parameters,
+    "sanitize_control_tokens",
+}
 
 
 class BaseTokenizer(PreTrainedTokenizerFast):
@@ -40,115 +43,172 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         **{f"target_{name}": f"{folder.TARGET}/{name}" for name in folder.FILES},
     }
 
-    def _install(
-        self, vocabulary: Vocabulary, template: Template, options: Mapping[str, Any]
-    ) -> None:
-        """Become `vocabulary`.
+    _KEYWORDS: ClassVar[tuple[str, ...]] = ()  # that `load` takes, beside those of `transformers`
+    _template: Template = "bos_eos"
+    _owner: Owner
+
+    def _configure(self, given: Mapping[str, Any], known: Sequence[str] = ()) -> None:
+        """Set the options of `transformers`, once there is an `_owner`.
 
         `datasets` hashes our `__dict__`, so it holds no path and nothing that is made lazily.
         """
-        for key in options.keys() - set(folder.HF_OPTIONS):
-            raise UsageError(f"{key} is not an option. {suggest(key, folder.HF_OPTIONS)}")
+        kept = options.accepted(given, self._template, [*self._KEYWORDS, *known])
+        vars(self).pop("SPECIAL_TOKENS_ATTRIBUTES", None)  # or named tokens would be listed twice
         PreTrainedTokenizerFast.__init__(
-            self,
-            tokenizer_object=view(vocabulary.backend, template),
-            split_special_tokens=True,
-            **specials.SPECIAL_ROLES,
-            **options,
+            self, split_special_tokens=True, **specials.SPECIAL_ROLES, **kept
         )
-        self.init_kwargs = {}  # `_options` reads the current values instead
-        _LOOKUPS.pop(self, None)
-        self._template = template
-        self._origin = {f.name: getattr(vocabulary, f.name) for f in fields(Vocabulary)[1:]}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._backend.encode_special_tokens = True  # a pickled backend forgets this
-
-    @property
-    def _backend(self) -> Tokenizer:
-        return self.backend_tokenizer
-
-    def _require_trained(self) -> None:
-        if len(self) == len(self.SPECIAL_TOKENS):
-            raise MtvocabError(
-                "This tokenizer is not trained yet. Call tok.train(sentences), "
-                "or open a saved one with JointBPETokenizer.load(path)."
-            )
-
-    def _options(self) -> dict[str, Any]:
-        """The `transformers` settings that differ from the defaults."""
-        values = {key: getattr(self, key) for key in folder.HF_OPTIONS}
-        if values["model_max_length"] > LARGE_INTEGER:
-            del values["model_max_length"]
-        return {k: v for k, v in values.items() if v and v != getattr(BaseTokenizer, k, None)}
-
-    def _vocabulary(self) -> Vocabulary:
-        self._require_trained()
-        return grown(Vocabulary(deep_copy(self._backend), **self._origin))
+        self.init_kwargs = {}  # `options_of` reads the current values instead
 
     def _data(self) -> TokenizerData:
-        return TokenizerData(self._vocabulary(), None, self._template, self._options())
+        raise NotImplementedError
 
     @classmethod
     def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
         raise NotImplementedError
 
+    def _is_trained(self) -> bool:
+        return bool(self.vocab_size > len(self.SPECIAL_TOKENS))
+
+    def _require_trained(self) -> None:
+        if not self._is_trained():
+            raise MtvocabError(
+                "This tokenizer is not trained yet. Call tok.train(sentences), "
+                "or open a saved one with JointBPETokenizer.load(path)."
+            )
+
     # The vocabulary
 
     @property
+    def _tokenizer(self) -> Tokenizer:
+        return self._owner.backend
+
+    @_tokenizer.setter
+    def _tokenizer(self, backend: Tokenizer) -> None:
+        self._owner.backend = backend
+
+    @property
+    def backend_tokenizer(self) -> Tokenizer:
+        """The `tokenizers.Tokenizer`. An edit reaches every call, dataset and saved file."""
+        return self._owner.lend(self._template)
+
+    @property
     def token_to_id(self) -> dict[str, int]:
-        return self._lookups()[0]
+        """Every token's ID, in ID order."""
+        return self._owner.derived(_token_to_id)
 
     @property
     def id_to_token(self) -> dict[int, str]:
-        return self._lookups()[1]
-
-    def _lookups(self) -> tuple[dict[str, int], dict[int, str]]:
-        if self not in _LOOKUPS or len(_LOOKUPS[self][0]) != len(self):  # tokens can be added
-            by_id = dict(enumerate(tokens_of(self._backend)))
-            _LOOKUPS[self] = {token: id_ for id_, token in by_id.items()}, by_id
-        return _LOOKUPS[self]
+        """Every ID's token."""
+        return self._owner.derived(_id_to_token)
 
     @property
     def merges(self) -> list[Merge]:
-        return merges_of(self._backend)
+        """The pairs that BPE joins, in the order in which it tries them."""
+        return merges_of(self._tokenizer)
 
     @property
     def original_ids(self) -> list[int] | None:
-        """After an import or a conversion, each ID's old ID (that of `<unk>` for a new piece)."""
-        ids: list[int] | None = self._origin["original_ids"]
-        return ids and ids + [ids[self.unk_id]] * (len(self) - len(ids))
+        """After an import or an edit, each ID's old ID (that of `<unk>` for a new token)."""
+        return grown(self._owner.origin, len(self)).original_ids
+
+    # Edits
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        name = key.removesuffix("_id")
+        if options.is_fixed(name):
+            by_id = name != key and value is not None
+            token = self.convert_ids_to_tokens(value) if by_id else value
+            options.require_fixed(name, token, self._template)
+            if name not in (*specials.SPECIAL_ROLES, "split_special_tokens"):
+                return
+        super().__setattr__(key, value)  # type: ignore[no-untyped-call]
+        if key in self.SPECIAL_TOKENS_ATTRIBUTES or key == "extra_special_tokens":
+            # Loading would give them IDs, so they get those now.
+            self.add_tokens(self._unnumbered(self.all_special_tokens), special_tokens=True)
+
+    @property
+    def add_bos_token(self) -> bool:
+        return self._template == "bos_eos"
+
+    @property
+    def add_eos_token(self) -> bool:
+        return self._template != "bare"
+
+    def _unnumbered(self, tokens: Sequence[Any]) -> list[Any]:
+        return [token for token in tokens if self._tokenizer.token_to_id(str(token)) is None]
+
+    def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        # Added again, a special token would match text, and a tag would stop matching it.
+        reserved = {*self.SPECIAL_TOKENS, *tags_of(self._tokenizer).values()}
+        tokens = [token for token in new_tokens if str(token) not in reserved]
+        special = [t for t in tokens if special_tokens or getattr(t, "special", False)]
+        if new := [str(token) for token in self._unnumbered(special)]:
+            warn(
+                f"{quote(new)}: no text ever gives the ID of a special token, and it comes on top "
+                "of vocab_size. For a token that text gives, use language_tags or symbols."
+            )
+        if ordinary := [str(token) for token in tokens if token not in special]:
+            warn(
+                f"{quote(ordinary)}: decoding cannot restore the spaces around an added token. "
+                "Use symbols for placeholders and markup, and extend for new words."
+            )
+        self._owner.forget_derived()
+        return super()._add_tokens(tokens, special_tokens)
 
     # Text to IDs and back
 
-    def _encode_plus(self, text: Any, *args: Any, **kwargs: Any) -> Any:
+    def _encode_plus(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:  # type: ignore[override]
+        if kwargs.pop("tgt_lang", None):
+            raise MtvocabError("tgt_lang tags a source, so it needs TranslationTokenizer(tok).")
+        self._check_call(text, text_pair, kwargs)
+        return stock.encode_with(self._owner.view(), self, text, text_pair, **kwargs)
+
+    def _check_call(self, text: Any, text_pair: Any, keywords: Mapping[str, Any]) -> None:
         self._require_trained()
         check_texts(text)
-        return super()._encode_plus(text, *args, **kwargs)
+        if isinstance(text_pair, bool):
+            raise MtvocabError(
+                "The second argument is a second text. "
+                f"Pass the flag by name: add_special_tokens={text_pair}."
+            )
+        for key in keywords.keys() - _CALL_KEYWORDS:
+            warn(f"{key} means nothing to this tokenizer, and changes no ID.")
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        return int(self._owner.view(self._template).num_special_tokens_to_add(pair))
+
+    def _decoder(self) -> Decoder:
+        self._require_trained()
+        return self._owner.derived(Decoder)
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> Any:
-        """Text without special tokens or language tags. -100 counts as padding."""
-        return super().decode(token_ids, skip_special_tokens, **kwargs)
+        """Text without special tokens or language tags. -100 counts as padding.
+
+        Rows of IDs give a list of texts.
+        """
+        ids = _listed(token_ids["input_ids"] if isinstance(token_ids, Mapping) else token_ids)
+        ids = [ids] if isinstance(ids, int) else ids
+        if ids and not isinstance(_listed(ids[0]), int):
+            return self._decoder().decode_rows([_listed(row) for row in ids], skip_special_tokens)
+        return self._decoder().decode_rows([to_py_obj(ids)], skip_special_tokens)[0]
 
     def batch_decode(
         self, sequences: Any, skip_special_tokens: bool = True, *args: Any, **kwargs: Any
     ) -> list[str]:
-        return super().batch_decode(sequences, skip_special_tokens, *args, **kwargs)
+        """`decode` for each row."""
+        texts = self.decode(sequences, skip_special_tokens) if len(sequences) else []
+        return [texts] if isinstance(texts, str) else texts
 
-    def _decode(self, token_ids: Any, skip_special_tokens: bool = True, *_: Any, **__: Any) -> str:
-        self._require_trained()
-        ids = token_ids["input_ids"] if isinstance(token_ids, dict) else token_ids
-        rows = [[ids] if isinstance(ids, int) else ids]
-        return decode_rows(self._backend, rows, skip_special_tokens=skip_special_tokens)[0]
+    def _decode(self, token_ids: Any, skip_special_tokens: bool = True, *_: Any, **__: Any) -> Any:
+        return self.decode(token_ids, skip_special_tokens)
 
     def show(self, text: str) -> Segmentation:
         """The pieces of `text` with their IDs: in colour in a notebook, as a table elsewhere."""
-        return segment(self._vocabulary().backend, text)
+        self._require_trained()
+        return segment(self._owner.view(), text)
 
     def _repr_html_(self) -> str | None:
-        trained = len(self) > len(self.SPECIAL_TOKENS)
-        return vocabulary_table(self._data()).html() if trained else None
+        return vocabulary_table(self._data()).html() if self._is_trained() else None
 
     # Files
 
@@ -173,6 +233,8 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         """Like `save`, but leaves the name `config.json` to the model."""
         if filename_prefix:
             raise MtvocabError("Nothing can load files with a filename_prefix. Use another folder.")
+        if save_format not in (None, "hf"):
+            raise MtvocabError(f"save_format cannot be {quote(save_format)}. See export_tokenizer.")
         path = Path(save_directory) / folder.TOKENIZER
         files = folder.save(self._data(), path, summary=False)
         if push_to_hub:
@@ -180,10 +242,30 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return tuple(map(str, files))
 
     @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Like `load`, but also for a name on the Hub."""
+        path = Path(pretrained_model_name_or_path)
+        if kwargs.get("subfolder") and path.is_dir():  # so that a missing one is named
+            path /= kwargs.pop("subfolder")
+            return super().from_pretrained(path, **kwargs) if path.is_dir() else cls.load(path)
+        return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+
+    @classmethod
     def _from_pretrained(cls, files: Any, name: Any, *_: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        # The stock code would rebuild the pipeline from the vocabulary alone.
-        options = {key: kwargs[key] for key in kwargs.keys() & {*folder.HF_OPTIONS, "source_eos"}}
-        return cls.load(files.get("tokenizer_file") or files.get("vocab_file") or name, **options)
+        meant = options.from_pretrained_keywords(kwargs, cls._KEYWORDS)
+        return cls.load(files.get("tokenizer_file") or files.get("vocab_file") or name, **meant)
+
+
+def _token_to_id(backend: Tokenizer) -> dict[str, int]:
+    return {token: id_ for id_, token in enumerate(tokens_of(backend))}
+
+
+def _id_to_token(backend: Tokenizer) -> dict[int, str]:
+    return dict(enumerate(tokens_of(backend)))
+
+
+def _listed(ids: Any) -> Any:
+    return ids if isinstance(ids, list) else to_py_obj(ids)
 
 
 def check_texts(text: Any, name: str = "text") -> None:

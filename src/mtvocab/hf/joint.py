@@ -4,18 +4,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from mtvocab._support.progress import announce
-from mtvocab.core.folder import HF_OPTIONS
+from mtvocab.core.backend import deep_copy
 from mtvocab.core.pipeline import build_backend, recognise
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.inputs import Texts, as_corpora
-from mtvocab.errors import MtvocabError, UsageError, suggest
-from mtvocab.hf.base import BaseTokenizer
+from mtvocab.errors import MtvocabError, warn
+from mtvocab.hf.editing import Editable
+from mtvocab.hf.options import options_of
+from mtvocab.hf.owner import Owner
 from mtvocab.settings import Settings
 from mtvocab.training.balance import Balance
 from mtvocab.training.train import count_for_training, train, warn_if_small
 
 
-class JointBPETokenizer(BaseTokenizer):
+class JointBPETokenizer(Editable):
     """A BPE tokenizer with `<pad>` 0, `<unk>` 1, `<bos>` 2 and `<eos>` 3.
 
     >>> tok = JointBPETokenizer(vocab_size=11)
@@ -40,18 +42,35 @@ class JointBPETokenizer(BaseTokenizer):
         unicode_form: Literal["nfc", "nfkc", "none"] = "nfc",
         word_marker: Literal["prefix", "suffix"] = "prefix",
         split_punctuation: bool | None = None,
+        split_digits: bool = False,
         byte_fallback: bool = False,
         character_coverage: float = 1.0,
-        language_tags: Sequence[str] = (),
+        required_characters: Iterable[str] = (),
+        max_token_length: int | None = None,
+        language_tags: Sequence[str] | Literal["auto"] = (),
+        symbols: Sequence[str] = (),
         exact: bool = False,
         **options: Any,
     ) -> None:
-        given = locals()
-        for key in options.keys() - set(HF_OPTIONS):
-            known = [*Settings.model_fields, *HF_OPTIONS]
-            raise UsageError(f"{key} is not an option. {suggest(key, known)}")
-        settings = Settings.parse({key: given[key] for key in Settings.model_fields}).resolved()
-        self._install(Vocabulary(build_backend(Settings()), settings), "bos_eos", options)
+        settings = {
+            "vocab_size": vocab_size,
+            "min_frequency": min_frequency,
+            "lowercase": lowercase,
+            "unicode_form": unicode_form,
+            "word_marker": word_marker,
+            "split_punctuation": split_punctuation,
+            "split_digits": split_digits,
+            "byte_fallback": byte_fallback,
+            "character_coverage": character_coverage,
+            "required_characters": required_characters,
+            "max_token_length": max_token_length,
+            "language_tags": language_tags,
+            "symbols": symbols,
+            "exact": exact,
+        }
+        untrained = build_backend(Settings())
+        self._owner = Owner(Vocabulary(untrained, Settings.parse(settings).resolved()))
+        self._configure(options, known=list(settings))
 
     @classmethod
     def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
@@ -61,13 +80,25 @@ class JointBPETokenizer(BaseTokenizer):
                 "TranslationTokenizer.load; its .source and .target are JointBPETokenizers."
             )
         tok = cls.__new__(cls)
-        tok._install(data.source, "bos_eos", {**data.options, **options})
+        tok._owner = Owner(data.source)
+        tok._configure({**data.options, **options})
         return tok
+
+    def _data(self) -> TokenizerData:
+        self._require_trained()
+        return TokenizerData(self._owner.snapshot(), options=options_of(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_origin" in state:  # pickled by the first release
+            del state["_framing"]
+            backend = deep_copy(state.pop("_tokenizer"))
+            state["_owner"] = Owner(Vocabulary(backend, **state.pop("_origin")))
+        vars(self).update(state)
 
     @property
     def min_frequency(self) -> int | None:
         """`None` for a tokenizer whose files do not say."""
-        settings: Settings | None = self._origin["settings"]
+        settings = self._owner.origin.settings
         return settings.min_frequency if settings else None
 
     def train(
@@ -81,35 +112,46 @@ class JointBPETokenizer(BaseTokenizer):
     ) -> None:
         """Learn the vocabulary in place, reading `texts` once.
 
-        `texts` is an iterable of sentences, a `Path` or a list of them, a `Dataset` or an
-        `IterableDataset` (with `columns`, unless it has a `translation` column), or a mapping from
-        language to sentences or paths. `weights` and `temperature` balance the languages.
+        `texts` is an iterable of sentences, a `Path` or a list of them, a `Dataset`, an
+        `IterableDataset` or a Spark `DataFrame` (with `columns`, unless it has a `translation`
+        column), or a mapping from language to sentences or paths. `weights` and `temperature`
+        balance the languages.
         """
         balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
-        sides = count_for_training(as_corpora(texts, columns), balance, progress=verbose)
-        vocabulary = train(sides, self._settings(), balance, progress=verbose)
-        self._install(vocabulary, "bos_eos", self._options())
+        if self._is_trained():
+            warn(
+                "Training again replaces every token, so no model that was trained with the old "
+                "ones will fit. To add to a vocabulary and keep its IDs, use extend."
+            )
+        languages = count_for_training(as_corpora(texts, columns), balance, progress=verbose)
+        vocabulary = train(languages, self._settings(), balance, progress=verbose)
+        options, self._owner = options_of(self), Owner(vocabulary)
+        self._configure(options)
         if verbose:
-            sentences = sum(side.sentences or 0 for side in sides.values())
+            size, lines = len(self), sum(counts.sentences or 0 for counts in languages.values())
             how = "thinned" if vocabulary.thinned else "full"
-            announce(f"Learned {len(self):,} tokens from the {how} counts of {sentences:,} lines.")
+            announce(f"Learned {size:,} tokens from the {how} counts of {lines:,} lines.")
         warn_if_small(vocabulary)
 
     def train_new_from_iterator(  # type: ignore[override]
-        self, text_iterator: Iterable[str | Sequence[str]], vocab_size: int, length: Any = None
+        self,
+        text_iterator: Iterable[str | Sequence[str]],
+        vocab_size: int,
+        length: Any = None,
+        **others: Any,
     ) -> Self:
         """A new tokenizer with these settings. The stock method would bypass our guarantees."""
+        if given := [key for key, value in others.items() if value is not None]:
+            raise MtvocabError(
+                f"{given[0]} cannot be used here: the special tokens and the trainer are fixed. "
+                "Train a JointBPETokenizer(language_tags=[...], symbols=[...]) instead."
+            )
         settings = self._settings().resolved(vocab_size=vocab_size)
-        tok = type(self)(**dict(settings), **self._options())
+        tok = type(self)(**dict(settings), **options_of(self))
         batches = ([item] if isinstance(item, str) else item for item in text_iterator)
         tok.train(text for batch in batches for text in batch)
         return tok
 
     def _settings(self) -> Settings:
-        settings: Settings | None = self._origin["settings"]
-        return (
-            settings
-            or Settings.part_of(
-                recognise(self._backend) or Settings(), vocab_size=len(self)
-            ).resolved()
-        )
+        text = recognise(self._tokenizer) or Settings()
+        return self._owner.origin.settings or Settings.part_of(text, vocab_size=len(self))

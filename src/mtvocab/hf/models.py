@@ -1,17 +1,11 @@
 """The settings of a Marian or Bart model that must agree with the tokenizer."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from mtvocab.errors import MtvocabError
-from mtvocab.specials import BOS_ID, EOS_ID, PAD_ID
+from mtvocab.specials import BOS_ID, EOS_ID, MODEL_TOKEN_IDS, PAD_ID, SPECIAL_TOKENS, UNK_ID
 
-_TOKEN_IDS = {
-    "pad_token_id": PAD_ID,
-    "bos_token_id": BOS_ID,
-    "eos_token_id": EOS_ID,
-    "decoder_start_token_id": BOS_ID,
-    "forced_eos_token_id": EOS_ID,
-}
 _OPTIONAL = ("bos_token_id", "forced_eos_token_id")
 
 
@@ -19,20 +13,55 @@ def model_config(source_size: int, target_size: int | None) -> dict[str, Any]:
     """`target_size` is `None` for a joint vocabulary."""
     config = {"vocab_size": source_size, "decoder_vocab_size": target_size or source_size}
     separate = {"share_encoder_decoder_embeddings": False} if target_size else {}
-    return config | _TOKEN_IDS | separate
+    return config | MODEL_TOKEN_IDS | separate
 
 
 def check_model(model: Any, source_size: int, target_size: int | None) -> None:
     if not hasattr(model, "get_decoder") or not model.config.is_encoder_decoder:
         raise MtvocabError(f"Expected an encoder-decoder model, not a {type(model).__name__}.")
-    problems = []
+    unfit = list(_architecture_problems(model))
+    problems = [*unfit, *_config_problems(model, target_size or source_size)]
+    if not unfit:
+        problems += _layer_problems(model, source_size, target_size)
+    if problems:
+        remedy = "Use Marian or Bart, and build" if unfit else "Build"
+        raise MtvocabError(
+            "\n- ".join(["The model does not fit this tokenizer:", *problems])
+            + f"\n{remedy} its config with **pair.model_config()."
+        )
+
+
+def _architecture_problems(model: Any) -> Iterator[str]:
+    import torch
+
+    name = type(model).__name__
+    parts = model.get_encoder(), model.get_decoder()
+    if not all(hasattr(part, "get_input_embeddings") for part in parts):
+        yield f"{name} hides the embeddings of its encoder and decoder, so they cannot be checked"
+    shift = getattr(model, "prepare_decoder_input_ids_from_labels", None)
+    ids = [getattr(model.config, key, None) for key in ("pad_token_id", "decoder_start_token_id")]
+    if (
+        shift
+        and ids == [PAD_ID, BOS_ID]
+        and shift(torch.tensor([[UNK_ID, EOS_ID]]))[0, 0] != BOS_ID
+    ):
+        yield f"{name} starts its decoder from <eos> in training, but from <bos> in generation"
+
+
+def _config_problems(model: Any, target_size: int) -> Iterator[str]:
     for owner in ("config", "generation_config"):
-        settings = getattr(model, owner, None)
-        for key, wanted in _TOKEN_IDS.items() if settings else ():
+        if (settings := getattr(model, owner, None)) is None:
+            continue
+        for key, wanted in MODEL_TOKEN_IDS.items():
             found = getattr(settings, key, None)
             if found not in (wanted, [wanted]) and not (found is None and key in _OPTIONAL):
-                problems.append(f"{owner}.{key} is {found}, but should be {wanted}")
+                yield f"{owner}.{key} is {found}, but should be {wanted}"
+        forced = getattr(settings, "forced_bos_token_id", None)
+        if forced is not None and not len(SPECIAL_TOKENS) <= forced < target_size:
+            yield f"{owner}.forced_bos_token_id is {forced}, which no label starts with: unset it"
 
+
+def _layer_problems(model: Any, source_size: int, target_size: int | None) -> Iterator[str]:
     encoder, decoder = (
         m.get_input_embeddings() for m in (model.get_encoder(), model.get_decoder())
     )
@@ -43,17 +72,12 @@ def check_model(model: Any, source_size: int, target_size: int | None) -> None:
     }
     for name, (layer, size) in layers.items():
         if layer is not None and len(layer.weight) != size:
-            problems.append(f"{name} has {len(layer.weight)} rows, but there are {size} tokens")
+            yield f"{name} has {len(layer.weight)} rows, but there are {size} tokens"
         # An embedding never learns the row that it was built to pad with.
         if getattr(layer, "padding_idx", None) not in (None, PAD_ID):
-            problems.append(f"{name} pads with row {layer.padding_idx}, but should with {PAD_ID}")
+            yield f"{name} pads with row {layer.padding_idx}, but should with {PAD_ID}"
     if target_size and encoder.weight is decoder.weight:
-        problems.append(
+        yield (
             "encoder and decoder share one embedding, but the vocabularies are separate "
             "(Bart always shares it; use Marian)"
-        )
-    if problems:
-        raise MtvocabError(
-            "\n- ".join(["The model does not fit this tokenizer:", *problems])
-            + "\nBuild its config with **pair.model_config()."
         )

@@ -1,57 +1,31 @@
 """A source and a target vocabulary as one Hugging Face tokenizer, in the training format."""
 
 import copy
-import functools
+import random
+from dataclasses import replace
 from typing import Any, Self
 
-from tokenizers import models
+from tokenizers import Tokenizer, models
 from transformers import BatchEncoding
 
-from mtvocab._support.threads import in_new_thread
-from mtvocab.core.vocabulary import TokenizerData, data_of
-from mtvocab.errors import MtvocabError, quote
-from mtvocab.hf.base import BaseTokenizer, check_texts
+from mtvocab.codec.decoding import Decoder
+from mtvocab.codec.dropout import DropoutSampler, check_dropout
+from mtvocab.core.backend import deep_copy, post_processor, tags_of
+from mtvocab.core.tags import find_tag
+from mtvocab.core.vocabulary import Role, TokenizerData, data_of
+from mtvocab.errors import MtvocabError, warn
+from mtvocab.hf import stock
+from mtvocab.hf.adapting import adapt_model
+from mtvocab.hf.base import check_texts
+from mtvocab.hf.editing import Editable
 from mtvocab.hf.joint import JointBPETokenizer
 from mtvocab.hf.models import check_model, model_config
-from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
+from mtvocab.hf.options import options_of
+from mtvocab.hf.owner import Owner
+from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID, UNK_TOKEN
 
 
-class _Framed(BaseTokenizer):
-    """One side in the training format: BPE-dropout if it is on, and never an empty row."""
-
-    def _encode_plus(
-        self, text: Any, *args: Any, return_tensors: Any = None, **kwargs: Any
-    ) -> BatchEncoding:
-        encode = functools.partial(super()._encode_plus, text, *args, **kwargs)
-        # Rust keeps a random generator for each thread. Forked DataLoader workers would inherit
-        # the main thread's, and draw the same numbers in every epoch.
-        batch: BatchEncoding = in_new_thread(encode) if self._dropout else encode()
-        single = not batch["input_ids"] or isinstance(batch["input_ids"][0], int)
-        columns = {key: [value] if single else value for key, value in batch.items()}
-        self._finish_rows(columns, kwargs)
-        return batch.convert_to_tensors(return_tensors, prepend_batch_axis=single)
-
-    def _finish_rows(self, columns: dict[str, Any], kwargs: dict[str, Any]) -> None:
-        raise NotImplementedError
-
-    @property
-    def _dropout(self) -> float:
-        return getattr(self._backend.model, "dropout", None) or 0.0
-
-
-class _Labels(_Framed):
-    """Target + `<eos>`, padded with what the loss ignores."""
-
-    def __init__(self, data: TokenizerData) -> None:
-        self._install(data.target, "eos", data.options)
-
-    def _finish_rows(self, columns: dict[str, Any], kwargs: dict[str, Any]) -> None:
-        for row in columns["input_ids"]:
-            if PAD_ID in row:
-                row[:] = [IGNORED_LABEL if id_ == PAD_ID else id_ for id_ in row]
-
-
-class TranslationTokenizer(_Framed):
+class TranslationTokenizer(Editable):
     """What a `Seq2SeqTrainer` gets as its `processing_class`.
 
     >>> tok = JointBPETokenizer(vocab_size=11)
@@ -59,13 +33,19 @@ class TranslationTokenizer(_Framed):
     >>> TranslationTokenizer(tok)("low", text_target="lot")
     {'input_ids': [10, 7], 'attention_mask': [1, 1], 'labels': [10, 6, 3]}
 
-    Give one tokenizer for a joint vocabulary, or two. They are copied, as `source` and `target`.
-    Inherited members mean the source, except `decode` and `batch_decode`. `source_eos=True` ends
-    the source with `<eos>` too. `options` are those of `transformers`, such as `model_max_length`.
+    Give one tokenizer for a joint vocabulary, or two. They are copied, as `source` and `target`,
+    and an edit of either reaches the pair. Inherited members mean the source, except `decode` and
+    `batch_decode`. `source_eos=True` ends the source with `<eos>` too. `tgt_lang` starts every
+    source with that language's tag. `options` are those of `transformers`, such as
+    `model_max_length`.
     """
 
     source: JointBPETokenizer
     target: JointBPETokenizer
+
+    _KEYWORDS = ("source_eos", "tgt_lang")
+    _dropout = 0.0
+    _tgt_lang: str | None = None
 
     def __init__(
         self,
@@ -73,41 +53,75 @@ class TranslationTokenizer(_Framed):
         target: JointBPETokenizer | None = None,
         *,
         source_eos: bool = False,
+        tgt_lang: str | None = None,
         **options: Any,
     ) -> None:
         data = data_of(source)
         if target is not None and target is not source:
-            data = TokenizerData(data.source, data_of(target).target, options=data.options)
-        self._assemble(data, source_eos, options)
+            data = replace(data, separate_target=data_of(target).target)
+        self._assemble(data, source_eos, tgt_lang, options)
 
     @classmethod
     def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
+        if "source_eos" in options:  # it overrides what a stock tokenizer saved
+            kept = {k: v for k, v in data.options.items() if not k.startswith("add_")}
+            data = replace(data, options=kept)
+        source_eos = options.pop("source_eos", data.template == "eos")
         pair = cls.__new__(cls)
-        pair._assemble(data, options.pop("source_eos", data.template == "eos"), options)
+        pair._assemble(data, source_eos, options.pop("tgt_lang", data.tgt_lang), options)
         return pair
 
-    def _assemble(self, data: TokenizerData, source_eos: bool, options: dict[str, Any]) -> None:
-        self._install(data.source, "eos" if source_eos else "bare", {**data.options, **options})
+    def _assemble(
+        self, data: TokenizerData, source_eos: bool, tgt_lang: str | None, options: dict[str, Any]
+    ) -> None:
         self.source = self.target = JointBPETokenizer._from_data(TokenizerData(data.source))
         if data.separate_target:
             self.target = JointBPETokenizer._from_data(TokenizerData(data.target))
-        self._labels = _Labels(TokenizerData(data.target, options=self._label_options()))
-
-    def _label_options(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _SHARED_WITH_LABELS}
-
-    def __setattr__(self, key: str, value: Any) -> None:
-        super().__setattr__(key, value)  # type: ignore[no-untyped-call]
-        if key in _SHARED_WITH_LABELS and "_labels" in self.__dict__:
-            setattr(self._labels, key, value)
+        self._template = "eos" if source_eos else "bare"
+        self._configure({**data.options, **options})
+        self.tgt_lang = tgt_lang
 
     def _data(self) -> TokenizerData:
-        target = None if self.target is self.source else self.target._vocabulary()
-        return TokenizerData(self._vocabulary(), target, self._template, self._options())
+        self._refuse_backend_dropout()
+        source = self.source._data().source
+        target = None if self.target is self.source else self.target._data().source
+        return TokenizerData(source, target, self._template, options_of(self), self.tgt_lang)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_origin" in state:  # pickled by the first release, with copies of the backends
+            del state["_origin"], state["_labels"]
+            state["_dropout"] = getattr(state.pop("_tokenizer").model, "dropout", None) or 0.0
+            state["_template"] = state.pop("_framing")
+        vars(self).update(state)
+
+    @property
+    def _owner(self) -> Owner:  # type: ignore[override]
+        return self.source._owner
+
+    def _decoder(self) -> Decoder:
+        return self.target._decoder()
 
     @property
     def source_eos(self) -> bool:
+        """Whether the source ends in `<eos>`, as the labels do."""
         return self._template == "eos"
+
+    @property
+    def tgt_lang(self) -> str | None:
+        """The language whose tag starts every source, unless a call names another."""
+        return self._tgt_lang
+
+    @tgt_lang.setter
+    def tgt_lang(self, language: str | None) -> None:
+        self._tag(language)
+        self._tgt_lang = language
+
+    def _tag(self, language: str | None) -> tuple[str, int] | None:
+        if language is None:
+            return None
+        tags = self._owner.derived(tags_of)
+        id_ = find_tag(tags, language)
+        return tags[id_], id_
 
     def __call__(
         self,
@@ -119,6 +133,7 @@ class TranslationTokenizer(_Framed):
     ) -> BatchEncoding:
         """`input_ids` and `attention_mask` from `text`, and `labels` from `text_target`.
 
+        `tgt_lang="fr"` starts each source with the tag for French, which truncation keeps.
         With `text_target` alone, the labels come as `input_ids`, as in `transformers`.
         """
         target_length = kwargs.pop("max_target_length", None)
@@ -134,71 +149,105 @@ class TranslationTokenizer(_Framed):
 
         check_texts(text_target, "text_target")
         if text is not None:
-            pretokenized = kwargs.get("is_split_into_words", False)
-            sources, targets = _size(text, pretokenized), _size(text_target, pretokenized)
-            if sources != targets:
-                raise MtvocabError(
-                    f"Sources and targets do not pair up: text is {sources}, "
-                    f"but text_target is {targets}. Give one target for each source."
-                )
+            _require_paired(text, text_target, kwargs.get("is_split_into_words", False))
         limit = {"max_length": target_length} if target_length else {}
-        labels = self._labels(text_target, text_pair_target, **kwargs | limit)
+        labels = super().__call__(text_target, text_pair_target, role="tgt", **kwargs | limit)
         if text is None:
             return labels
         batch = super().__call__(text, text_pair, **kwargs)
         batch["labels"] = labels["input_ids"]
         return batch
 
-    def _finish_rows(self, columns: dict[str, Any], kwargs: dict[str, Any]) -> None:
-        """Give an empty source an `<eos>`: a model cannot attend to nothing."""
-        if not kwargs.get("add_special_tokens", True):
-            return
-        left = (kwargs.get("padding_side") or self.padding_side) == "left"
-        place = slice(-1, None) if left else slice(1)
-        for index, row in enumerate(columns["input_ids"]):
-            if not any(row):
-                for key, value in _LONE_EOS.items():
-                    if key in columns:
-                        columns[key][index][place] = [value]
+    def _encode_plus(  # type: ignore[override]
+        self, text: Any, text_pair: Any = None, *, role: Role = "src", **kwargs: Any
+    ) -> BatchEncoding:
+        tensors, tag = kwargs.pop("return_tensors", None), kwargs.pop("tgt_lang", self.tgt_lang)
+        self._check_call(text, text_pair, kwargs)
+        self._refuse_backend_dropout()
+        owner = self.source._owner if role == "src" else self.target._owner
+        backend, special = owner.view(), kwargs.pop("add_special_tokens", True)
+        if self._dropout:
+            backend, text, kwargs = self._sampled(owner, text, text_pair, kwargs)
+        # As part of the template, the tag is out of truncation's reach.
+        template = (self._template if role == "src" else "eos") if special else "bare"
+        backend.post_processor = post_processor(template, self._tag(tag) if role == "src" else None)
+        batch = stock.encode_with(backend, self, text, text_pair, **kwargs)
 
-    def _decode(self, *args: Any, **kwargs: Any) -> str:
-        return self.target._decode(*args, **kwargs)
+        single = not batch["input_ids"] or isinstance(batch["input_ids"][0], int)
+        columns = {k: [v] if single and k != "length" else v for k, v in batch.items()}
+        if role == "tgt":
+            _ignore_padding(columns["input_ids"])
+        elif special:
+            _fill_empty_rows(columns, kwargs.get("padding_side") or self.padding_side)
+        return batch.convert_to_tensors(tensors, prepend_batch_axis=single)
 
-    def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
-        if "source" in self.__dict__:
-            for other in [self.source, *[self._labels] * (self.target is self.source)]:
-                other._add_tokens(new_tokens, special_tokens)
-        return super()._add_tokens(new_tokens, special_tokens)
+    def _sampled(
+        self, owner: Owner, text: Any, text_pair: Any, kwargs: dict[str, Any]
+    ) -> tuple[Tokenizer, Any, dict[str, Any]]:
+        """A call with dropout, as one in which the text is already cut into its tokens."""
+        if text_pair or kwargs.get("is_split_into_words") or kwargs.get("return_offsets_mapping"):
+            warn("With offsets, split words or a second text, dropout does not follow the seed.")
+            backend = deep_copy(owner.backend)
+            backend.model.dropout = self._dropout
+            return backend, text, kwargs
+        sampler, (tokens, lookup) = owner.derived(DropoutSampler), owner.derived(_token_lookup)
+        rows = [
+            [tokens[id_] for id_ in sampler.sample(line, self._dropout, random.random)]
+            for line in ([text] if isinstance(text, str) else text)
+        ]
+        sampled = rows[0] if isinstance(text, str) else rows
+        return Tokenizer(lookup), sampled, kwargs | {"is_split_into_words": True}
+
+    def _refuse_backend_dropout(self) -> None:
+        if any(getattr(s._tokenizer.model, "dropout", None) for s in (self.source, self.target)):
+            raise MtvocabError(
+                "Dropout on the backend's model would reach neither the labels nor encode_dataset. "
+                "Set it back to None, and use pair.with_dropout(p)."
+            )
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        return super().num_special_tokens_to_add(pair) + (1 if self.tgt_lang else 0)
 
     def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Any:
         raise MtvocabError(
             "Train JointBPETokenizers, then make a new TranslationTokenizer of them."
         )
 
+    def _sizes(self) -> tuple[int, int | None]:
+        return len(self), None if self.target is self.source else len(self.target)
+
     def model_config(self) -> dict[str, Any]:
         """The token IDs and vocabulary sizes, as keywords for `MarianConfig` or `BartConfig`."""
-        return model_config(len(self), None if self.target is self.source else len(self.target))
+        return model_config(*self._sizes())
 
     def check_model(self, model: Any) -> None:
         """Raise an error that names each ID and size of `model` that does not fit."""
-        check_model(model, len(self), None if self.target is self.source else len(self.target))
+        check_model(model, *self._sizes())
+
+    def adapt_model(self, model: Any, old: "TranslationTokenizer") -> Any:
+        """Make `model`, which was trained with `old`, fit this tokenizer. In place; returns it.
+
+        A token that both have keeps its rows. A new one starts from the mean of its old pieces'
+        rows. Make the optimizer afterwards: its state belongs to the old matrices.
+        """
+        return adapt_model(model, data_of(old), self._data())
 
     def with_dropout(self, p: float) -> Self:
         """A copy that skips each merge with probability `p`, afresh in every call.
 
-        Use it for the training split only. It cannot be seeded, and it is never data.
+        It draws from Python's `random`, which `transformers.set_seed` seeds. Use it for the
+        training split only. It is never saved.
         """
-        if not isinstance(p, int | float) or not 0 <= p <= 1:
-            raise MtvocabError(f"Dropout is a probability from 0 to 1, not {quote(p)}. Try 0.1.")
+        check_dropout(p, self.source._tokenizer, self.target._tokenizer)
         pair = copy.deepcopy(self)
-        for model in (pair._backend.model, pair._labels._backend.model):
-            if not isinstance(model, models.BPE):
-                raise MtvocabError(f"A {type(model).__name__} model has no merges to drop.")
-            model.dropout = p or None
+        pair._dropout = p
         return pair
 
 
-_SHARED_WITH_LABELS = ("model_max_length", "padding_side", "truncation_side")
+class _Labels:
+    """Pickles of the first release name this class."""
+
+
 _LONE_EOS = {
     "input_ids": EOS_ID,
     "attention_mask": 1,
@@ -208,6 +257,35 @@ _LONE_EOS = {
 }
 
 
-def _size(text: Any, pretokenized: bool) -> str:
-    single = isinstance(text, str) or (pretokenized and all(isinstance(w, str) for w in text))
-    return "one sentence" if single else f"a list of {len(text)}"
+def _fill_empty_rows(columns: dict[str, Any], padding_side: str) -> None:
+    """Give an empty source an `<eos>`: a model cannot attend to nothing."""
+    place = slice(-1, None) if padding_side == "left" else slice(1)
+    for index, row in enumerate(columns["input_ids"]):
+        if not any(row):
+            for key in columns.keys() & _LONE_EOS.keys():
+                columns[key][index][place] = [_LONE_EOS[key]]
+            if "length" in columns:
+                columns["length"][index] = len(row)
+
+
+def _ignore_padding(rows: list[list[int]]) -> None:
+    for row in rows:
+        if PAD_ID in row:
+            row[:] = [IGNORED_LABEL if id_ == PAD_ID else id_ for id_ in row]
+
+
+def _token_lookup(backend: Tokenizer) -> tuple[dict[int, str], models.WordLevel]:
+    ids = backend.get_vocab()
+    return {id_: token for token, id_ in ids.items()}, models.WordLevel(ids, UNK_TOKEN)
+
+
+def _require_paired(text: Any, text_target: Any, pretokenized: bool) -> None:
+    def size(text: Any) -> str:
+        single = isinstance(text, str) or (pretokenized and all(isinstance(w, str) for w in text))
+        return "one sentence" if single else f"a list of {len(text)}"
+
+    if size(text) != size(text_target):
+        raise MtvocabError(
+            f"Sources and targets do not pair up: text is {size(text)}, "
+            f"but text_target is {size(text_target)}. Give one target for each source."
+        )

@@ -1,8 +1,8 @@
-"""The symbols that merging starts from, chosen from the full counts and never by hash order.
+"""The characters that merging starts from, chosen from the full counts and never by hash order.
 
-A symbol is a character, or with the suffix marker also a character at the end of a word.
-BpeTrainer would number the second kind in hash order, and IDs break ties between merges. So it
-never sees a suffix: a spare character stands in for each word-final symbol.
+With the suffix marker, a character at the end of a word is another one. BpeTrainer would number
+those in hash order, and IDs break ties between merges. So it never sees a suffix: a spare
+character stands in for each word-final one.
 """
 
 import sys
@@ -22,55 +22,59 @@ from mtvocab.training.piece_counts import END
 _FINAL = sys.maxunicode + 1  # added to the code point of a word's last character
 
 
-def symbols_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
-    """The symbols of all pieces end to end, and how many each piece has."""
+def characters_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
+    """The characters of all pieces end to end, and how many each piece has."""
     text = concatenated(pieces).as_py()
-    symbols = code_points(text)
+    points = code_points(text)
     lengths = pc.utf8_length(pieces).to_numpy()
     if END in text:
-        is_end = symbols == ord(END)
-        symbols = (symbols + np.roll(is_end, -1) * np.uint32(_FINAL))[~is_end]
+        is_end = points == ord(END)
+        points = (points + np.roll(is_end, -1) * np.uint32(_FINAL))[~is_end]
         lengths = lengths - is_end[np.cumsum(lengths) - 1]
-    return symbols, lengths
+    return points, lengths
 
 
-def count_symbols(parts: Iterable[WordCounts]) -> Counts:
+def count_characters(parts: Iterable[WordCounts]) -> Counts:
     totals = np.zeros(2 * _FINAL, np.int64)
     for pieces, counts in parts:
         for start, stop in byte_spans(pieces, 256 << 10):
-            symbols, lengths = symbols_of(pieces[start:stop])
-            np.add.at(totals, symbols, np.repeat(counts[start:stop], lengths))
+            points, lengths = characters_of(pieces[start:stop])
+            np.add.at(totals, points, np.repeat(counts[start:stop], lengths))
     return totals
 
 
 class Alphabet:
-    """The commonest symbols that together reach `character_coverage`; ties go by code point."""
+    """The commonest characters that together reach `character_coverage`; ties go by code point."""
 
-    def __init__(self, counts: Counts, settings: Settings) -> None:
+    def __init__(self, counts: Counts, settings: Settings, *, needs_text: bool = True) -> None:
         seen = np.flatnonzero(counts)
-        if not len(seen):
+        if needs_text and not len(seen):
             raise MtvocabError("There is no text to train on: the input is empty or blank.")
-        if settings.character_coverage < 1:
+        if len(seen) and settings.character_coverage < 1:
             ranked = seen[np.argsort(-counts[seen], kind="stable")]
             covered = np.cumsum(counts[ranked])
             needed = np.searchsorted(covered, settings.character_coverage * covered[-1]) + 1
             marker = [ord(WORD_START)] if settings.word_marker == "prefix" else []
             seen = np.union1d(ranked[:needed], marker).astype(np.int64)
+        required = set("".join(map(settings.normalized, settings.required_characters)))
+        points = [ord(char) for char in required - set(settings.symbols) if char.strip()]
+        places = (0, _FINAL) if settings.word_marker == "suffix" else (0,)
+        seen = np.union1d(seen, np.add.outer(points, places)).astype(np.int64)
 
         inner, final = seen[seen < _FINAL], seen[seen >= _FINAL]
         spare = np.setdiff1d(np.arange(_FINAL - len(seen), _FINAL), inner)[: len(final)]
         self.characters = [chr(point) for point in (*inner, *spare)]
         self._spellings = {
-            int(stand_in): chr(symbol - _FINAL) + WORD_END
-            for stand_in, symbol in zip(spare, final, strict=True)
+            int(stand_in): chr(point - _FINAL) + WORD_END
+            for stand_in, point in zip(spare, final, strict=True)
         }
-        # A symbol outside the alphabet becomes a space, so that no merge reaches across it.
+        # A character outside the alphabet becomes a space, so that no merge reaches across it.
         self._code_points = np.full(2 * _FINAL, ord(" "), np.uint32)
         self._code_points[inner], self._code_points[final] = inner, spare
 
     def for_trainer(self, pieces: pa.Array) -> list[str]:
-        symbols, lengths = symbols_of(pieces)
-        text = self._code_points[symbols].tobytes().decode("utf-32-le")
+        points, lengths = characters_of(pieces)
+        text = self._code_points[points].tobytes().decode("utf-32-le")
         ends = np.cumsum(lengths).tolist()
         return [text[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
 

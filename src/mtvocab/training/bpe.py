@@ -4,8 +4,10 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from mtvocab._support.arrays import WordCounts
@@ -13,7 +15,7 @@ from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import in_new_thread
 from mtvocab.core.backend import Merge, merges_of
 from mtvocab.errors import MtvocabError
-from mtvocab.training.alphabet import Alphabet, symbols_of
+from mtvocab.training.alphabet import characters_of
 
 MAX_PAIR_COUNT = 2**31 - 1  # the trainer's counter is an i32
 _STRING_LENGTH = 2000
@@ -21,8 +23,23 @@ _PARALLELISM = "TOKENIZERS_PARALLELISM"
 _ENVIRONMENT = threading.Lock()
 
 
+class TrainerAlphabet(Protocol):
+    """The characters that the trainer sees, each of which stands for a token."""
+
+    characters: list[str]
+
+    def for_trainer(self, pieces: pa.Array) -> list[str]: ...
+
+    def spell(self, token: str) -> str: ...
+
+
 def learn_merges(
-    pieces: WordCounts, alphabet: Alphabet, *, most: int, min_frequency: int, progress: bool
+    pieces: WordCounts,
+    alphabet: TrainerAlphabet,
+    most: int,
+    min_frequency: int,
+    longest: int | None,
+    progress: bool,
 ) -> list[Merge]:
     """Up to `most` merges, from a stream in which each piece occurs as often as its count says."""
     _refuse_overflow(pieces)
@@ -34,6 +51,7 @@ def learn_merges(
         min_frequency=min_frequency,
         initial_alphabet=alphabet.characters,
         show_progress=False,
+        max_token_length=longest and longest + 1,  # its limit is exclusive
     )
     over = threading.Event()
     merging = contextlib.ExitStack()
@@ -96,12 +114,12 @@ def _repeat(words: Sequence[str], counts: Sequence[int]) -> Iterator[str]:
 def _refuse_overflow(pieces: WordCounts) -> None:
     if pieces.counts.sum() * 256 <= MAX_PAIR_COUNT:
         return
-    symbols, lengths = symbols_of(pieces.words)
+    points, lengths = characters_of(pieces.words)
     weights = np.repeat(pieces.counts, lengths)
     if weights.sum() <= MAX_PAIR_COUNT:
         return
-    weights[np.cumsum(lengths) - 1] = 0  # a piece's last symbol starts no pair
-    _, pair = np.unique(symbols.astype(np.int64) << 32 | np.roll(symbols, -1), return_inverse=True)
+    weights[np.cumsum(lengths) - 1] = 0  # a piece's last character starts no pair
+    _, pair = np.unique(points.astype(np.int64) << 32 | np.roll(points, -1), return_inverse=True)
     if (most := int(np.bincount(pair, weights).max())) > MAX_PAIR_COUNT:
         raise MtvocabError(
             f"A pair of characters occurs {most:,} times, and the trainer can count only to "

@@ -39,29 +39,35 @@ class LanguageCounts:
 
 
 def count_words(
-    sources: Sequence[Corpus], *, apart: Collection[str] = (), progress: bool = False
+    corpora: Sequence[Corpus], *, apart: Collection[str] = (), progress: bool = False
 ) -> dict[str, LanguageCounts]:
-    """Count each language. The sources named in `apart` are also counted on their own."""
-    languages = {language: LanguageCounts() for source in sources for language in source.languages}
+    """Count each language. The corpora named in `apart` are also counted on their own."""
+    languages = {language: LanguageCounts() for corpus in corpora for language in corpus.languages}
 
     def blocks() -> Iterator[tuple[Corpus, str, pa.Array]]:
-        for source in sources:
-            for block in source.blocks:
-                for language, lines in zip(source.languages, block, strict=True):
-                    yield source, language, lines
+        for corpus in corpora:
+            for block in corpus.blocks if corpus.counted is None else ():
+                for language, lines in zip(corpus.languages, block, strict=True):
+                    yield corpus, language, lines
 
     def count(item: tuple[Corpus, str, pa.Array]) -> tuple[Corpus, str, pa.Array, WordCounts]:
         return *item, count_block(item[2])
 
-    sizes = [source.size for source in sources]
+    def add(corpus: Corpus, language: str, words: WordCounts, lines: int, first: pa.Array) -> None:
+        counts = languages[language]
+        counts.add(words, corpus.name if corpus.name in apart else None)
+        counts.sentences = (counts.sentences or 0) + lines
+        counts.samples += first[: SAMPLE_LINES - len(counts.samples)].to_pylist()
+
+    sizes = [corpus.size for corpus in corpora]
     total = None if None in sizes else sum(filter(None, sizes))
     with progress_bar("Counting words", total=total, show=progress) as bar:
-        for source, language, lines, part in map_ahead(count, blocks()):
-            counts = languages[language]
-            counts.add(part, source.name if source.name in apart else None)
-            counts.sentences = (counts.sentences or 0) + len(lines)
-            counts.samples += lines[: SAMPLE_LINES - len(counts.samples)].to_pylist()
+        for corpus, language, lines, part in map_ahead(count, blocks()):
+            add(corpus, language, part, len(lines), lines)
             bar.update(text_bytes(lines))
+    for corpus in corpora:
+        for column, words, sentences, samples in corpus.counted or ():
+            add(corpus, corpus.languages[column], words, sentences, pa.array(samples, pa.string()))
     return languages
 
 

@@ -2,16 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import Counts, WordCounts
-from mtvocab.codec.bulk import BulkEncoder, containing, encode_pieces, weighted_counts
-from mtvocab.codec.splitter import Splitter
+from mtvocab._support.arrays import Counts, WordCounts, containing
+from mtvocab._support.progress import progress_bar
+from mtvocab.codec.bulk import BulkEncoder, encode_pieces, weighted_counts
+from mtvocab.codec.splitter import AnySplitter, Splitter
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, WORD_END
 from mtvocab.training.tally import Tally
@@ -25,8 +26,10 @@ _SHORT_RUNS = re.compile(f".{{1,{MAX_PIECE_LENGTH}}}{END}?")
 class PieceCounts:
     """The pieces of some counted words, which serve first for training and then for frequencies."""
 
-    def __init__(self, words: Tally, settings: TextSettings) -> None:
-        self._settings, self._splitter = settings, Splitter(settings)
+    def __init__(
+        self, words: Tally, settings: TextSettings, splitter: AnySplitter | None = None
+    ) -> None:
+        self._settings, self._splitter = settings, splitter or Splitter(settings)
         self._pieces, self._tagged_words = Tally(), Tally()
         for part in words:
             if settings.language_tags:
@@ -37,12 +40,11 @@ class PieceCounts:
 
     def _split(self, part: WordCounts) -> WordCounts:
         pieces = self._splitter.split(part.words)
-        return WordCounts(
-            pieces.flatten(), np.repeat(part.counts, pieces.value_lengths().to_numpy())
-        )
+        counts = np.repeat(part.counts, pieces.value_lengths().to_numpy())
+        return WordCounts(pieces.flatten(), counts)
 
     def for_training(self) -> Iterator[WordCounts]:
-        """Without language tags, and cut where no merge may reach. Pieces can repeat."""
+        """Without tags and symbols, and cut where no merge may reach. Pieces can repeat."""
         tags = sorted(self._settings.language_tags, key=len, reverse=True)
         tag = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, tags))})(?!\w)")
         untagged = (
@@ -55,6 +57,9 @@ class PieceCounts:
         starts_reserved = re.compile(f"(?={'|'.join(reserved)})")
 
         for pieces, counts in itertools.chain(self._pieces, untagged):
+            if self._settings.symbols:
+                is_symbol = pc.is_in(pieces, pa.array(self._settings.symbols))
+                pieces, counts = WordCounts(pieces, counts).where(~np.asarray(is_symbol))
             risky = containing(pieces, ["<", *tags])
             risky |= pc.binary_length(pieces).to_numpy() > MAX_PIECE_LENGTH
             if self._settings.word_marker == "suffix":
@@ -69,11 +74,21 @@ class PieceCounts:
         totals = np.zeros(size := backend.get_vocab_size(), np.int64)
         for pieces, counts in self._pieces:
             totals += weighted_counts(encode_pieces(backend, pieces), counts, size)
-        if self._settings.language_tags:
-            encoder = BulkEncoder(backend)
-            for words, counts in self._tagged_words:
-                totals += weighted_counts(encoder.encode(words), counts, size)
+        for words, counts in self._tagged_words:
+            if len(words):
+                totals += weighted_counts(BulkEncoder(backend).encode(words), counts, size)
         return totals
+
+
+def count_tokens(
+    languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool
+) -> dict[str, Counts]:
+    totals = {}
+    with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:
+        for name, pieces in languages.items():
+            totals[name] = pieces.token_counts(backend)
+            bar.update()
+    return totals
 
 
 def _cut(piece: str, starts_reserved: re.Pattern[str]) -> list[str]:

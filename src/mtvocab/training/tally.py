@@ -1,5 +1,6 @@
 """Counts of strings that add up exactly, in bounded memory: what does not fit goes to disk."""
 
+import contextlib
 import shutil
 import tempfile
 import weakref
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from mtvocab._support.arrays import WordCounts
 from mtvocab._support.threads import map_ahead
+from mtvocab.errors import MtvocabError
 
 MAX_WORDS_IN_MEMORY = 2_000_000
 MAX_BYTES_IN_MEMORY = 64 << 20
@@ -99,10 +101,11 @@ class Tally:
         self._total, self._spills = summed([]), self._spills + 1
 
     def _partition(self, number: int) -> Path:
-        if self._folder is None:
-            self._folder = Path(tempfile.mkdtemp(prefix="mtvocab-"))
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        (self._folder / str(number)).mkdir(exist_ok=True)
+        with _naming_tmpdir():
+            if self._folder is None:
+                self._folder = Path(tempfile.mkdtemp(prefix="mtvocab-"))
+                weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+            (self._folder / str(number)).mkdir(exist_ok=True)
         return self._folder / str(number)
 
 
@@ -129,8 +132,19 @@ def _compacted(partition: Path) -> WordCounts:
 
 def _write(part: WordCounts, path: Path) -> None:
     batch = pa.record_batch(list(part), names=WordCounts._fields)
-    with pa.ipc.new_file(str(path), batch.schema) as writer:
+    with _naming_tmpdir(), pa.ipc.new_file(str(path), batch.schema) as writer:
         writer.write_batch(batch)
+
+
+@contextlib.contextmanager
+def _naming_tmpdir() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MtvocabError(
+            f"{tempfile.gettempdir()}: the word counts do not fit in memory, and cannot be written "
+            f"here ({error}). Make room, or point TMPDIR at a larger disk."
+        ) from None
 
 
 def _read(path: Path) -> WordCounts:

@@ -5,22 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
-
-from mtvocab._support.arrays import WordCounts
-from mtvocab._support.progress import progress_bar
+from mtvocab.codec.splitter import Splitter
 from mtvocab.core.backend import Merge
 from mtvocab.core.pipeline import build_backend
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.settings import Settings
-from mtvocab.training import tally, thinning
-from mtvocab.training.alphabet import Alphabet, count_symbols
+from mtvocab.settings import AUTO_TAGS, Settings, tags_for
+from mtvocab.training.alphabet import Alphabet, count_characters
 from mtvocab.training.balance import Balance
-from mtvocab.training.bpe import learn_merges
 from mtvocab.training.counting import LanguageCounts, count_words
-from mtvocab.training.piece_counts import PieceCounts
+from mtvocab.training.merging import merge_pieces, weighted_pieces
+from mtvocab.training.piece_counts import count_tokens
 from mtvocab.training.tally import Tally
 from mtvocab.training.thinning import UNIT
 
@@ -41,11 +37,11 @@ class TooSmall(MtvocabError):
 
 
 def count_for_training(
-    sources: Sequence[Corpus], balance: Balance, *, progress: bool
+    corpora: Sequence[Corpus], balance: Balance, *, progress: bool
 ) -> dict[str, LanguageCounts]:
-    languages = [language for source in sources for language in source.languages]
-    apart = balance.corpora(languages, [source.name for source in sources])
-    return count_words(sources, apart=apart, progress=progress)
+    languages = [language for corpus in corpora for language in corpus.languages]
+    apart = balance.corpora(languages, [corpus.name for corpus in corpora])
+    return count_words(corpora, apart=apart, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -89,79 +85,32 @@ def learn(
     languages: Mapping[str, LanguageCounts], settings: Settings, balance: Balance, *, progress: bool
 ) -> tuple[Learned, Vocabulary]:
     """The merges, and the vocabulary with its frequencies in each language."""
-    settings = settings.resolved()
-    by_language, weighted = {}, Tally()
-    with progress_bar(
-        "Splitting words", total=len(languages), unit=" languages", show=progress
-    ) as bar:
-        for name, language in languages.items():
-            by_language[name] = PieceCounts(language.words, settings)
-            bar.update()
-        for name, corpus, multiplier in balance.multipliers(languages):
-            pieces = (
-                PieceCounts(languages[name].corpora[corpus], settings)
-                if corpus
-                else by_language[name]
-            )
-            for part in pieces.for_training():
-                weighted.add(WordCounts(part.words, part.counts * multiplier))
-
-    learned = _learn_merges(weighted, settings, progress)
-    vocabulary, token_counts = learned.vocabulary(), {}
-    with progress_bar(
-        "Counting tokens", total=len(languages), unit=" languages", show=progress
-    ) as bar:
-        for name, pieces in by_language.items():
-            token_counts[name] = pieces.token_counts(vocabulary.backend)
-            bar.update()
-    return learned, replace(
-        vocabulary, token_counts=token_counts, corpus=_describe(languages, balance)
-    )
+    auto = settings.language_tags == AUTO_TAGS
+    settings = settings.resolved(language_tags=tags_for(languages)) if auto else settings.resolved()
+    splitter = Splitter(settings)
+    by_language, pieces = weighted_pieces(languages, settings, splitter, balance, progress=progress)
+    learned = _learn_merges(pieces, settings, progress)
+    vocabulary = learned.vocabulary()
+    counts = count_tokens(by_language, vocabulary.backend, progress=progress)
+    corpus = describe_corpus(languages, balance)
+    return learned, replace(vocabulary, token_counts=counts, corpus=corpus)
 
 
 def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
-    symbol_counts = count_symbols(pieces)
-    alphabet = Alphabet(symbol_counts, settings)
+    counts = count_characters(pieces)
+    alphabet, size = Alphabet(counts, settings), int(counts.sum())
     base = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
     room = settings.vocab_size - len(base)
     if room < 0:
         raise TooSmall(settings.vocab_size, len(settings.reserved_tokens), len(alphabet.characters))
-
-    def merge(step: int, min_frequency: int, keep: int = 0) -> list[Merge]:
-        stream = thinning.thin(pieces, step, keep=keep)
-        pa.default_memory_pool().release_unused()
-        return learn_merges(
-            stream, alphabet, most=room, min_frequency=min_frequency, progress=progress
-        )
-
-    wanted, characters = settings.min_frequency, int(symbol_counts.sum())
-    step = UNIT if settings.exact else thinning.choose_step(pieces, characters, settings.vocab_size)
-    if step == UNIT:
-        merges = merge(step, wanted)
-    else:
-        # A thinned count is an estimate, so trust it only well clear of the user's threshold.
-        merges = merge(step, max(2, min(wanted, math.ceil(2 * wanted * UNIT / step))))
-        if len(merges) < room:
-            # The threshold decides the size. A pair reaches it in this stream if, and only if,
-            # it does in the text.
-            step = max(UNIT, step // 4)
-            merges = merge(step, wanted, keep=max(wanted, 1))
-        if pieces.on_disk:
-            warn(
-                f"The text has over {tally.MAX_WORDS_IN_MEMORY:,} distinct words (or "
-                f"{tally.MAX_BYTES_IN_MEMORY >> 20} MiB of them), so they were counted on disk. "
-                "Thinning pruned the rarest before merging; the alphabet and the token "
-                "frequencies still come from all of them."
-            )
-    return Learned(settings, base, merges, step > UNIT, math.ceil(characters / UNIT))
+    merges, thinned = merge_pieces(
+        pieces, alphabet, settings, characters=size, room=room, progress=progress
+    )
+    return Learned(settings, base, merges, thinned, math.ceil(size / UNIT))
 
 
-def _describe(
-    languages: Mapping[str, LanguageCounts], balance: Balance
-) -> dict[str, dict[str, Any]]:
-    corpus: dict[str, dict[str, Any]] = {
-        name: language.sizes() for name, language in languages.items()
-    }
+def describe_corpus(languages: Mapping[str, LanguageCounts], balance: Balance) -> dict[str, Any]:
+    corpus: dict[str, Any] = {name: counts.sizes() for name, counts in languages.items()}
     for name, weight in balance.language_weights(languages).items():
         own = {key: balance.weights[key] for key in languages[name].corpora}
         if weight != 1 or own:

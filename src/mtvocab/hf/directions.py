@@ -1,0 +1,51 @@
+"""Which columns of a dataset translate into which, and the tag that says so."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Literal
+
+import pyarrow as pa
+from tokenizers import Tokenizer
+
+from mtvocab.core.backend import tags_of
+from mtvocab.core.tags import code_of, find_tag
+from mtvocab.corpus.records import NESTED, fields_of
+from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.hf.pairs import Direction
+
+Directions = Sequence[tuple[str, str]] | Literal["all"]
+
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+
+
+def directions_of(wanted: Directions, source: Tokenizer, schema: pa.Schema) -> list[Direction]:
+    tags = tags_of(source)
+    if wanted == "all":
+        wanted = list(itertools.permutations(_languages(schema, tags), 2))
+    pairs = [] if isinstance(wanted, str) else list(wanted)
+    if not pairs or not all(isinstance(p, tuple | list) and len(p) == 2 for p in pairs):
+        raise MtvocabError(
+            f"directions is 'all' or a list of pairs, such as [('de', 'en')], not {quote(wanted)}."
+        )
+    if not tags and len({tgt for _, tgt in pairs}) == 1:  # into one language needs no tag
+        return [Direction(src, tgt) for src, tgt in pairs]
+    by_language = {tgt: find_tag(tags, tgt) for tgt in dict.fromkeys(tgt for _, tgt in pairs)}
+    return [Direction(src, tgt, by_language[tgt]) for src, tgt in pairs]
+
+
+def _languages(schema: pa.Schema, tags: dict[int, str]) -> list[str]:
+    """Those of a `translation` column, or else the columns of text that have a tag."""
+    if nested := fields_of(schema).get(NESTED):
+        return list(nested)
+    text = [field.name for field in schema if field.type in _TEXT]
+    known = {*tags.values(), *map(code_of, tags.values())}
+    languages, others = [c for c in text if c in known], [c for c in text if c not in known]
+    if len(languages) < 2:
+        raise MtvocabError(
+            f"directions='all' needs two or more columns that are named for a language tag, but "
+            f"the columns are {quote(text, 200)} and the tags {quote(list(tags.values()), 200)}. "
+            "Rename the columns, or train with language_tags='auto'."
+        )
+    if others:
+        warn(f"directions='all' leaves out the columns {quote(others)}, which have no tag.")
+    return languages

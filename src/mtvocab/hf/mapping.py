@@ -1,0 +1,156 @@
+"""Run a `PairEncoder` over a `Dataset` or a stream, and say what it found."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from datasets.fingerprint import Hasher
+
+from mtvocab.core.backend import tags_of
+from mtvocab.core.tags import code_of
+from mtvocab.corpus.records import fields_of, locate
+from mtvocab.errors import MtvocabError, warn
+from mtvocab.hf.pairs import FLAWS, TEXTS, Flaw, PairEncoder
+from mtvocab.hf.resampling import resampled
+from mtvocab.specials import UNK_ID
+
+_BATCH_ROWS = 100_000
+_STREAM_ROWS = 10_000
+_UNKNOWN_RATE_LIMIT = 0.01
+
+
+def text_schema(dataset: Any) -> pa.Schema:
+    """The columns as a reader of the rows sees them."""
+    if (transformed := _transformed(dataset)) or not dataset.features:
+        rows = [dataset[0]] if transformed else list(dataset.with_format(None).take(1))
+        return pa.Table.from_pylist(rows).schema
+    return dataset.features.arrow_schema
+
+
+def _transformed(dataset: Any) -> bool:
+    return isinstance(dataset, datasets.Dataset) and dataset.format["type"] == "custom"
+
+
+def map_dataset(dataset: datasets.Dataset, encoder: PairEncoder, place: str) -> datasets.Dataset:
+    if not len(dataset):
+        raise MtvocabError(f"{place}: there are no rows to encode. Leave this split out.")
+    view, transformed = dataset.format, _transformed(dataset)
+
+    def encode(table: pa.Table, rows: list[int]) -> pa.Table:
+        texts = None
+        if transformed:
+            seen = view["format_kwargs"]["transform"](table.select(view["columns"]).to_pydict())
+            fields = {key: row if isinstance(row := v[0], dict) else () for key, v in seen.items()}
+            texts = pa.table({top: seen[top] for top in _tops(encoder, fields, place)})
+        return encoder.encode(table, place, rows[0], texts)
+
+    encoded = dataset.with_format("arrow").map(
+        encode,
+        batched=True,
+        with_indices=True,
+        batch_size=max(_BATCH_ROWS // len(encoder.directions), 1),
+        writer_batch_size=_BATCH_ROWS,
+        new_fingerprint=Hasher.hash([dataset._fingerprint, encoder.key()]),
+        desc="Encoding",
+    )
+    # Counted from the result, so that a run that hits the cache reports it too.
+    flaws = encoded.data[FLAWS].to_numpy()
+    for flaw, count in _count(flaws).items():
+        _report(encoder, place, flaw, f"{count:,} of {len(flaws):,} pairs")
+    _check_ids(encoded.data, encoder, place)
+    encoded = encoded.remove_columns(FLAWS)
+    if len(rows := encoder.kept(flaws)) < len(flaws):
+        encoded = encoded.select(rows)
+
+    if encoder.dropout:
+        formatted = view["type"] is not None and not transformed
+        encoded = resampled(encoded, encoder)
+        return encoded.with_format(view["type"], **view["format_kwargs"]) if formatted else encoded
+    if encoder.expands and transformed:  # the columns that it was written for are gone
+        return encoded.with_format(None)
+    hidden = set(dataset.column_names) - {*view["columns"], *encoder.outputs}
+    columns = [name for name in encoded.column_names if name not in hidden]
+    return encoded.with_format(
+        view["type"], columns, view["output_all_columns"], **view["format_kwargs"]
+    )
+
+
+def _tops(encoder: PairEncoder, fields: dict[str, Any], place: str) -> set[str]:
+    """The top-level columns that hold the text."""
+    return {locate(column, fields, place)[0] for column in encoder.columns}
+
+
+def map_stream(stream: Any, encoder: PairEncoder, place: str) -> Any:
+    function, features = StreamEncoder(encoder, place), None
+    if stream.features:
+        _tops(encoder, fields_of(schema := stream.features.arrow_schema), place)
+        features = datasets.Features.from_arrow_schema(function(schema.empty_table(), [0]).schema)
+        same = [
+            name for name in features if name in stream.features and name not in encoder.outputs
+        ]
+        features |= {name: stream.features[name] for name in same}
+    encoded = stream.with_format("arrow").map(
+        function,
+        batched=True,
+        with_indices=True,
+        batch_size=max(_STREAM_ROWS // len(encoder.directions), 1),
+        features=features and datasets.Features(features),
+    )
+    return encoded.with_format(stream._formatting and stream._formatting.format_type)
+
+
+@dataclass
+class StreamEncoder:
+    """A class, not a closure, so that spawned DataLoader workers can unpickle it."""
+
+    encoder: PairEncoder
+    place: str
+    found: Counter[Flaw] = field(default_factory=Counter)
+
+    def __call__(self, table: pa.Table, rows: list[int]) -> pa.Table:
+        encoder, before = self.encoder, self.found if rows[0] else Counter()
+        encoded = encoder.encode(table, self.place, rows[0])
+        self.found = before + _count(encoded[FLAWS].to_numpy())
+        # A stream does not say when it ends, so report whenever a number has doubled.
+        for flaw, count in self.found.items():
+            if count.bit_length() > before[flaw].bit_length():
+                total = (rows[-1] + 1) * len(encoder.directions)
+                _report(encoder, self.place, flaw, f"{count:,} of {total:,} pairs so far")
+        if not rows[0]:
+            _check_ids(encoded, encoder, self.place)
+        encoded = encoder.finished(encoded)
+        if not encoder.dropout:
+            return encoded
+        for name, values in encoder.resample(*(encoded[c].to_pylist() for c in TEXTS)).items():
+            index = encoded.schema.get_field_index(name)
+            encoded = encoded.set_column(index, name, pa.array(values, encoded[name].type))
+        return encoded.drop_columns(list(TEXTS))
+
+
+def _count(flaws: np.ndarray) -> Counter[Flaw]:
+    return +Counter({flaw: int(np.count_nonzero(flaws == flaw)) for flaw in Flaw})
+
+
+def _report(encoder: PairEncoder, place: str, flaw: Flaw, amount: str) -> None:
+    verb, reason = encoder.describe(flaw)
+    warn(f"{place}: {verb} {amount}, for {reason}.")
+
+
+def _check_ids(encoded: Any, encoder: PairEncoder, place: str) -> None:
+    if not len(encoded):
+        return
+    for column, side in (("input_ids", "source"), ("labels", "target")):
+        rate = pc.mean(pc.equal(pc.list_flatten(encoded[column]), UNK_ID)).as_py()
+        if rate > _UNKNOWN_RATE_LIMIT:
+            warn(
+                f"{place}: {rate:.1%} of the {side} tokens are <unk>. Check that the sides are not "
+                "swapped; or extend the vocabulary with such text, or train with byte_fallback."
+            )
+    tags, (direction, *_) = tags_of(encoder.source), encoder.directions
+    has_its_tag = direction.tgt in map(code_of, tags.values())
+    if has_its_tag and tags.keys().isdisjoint(encoded["input_ids"][0].as_py()):
+        warn(f"{place}: the sources have no language tag. Pass tgt_lang={direction.tgt!r}.")

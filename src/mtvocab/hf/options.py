@@ -1,0 +1,96 @@
+"""The keywords and attributes of `transformers`: each is kept everywhere, or refused."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from transformers import PreTrainedTokenizerFast
+from transformers.tokenization_utils_base import LARGE_INTEGER
+
+from mtvocab.core.backend import Template
+from mtvocab.core.folder import HF_OPTIONS, NAMED_TOKENS
+from mtvocab.errors import UsageError, quote, suggest, warn
+from mtvocab.settings import Settings
+from mtvocab.specials import SPECIAL_ROLES
+
+_ALIASES = {"additional_special_tokens": "extra_special_tokens", "max_len": "model_max_length"}
+_FOR_THE_TEMPLATE = (
+    "The class decides which special tokens a sentence gets. For sources that end in <eos>, use "
+    "TranslationTokenizer(tok, source_eos=True); for none, call with add_special_tokens=False."
+)
+_REMEDIES = {
+    **dict.fromkeys(SPECIAL_ROLES, "<pad>, <unk>, <bos> and <eos> are always the IDs 0 to 3."),
+    **dict.fromkeys(("add_bos_token", "add_eos_token", "post_processor"), _FOR_THE_TEMPLATE),
+    "split_special_tokens": "Text stays text. For a token that text can give, use symbols.",
+    "do_lower_case": "Train with lowercase=True instead.",
+    "tokenizer_file": "Give that file as the path to load.",
+}
+# What `from_pretrained` and pipelines pass along, and what changes no ID.
+_HARMLESS = {
+    *("token", "cache_dir", "local_files_only", "trust_remote_code", "use_fast", "legacy"),
+    *("config", "dtype", "torch_dtype", "device_map", "name_or_path", "verbose", "backend"),
+    "clean_up_tokenization_spaces",
+}
+
+
+def fixed_values(template: Template) -> dict[str, Any]:
+    """What cannot be changed, with its one value."""
+    return dict.fromkeys(_REMEDIES) | {
+        **SPECIAL_ROLES,
+        "add_bos_token": template == "bos_eos",
+        "add_eos_token": template != "bare",
+        "split_special_tokens": True,
+    }
+
+
+def require_fixed(key: str, value: Any, template: Template) -> None:
+    wanted = fixed_values(template)[key]
+    if (str(value) if key in SPECIAL_ROLES else value or None) != (wanted or None):
+        raise UsageError(f"{key} cannot be {quote(value)}. {_REMEDIES[key]}")
+
+
+def is_fixed(key: str) -> bool:
+    return key in _REMEDIES
+
+
+def accepted(given: Mapping[str, Any], template: Template, known: Iterable[str]) -> dict[str, Any]:
+    """The keywords for the stock constructor. `known` are the caller's own, for a suggestion."""
+    kept = {}
+    for key, value in given.items():
+        if is_fixed(key):
+            require_fixed(key, value, template)
+        elif _is_kept(key):
+            kept[_ALIASES.get(key, key)] = value
+        else:
+            raise UsageError(f"{key} is not an option. {suggest(key, [*known, *HF_OPTIONS])}")
+    return kept
+
+
+def from_pretrained_keywords(given: Mapping[str, Any], own: Iterable[str]) -> dict[str, Any]:
+    """Those that mean something to us. The stock method takes any, so an unknown one only warns."""
+    meant = {}
+    for key, value in given.items():
+        if is_fixed(key) or _is_kept(key) or key in own:
+            meant[key] = value
+        elif key in Settings.model_fields:
+            raise UsageError(f"{key} is decided in training. Train again, or use extend or shrink.")
+        elif key not in _HARMLESS and not key.startswith("_"):
+            warn(f"{key} means nothing to this tokenizer. {suggest(key, [*own, *HF_OPTIONS])}")
+    return meant
+
+
+def _is_kept(key: str) -> bool:
+    return key in HF_OPTIONS or key in _ALIASES or (key.endswith("_token") and key[0] != "_")
+
+
+def options_of(tokenizer: PreTrainedTokenizerFast) -> dict[str, Any]:
+    """The options that differ from the defaults."""
+    stock = PreTrainedTokenizerFast
+    values = {key: getattr(tokenizer, key) for key in HF_OPTIONS if key != NAMED_TOKENS}
+    values[NAMED_TOKENS] = {
+        name: token
+        for name, token in tokenizer.special_tokens_map.items()
+        if name not in stock.SPECIAL_TOKENS_ATTRIBUTES
+    }
+    if values["model_max_length"] > LARGE_INTEGER:
+        del values["model_max_length"]
+    return {k: v for k, v in values.items() if v and v != getattr(stock, k, None)}

@@ -1,0 +1,76 @@
+"""The one place where a tokenizer's vocabulary lives, however many objects point at it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from tokenizers import Tokenizer
+
+from mtvocab.core.backend import Template, deep_copy, has_template, parse, standardise, view
+from mtvocab.core.renumbering import grown
+from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.errors import MtvocabError
+from mtvocab.settings import Settings
+
+T = TypeVar("T")
+
+
+class Owner:
+    """Copies share the model until somebody gets the means to write to it."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.origin = vocabulary  # what it was before any edit
+        self.backend = view(vocabulary.backend)
+        self._template: Template = "bos_eos"  # what we gave the backend's post-processor
+        self._lent = False
+        self._derived: dict[Callable[[Tokenizer], Any], tuple[object, Any]] = {}
+
+    def lend(self, template: Template) -> Tokenizer:
+        """The backend, for a user who may change it."""
+        if has_template(self.backend, self._template):
+            self.backend = self.backend if self._lent else deep_copy(self.backend)
+            self._template, self._lent = template, True
+            standardise(self.backend, template)
+        self._derived.clear()
+        return self.backend
+
+    def view(self, template: Template = "bos_eos") -> Tokenizer:
+        """A backend for one call."""
+        if not has_template(self.backend, self._template):
+            raise MtvocabError(
+                "The backend's post_processor was replaced, but datasets, saved files and exports "
+                "would not follow it. Put it back, or load the tokenizer again. For sources that "
+                "end in <eos>, use TranslationTokenizer(tok, source_eos=True)."
+            )
+        return view(self.backend, template)
+
+    def snapshot(self) -> Vocabulary:
+        """The vocabulary as it is now, out of reach of later edits."""
+        backend = self.view()
+        return grown(replace(self.origin, backend=deep_copy(backend) if self._lent else backend))
+
+    def derived(self, make: Callable[[Tokenizer], T]) -> T:
+        """`make(backend)`, made again only when the backend has changed."""
+        backend = self.backend
+        parts = (backend.normalizer, backend.pre_tokenizer, backend.decoder) if self._lent else ()
+        state = backend.get_vocab_size(), [part and part.__getstate__() for part in parts]
+        if make not in self._derived or self._derived[make][0] != state:
+            self._derived[make] = state, make(view(backend))
+        return self._derived[make][1]
+
+    def forget_derived(self) -> None:
+        self._derived.clear()
+
+    def __deepcopy__(self, _: object) -> "Owner":
+        return Owner(self.snapshot())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values that no call changes, because `datasets` hashes them."""
+        vocabulary = self.snapshot()
+        settings = vocabulary.settings and vocabulary.settings.model_dump()
+        return vars(vocabulary) | {"backend": vocabulary.backend.to_str(), "settings": settings}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        settings = state["settings"] and Settings.parse(state["settings"])
+        backend = standardise(parse(state["backend"]))
+        Owner.__init__(self, replace(Vocabulary(**state), backend=backend, settings=settings))

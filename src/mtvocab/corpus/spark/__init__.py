@@ -15,11 +15,10 @@ def is_frame(value: object) -> bool:
 
 def frame_corpus(frame: Any, columns: Sequence[str] | None) -> Corpus:
     """Each column is a language. Spark starts to work when the counts are read."""
-    from mtvocab.corpus.spark.columns import NAME, default_columns, text_column
+    from mtvocab.corpus.spark.columns import NAME, default_columns, require_batch, text_column
     from mtvocab.corpus.spark.counting import counted
 
-    if frame.isStreaming:
-        raise MtvocabError(f"{NAME}: a stream has no end. Read the text with spark.read.")
+    require_batch(frame)
     names = tuple(dict.fromkeys(columns or default_columns(frame)))
     texts = [text_column(frame, name) for name in names]
     return Corpus(NAME, names, _OnTheExecutors(), counted=counted(frame, names, texts))

@@ -10,16 +10,21 @@ from mtvocab.errors import MtvocabError
 
 NAME = "DataFrame"
 
-_NULL, _NOT_UTF8, _TOO_LONG = " null", " not UTF-8", " too long"  # unlike any word
-FAULTS = {
-    _NULL: "a null, not a sentence. Drop such rows with frame.dropna(subset=[...]), or fill them.",
-    _NOT_UTF8: "text that is not UTF-8. Convert the files, or filter by is_valid_utf8.",
-    _TOO_LONG: f"a line over the limit of {MAX_LINE_BYTES >> 20} MiB. Split it into sentences.",
-}
+# Each follows "2 rows hold". The space in front also keeps it apart from any word.
+_NULL = " a null, not a sentence. Drop such rows with frame.dropna(subset=[...]), or fill them."
+_NOT_UTF8 = " text that is not UTF-8. Convert the files, or filter by is_valid_utf8."
+_TOO_LONG = f" a line over the limit of {MAX_LINE_BYTES >> 20} MiB. Split it into sentences."
 
 
 def place_of(column: str) -> str:
     return f"{NAME}, column {column!r}"
+
+
+def require_batch(frame: DataFrame) -> None:
+    if frame.isStreaming:
+        raise MtvocabError(
+            f"{NAME}: a stream has no end. Read the text with spark.read, or use foreachBatch."
+        )
 
 
 def default_columns(frame: DataFrame) -> list[str]:
@@ -36,7 +41,7 @@ def default_columns(frame: DataFrame) -> list[str]:
 def text_column(frame: DataFrame, name: str) -> Column:
     """A column of strings that compare byte by byte, whatever its collation."""
     path = locate(name, _fields(frame), NAME)
-    column = frame[".".join(map(quoted, path))]
+    column = frame[".".join(map(_quoted, path))]
     if not isinstance(kind := frame.select(column).schema[0].dataType, StringType):
         raise MtvocabError(
             f"{place_of(name)}: holds {kind.simpleString()}, not sentences. "
@@ -45,13 +50,13 @@ def text_column(frame: DataFrame, name: str) -> Column:
     return column.cast(StringType())
 
 
-def quoted(name: str) -> str:
+def _quoted(name: str) -> str:
     """A name that Spark takes literally, dots and all."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def fault_of(text: Column) -> Column:
-    """A key of `FAULTS`, or null for a sentence."""
+    """What the row holds in place of a sentence, or null if all is well."""
     return (
         sql.when(text.isNull(), _NULL)
         .when(sql.octet_length(text) > MAX_LINE_BYTES, _TOO_LONG)

@@ -13,7 +13,7 @@ from pyspark.sql import functions as sql
 
 from mtvocab._support.arrays import WordCounts
 from mtvocab.corpus.corpora import Counted
-from mtvocab.corpus.spark.columns import FAULTS, fault_of, place_of
+from mtvocab.corpus.spark.columns import fault_of, place_of
 from mtvocab.errors import MtvocabError
 
 PART_BYTES = 16 << 20
@@ -23,6 +23,7 @@ _ASCII_WHITESPACE = r"[ \t\n\x0B\f\r]+"
 
 # No word starts with a space, so lines are counted among the words, as their faults are.
 _LINE = " line"
+_WORD = "word"
 
 
 def counted(frame: DataFrame, names: Sequence[str], texts: Sequence[Column]) -> Iterator[Counted]:
@@ -51,14 +52,14 @@ def _count(frame: DataFrame, texts: Sequence[Column]) -> DataFrame:
 
 def _totals(counts: DataFrame, names: Sequence[str]) -> tuple[dict[int, int], int]:
     """Each column's number of sentences, and the bytes that the counts take. Faults are errors."""
-    kind = sql.when(_is_word(), "").otherwise(counts["word"]).alias("kind")
+    kind = sql.when(_is_word(), _WORD).otherwise(counts["word"]).alias("kind")
     sums = sql.sum("count").alias("rows"), sql.sum(sql.octet_length(_entry())).alias("size")
     totals = counts.groupBy("column", kind).agg(*sums).collect()
     for total in sorted(totals):
-        if total.kind in FAULTS:
+        if total.kind not in (_WORD, _LINE):
             rows = "1 row holds" if total.rows == 1 else f"{total.rows:,} rows hold"
             place = place_of(names[total.column])
-            raise MtvocabError(f"{place}: {rows} {FAULTS[total.kind]}")
+            raise MtvocabError(f"{place}: {rows}{total.kind}")
     sentences = {total.column: total.rows for total in totals if total.kind == _LINE}
     return sentences, sum(total.size for total in totals)
 

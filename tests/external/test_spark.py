@@ -253,12 +253,12 @@ def test_a_late_null_fails_the_job_and_names_its_column(spark):
 def test_executors_load_no_heavy_library(frame):
     def loaded(batches):
         assert sum(map(len, batches))
-        heavy = sys.modules.keys() & {"transformers", "datasets", "torch"}
-        yield pa.record_batch({"modules": [" ".join(heavy)]})
+        yield pa.record_batch({"module": list(sys.modules)})
 
-    encoded = encode_dataset(frame, tagged(), **DE_EN, tgt_lang="en")
-    encoded.count()  # the workers that did this are used again
-    assert {row.modules for row in frame.mapInArrow(loaded, "modules string").collect()} == {""}
+    encode_dataset(frame, tagged(), **DE_EN, tgt_lang="en").count()  # its workers are used again
+    modules = {row.module for row in frame.mapInArrow(loaded, "module string").collect()}
+    assert "mtvocab.hf.pairs" in modules
+    assert modules.isdisjoint({"transformers", "datasets", "torch"})
 
 
 def test_dropout_is_refused(frame):

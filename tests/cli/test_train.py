@@ -16,9 +16,13 @@ def test_the_command_and_python_write_the_same_files(tmp_path):
     tok = trained({"src": sample("de"), "tgt": sample("en")})
     tok.save(tmp_path / "python")
     assert files_in(tmp_path / "cli") == files_in(tmp_path / "python")
-    distinct = len({word for line in sample("de") for word in line.split()})
+    words = [word for line in sample("de") for word in line.split()]
+    per_word = sum(len(tok.tokenize(line)) for line in sample("de")) / len(words)
     summary = " ".join(result.out.split())
-    for part in ("Sentences 360 360", f"Distinct words {distinct:,}", "600 tokens"):
+    for part in (
+        f"src 360 {len(words):,} {len(set(words)):,} {per_word:.2f} tgt 360",
+        "600 tokens",
+    ):
         assert part in summary
     assert f"{len(tok.merges)} merges" in summary
     assert " ".join(tok.tokenize(sample("de")[0])) in summary
@@ -32,7 +36,8 @@ def test_warnings_for_likely_mistakes(tmp_path):
     result = succeed("train", *inputs, *held_out, "--out", tmp_path / "out")
     for warning in ("360 lines and the target has 30", "of the 8,000 tokens", "val.ru: 81.8%"):
         assert warning in result.err
-    assert "val.ru test.en" in " ".join(result.out.split())
+    validation, test = result.out.split("Validation text")[1].split("Test text")
+    assert "val.ru" in validation and "test.en" in test
 
 
 def test_separate_vocabularies_with_a_size_each(tmp_path):

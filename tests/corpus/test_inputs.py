@@ -110,7 +110,7 @@ def test_python_mistakes(texts, message):
     [
         ("--pairs", "a", "x\ty\nx\ty\tz\n", r"a:2: 'x\ty\tz' has 2 tabs"),
         ("--pairs", "a", "x y\n", "a:1: 'x y' has 0 tabs"),
-        ("--dataset", "a.csv", "de;en\nx;y\n", "a.csv:1: the header ['de;en']"),
+        ("--dataset", "a.csv", "de;eng\nx;y\n", "a.csv:1: the header ['de', 'eng']"),
         ("--dataset", "a.csv", "de,en\nx, y,z\n", "a.csv:2: ['x', ' y', 'z'] has 3 fields"),
         ("--dataset", "a.csv", 'de,en\n"x,y\n', "not valid CSV"),
         ("--dataset", "a.jsonl", '{"de":"x","en":"y"}\n[1]\n', "a.jsonl:2: '[1]' is not"),

@@ -8,7 +8,14 @@ import typing
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
 from mtvocab._support.atomic import check_writable
@@ -17,6 +24,7 @@ from mtvocab.errors import MtvocabError
 from mtvocab.settings import Options
 
 POSITIONAL = object()  # in an `Annotated` type: given without a flag
+_NAMED_FILES = object()
 
 
 def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
@@ -28,8 +36,27 @@ def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
     return tuple(paths)
 
 
+def _by_language(given: Any) -> Any:
+    """Gather `name=file` words, or a config's mapping.
+
+    >>> _by_language(["fr=a.fr", "de=a=b.de", "fr=b.fr"])
+    {'fr': ['a.fr', 'b.fr'], 'de': ['a=b.de']}
+    """
+    if isinstance(given, dict):
+        named = [(k, [v] if isinstance(v, str | Path) else v) for k, v in given.items()]
+    else:
+        named = [(name, [file]) for name, _, file in (word.partition("=") for word in given)]
+    languages: dict[str, list[Any]] = {}
+    for name, files in named:
+        if not re.fullmatch(r"\w[\w.@+-]*", name) or not files or not all(files):
+            raise ValueError(f"At {name!r}: give each file with its language, as in de=train.de")
+        languages.setdefault(name, []).extend(files)
+    return languages
+
+
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 Files = Annotated[tuple[Path, ...], AfterValidator(_expand)]
+ByLanguage = Annotated[dict[str, Files], BeforeValidator(_by_language), _NAMED_FILES]
 Folder = Annotated[File, POSITIONAL, Field(description="a saved tokenizer")]
 
 
@@ -45,10 +72,15 @@ class Command(Options):
         """One value stands for a list of one, and `name=value` words for a mapping."""
         values = dict(values)
         for key in values.keys() & cls.model_fields.keys():
-            kind = typing.get_origin(cls.model_fields[key].annotation)
+            field = cls.model_fields[key]
+            kind = typing.get_origin(field.annotation)
             if kind in (tuple, dict) and isinstance(values[key], str):
                 values[key] = [values[key]]
-            if kind is dict and isinstance(values[key], list):
+            if (
+                kind is dict
+                and isinstance(values[key], list)
+                and _NAMED_FILES not in field.metadata
+            ):
                 pairs = (item.rpartition("=") for item in values[key])
                 values[key] = {name: value for name, _, value in pairs}
         return values
@@ -69,7 +101,8 @@ class Command(Options):
         # Each base class is a group in the help, the command's own options first.
         declared: set[str] = set()
         for owner in cls.__mro__[: cls.__mro__.index(Options)]:
-            own = [name for name in inspect.get_annotations(owner) if name not in declared]
+            names = [name for name in inspect.get_annotations(owner) if name in cls.model_fields]
+            own = [name for name in names if name not in declared]
             title = re.sub("(?<=[a-z])(?=[A-Z])", " ", owner.__name__).lower()
             shared = not issubclass(owner, Command)
             group = parser.add_argument_group(title) if shared else parser
@@ -133,6 +166,6 @@ def _declare(group: Any, name: str, field: FieldInfo) -> None:
             "N" if numeric else "PATH" if "Path" in str(types) else "NAME"
         )
         if dict is typing.get_origin(field.annotation):
-            metavar = "NAME=N"
+            metavar = "NAME=PATH" if _NAMED_FILES in field.metadata else "NAME=N"
         several = {"nargs": "+", "action": "extend"} if many else {}
         group.add_argument(_flag(key), metavar=metavar, help=text, **several)

@@ -9,6 +9,8 @@ from mtvocab._support.files import read_text
 from mtvocab.errors import UsageError, quote
 
 _NULL = "tag:yaml.org,2002:null"
+_FLAT = "A value is text, a list, or a mapping such as {de: a.de, fr: [a.fr, b.fr]}."
+_QUOTES = 'Put quotes around text with YAML\'s own characters, as in "{0}".'
 
 
 def read_config(path: Path) -> dict[str, tuple[Any, int]]:
@@ -22,6 +24,8 @@ def read_config(path: Path) -> dict[str, tuple[Any, int]]:
             f"({getattr(error, 'problem', error)}). Write one `key: value` a line, indent with "
             "spaces, and put quotes around a value with special characters."
         ) from None
+    except RecursionError:
+        raise UsageError(f"{path}: is nested far too deeply to be a config. {_FLAT}") from None
     if root is None:
         return {}
     if not isinstance(root, yaml.MappingNode):
@@ -47,16 +51,25 @@ def _entries(node: yaml.MappingNode, path: Path) -> dict[str, tuple[yaml.Node, i
 
 
 def _value(node: yaml.Node, path: Path) -> Any:
+    if not isinstance(node, yaml.MappingNode):
+        return _scalars(node, path)
+    entries = _entries(node, path)
+    for key, (item, line) in entries.items():
+        if item.tag == _NULL:
+            raise UsageError(f"{path}:{line}: {quote(key)} has no value. {_QUOTES}")
+    return {key: _scalars(item, path) for key, (item, _) in entries.items()}
+
+
+def _scalars(node: yaml.Node, path: Path) -> str | list[str]:
     if isinstance(node, yaml.SequenceNode):
         return [_scalar(item, path) for item in node.value]
-    if isinstance(node, yaml.MappingNode):
-        return {key: _scalar(item, path) for key, (item, _) in _entries(node, path).items()}
-    return node.value
+    return _scalar(node, path)
 
 
 def _scalar(node: yaml.Node, path: Path) -> str:
-    if not isinstance(node, yaml.ScalarNode):
-        raise UsageError(f"{path}:{_line(node)}: expected a plain value. No option nests deeper.")
+    # A value that starts with ! would lose its first word, which YAML takes for a type.
+    if not isinstance(node, yaml.ScalarNode) or node.tag.startswith("!"):
+        raise UsageError(f"{path}:{_line(node)}: expected a plain value. {_QUOTES}")
     return str(node.value)
 
 

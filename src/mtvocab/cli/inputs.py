@@ -1,94 +1,241 @@
-"""The options that name training text, shared by `train` and `sweep`."""
+"""The options that name text, in three sizes: to measure, to count, and to train on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Self
 
-from pydantic import Field
+import pyarrow.compute as pc
+from pydantic import Field, field_validator, model_validator
 
-from mtvocab._support.files import STDIN, format_of, require_file
-from mtvocab.cli.command import Files
-from mtvocab.corpus.corpora import Corpus, pair_file, text_file
-from mtvocab.corpus.count_table import read_counts
-from mtvocab.corpus.records import RECORD_FORMATS, named_dataset, record_file
-from mtvocab.errors import UsageError, warn
+from mtvocab._support.files import STDIN
+from mtvocab.cli.command import ByLanguage, Files
+from mtvocab.corpus.bad_lines import BadLine
+from mtvocab.corpus.columns import Columns, as_columns
+from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading, text_file
+from mtvocab.corpus.count_table import CountTables
+from mtvocab.corpus.hub import named_dataset
+from mtvocab.corpus.inputs import file_corpus
+from mtvocab.corpus.tables import language_file, table_file, table_format
+from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import Options
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts, count_words
 
 
-class Input(Options):
-    src: Files = Field((), description="source text, a sentence a line; .gz, .bz2, .xz or - too")
+class TextFiles(Options):
+    """Text files by language, and tables with a column for each language."""
+
+    src: Files = Field((), description="source text, a sentence a line; - is stdin")
     tgt: Files = Field((), description="target text")
-    pairs: Files = Field((), description="files of source<TAB>target lines")
+    lang: ByLanguage = Field({}, description="text by language, as in de=train.de fr=a.fr fr=b.fr")
+    pairs: Files = Field((), description="tables that need no header, such as source<TAB>target")
     dataset: Files = Field(
-        (), description="JSON Lines, CSV or Parquet files, a dataset folder, or a Hub name"
+        (), description="CSV, TSV, JSON, TMX or Parquet files, a dataset folder, or a Hub name"
     )
-    src_column: str = Field("src", description="the dataset's source column, or language")
-    tgt_column: str = Field("tgt", description="the dataset's target column, or language")
+    src_column: str = Field(
+        "src", description="a table's source column: a name, or a number from 1"
+    )
+    tgt_column: str = Field("tgt", description="a table's target column")
+    columns: tuple[str, ...] = Field(
+        (), description="a table's columns as languages, as in de en fr, or de=2 en=English"
+    )
+    format: Format | None = Field(None, description="the tables' format, if their names do not say")
+    header: bool | None = Field(None, description="whether numbered columns have a header row")
     dataset_config: str | None = Field(None, description="the Hub dataset's config, such as de-en")
     dataset_split: str = Field("train", description="the Hub dataset's split")
-    counts: Files = Field((), description="tables from `mtvocab count`, of either side")
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _mapping_as_words(cls, given: Any) -> Any:
+        return [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else given
+
+    @model_validator(mode="after")
+    def _one_choice_of_columns(self) -> Self:
+        if self.columns and {"src_column", "tgt_column"} & self.model_fields_set:
+            raise ValueError("Give --columns, or --src-column and --tgt-column, but not both.")
+        if len(self._chosen_columns()) < len(self.columns):
+            raise ValueError("--columns has a language twice. Give each column a name of its own.")
+        return self
+
+    def corpora(self, files: Sequence[Path] = (), language: str = UNNAMED) -> list[Corpus]:
+        """All the text, unread: first `files`, which are in `language`, and the tables last.
+
+        The options for tables are for --pairs and --dataset; without those, for the other files.
+        """
+        named = {"src": self.src, "tgt": self.tgt}, self.lang
+        paths = [*files, *self.pairs, *self.dataset, *_paths(*named)]
+        if paths.count(STDIN) > 1:
+            raise UsageError("stdin (-) can be read only once. For both sides, use --pairs -.")
+        reading, columns = self._reading(), self._for_text_files()
+        corpora = [
+            language_file(path, columns, replace(reading, pairs=True))
+            if columns
+            else text_file(path, language, reading)
+            for path in files
+        ]
+        corpora += self._by_language(*named, reading) + self._pair_files(self.pairs, reading)
+        corpora += [self._dataset(path, reading) for path in self.dataset]
+        if self.columns and corpora:
+            read = {language for corpus in corpora for language in corpus.languages}
+            if unused := [name for name in self._chosen_columns() if name not in read]:
+                raise UsageError(
+                    f"--columns names {unused[0]!r}, but there is no table to take it from. "
+                    "Give the table as --pairs or --dataset."
+                )
+        return corpora
+
+    def _reading(self) -> Reading:
+        return Reading(self.format, self.header)
+
+    def _chosen_columns(self) -> Columns:
+        """Only those that the user named."""
+        if any("=" in word for word in self.columns):
+            return {word.partition("=")[0]: word.split("=", 1)[-1] for word in self.columns}
+        by_role = {"src": self.src_column, "tgt": self.tgt_column}
+        given = {k: v for k, v in by_role.items() if f"{k}_column" in self.model_fields_set}
+        return as_columns(self.columns) or given
+
+    def _table_columns(self) -> Columns:
+        by_role = {"src": self.src_column, "tgt": self.tgt_column}
+        return self._chosen_columns() if self.columns else by_role
+
+    def _for_text_files(self) -> Columns:
+        return {} if self.pairs or self.dataset else self._chosen_columns()
+
+    def _by_language(
+        self,
+        roles: Mapping[str, Sequence[Path]],
+        languages: Mapping[str, Sequence[Path]],
+        reading: Reading,
+    ) -> list[Corpus]:
+        columns = self._for_text_files()
+        if self.pairs or self.dataset:
+            reading = Reading(skip_bad_lines=reading.skip_bad_lines)
+        corpora = []
+        for language, paths in [*roles.items(), *languages.items()]:
+            own = {language: columns[language]} if language in columns else None
+            # `--lang de=a.tmx` names a column, but `--src a.tmx` does not.
+            may_be_table = own or reading.format or language not in roles
+            corpora += [
+                file_corpus(path, language, own, reading)
+                if may_be_table
+                else text_file(path, language, reading)
+                for path in paths
+            ]
+        return corpora
+
+    def _pair_files(self, paths: Sequence[Path], reading: Reading) -> list[Corpus]:
+        return [table_file(p, self._table_columns(), replace(reading, pairs=True)) for p in paths]
+
+    def _dataset(self, path: Path, reading: Reading) -> Corpus:
+        columns = self._table_columns()
+        if not path.is_dir() and (path == STDIN or path.exists() or table_format(path)):
+            return table_file(path, columns, reading)
+        config, split = self.dataset_config, self.dataset_split
+        return named_dataset(path.as_posix(), columns, reading, config=config, split=split)
+
+
+class Counting(TextFiles):
+    """Text whose words are counted, so that its lines need not stay aligned."""
+
+    skip_bad_lines: bool = Field(False, description="leave out lines that cannot be read")
+
+    def _reading(self) -> Reading:
+        return replace(super()._reading(), skip_bad_lines=self.skip_bad_lines)
+
+    def count_text(
+        self, corpora: Sequence[Corpus], apart: Iterable[str] = ()
+    ) -> dict[str, LanguageCounts]:
+        try:
+            return count_words(corpora, apart=set(apart), progress=True)
+        except BadLine as error:
+            raise MtvocabError(f"{error} Or leave such lines out: --skip-bad-lines.") from None
+
+
+class Input(Counting):
+    """Training text, tables of counts, and held-out text."""
+
+    counts: Files = Field((), description="tables from `mtvocab count`, or folders of them")
     src_counts: Files = Field((), description="tables of the source side")
     tgt_counts: Files = Field((), description="tables of the target side")
+    lang_counts: ByLanguage = Field({}, description="tables by language, as in de=de.parquet")
     val_src: Files = Field((), description="source validation text, only measured")
     val_tgt: Files = Field((), description="target validation text")
+    val_lang: ByLanguage = Field({}, description="validation text by language")
+    val_pairs: Files = Field((), description="validation tables, with the training columns")
     test_src: Files = Field((), description="source test text, only measured")
     test_tgt: Files = Field((), description="target test text")
+    test_lang: ByLanguage = Field({}, description="test text by language")
+    test_pairs: Files = Field((), description="test tables")
 
     def sources(self) -> list[Corpus]:
-        if [*self.src, *self.tgt, *self.pairs, *self.dataset].count(STDIN) > 1:
-            raise UsageError("stdin (-) can be read only once. For both sides, use --pairs -.")
-        columns = {"src": self.src_column, "tgt": self.tgt_column}
-        datasets = [
-            record_file(path, columns)
-            if format_of(path) in RECORD_FORMATS or path.is_file() or path == STDIN
-            else named_dataset(
-                path.as_posix(), columns, config=self.dataset_config, split=self.dataset_split
-            )
-            for path in self.dataset
-        ]
-        return [*by_side(self.src, self.tgt), *map(pair_file, self.pairs), *datasets]
+        return self.corpora()
+
+    def splits(self) -> dict[str, list[Corpus]]:
+        """The held-out text by split, read into memory so that a fault shows before training."""
+        reading = replace(self._reading(), skip_bad_lines=False)
+        given = {
+            "validation": (self.val_src, self.val_tgt, self.val_lang, self.val_pairs),
+            "test": (self.test_src, self.test_tgt, self.test_lang, self.test_pairs),
+        }
+        splits = {}
+        for split, (src, tgt, languages, pairs) in given.items():
+            corpora = self._by_language({"src": src, "tgt": tgt}, languages, reading)
+            if corpora := corpora + self._pair_files(pairs, reading):
+                splits[split] = list(map(_in_memory, corpora))
+        return splits
 
     def held_out(self) -> list[Corpus]:
-        return [*by_side(self.val_src, self.val_tgt), *by_side(self.test_src, self.test_tgt)]
+        return [corpus for corpora in self.splits().values() for corpus in corpora]
 
-    def count(self, sources: Sequence[Corpus], balance: Balance) -> dict[str, LanguageCounts]:
-        """Count `sources`, and add the tables of counts."""
-        by_name = {"src": self.src_counts, "tgt": self.tgt_counts, "text": self.counts}
-        tables = [(side, path) for side, paths in by_name.items() for path in paths]
-        if not sources and not tables:
+    def count_tables(self) -> CountTables:
+        roles = {"src": self.src_counts, "tgt": self.tgt_counts}
+        named = [*roles.items(), *self.lang_counts.items(), (UNNAMED, self.counts)]
+        return CountTables([(language, path) for language, paths in named for path in paths])
+
+    def count(self, corpora: Sequence[Corpus], balance: Balance) -> dict[str, LanguageCounts]:
+        """Count `corpora`, and add the tables of counts."""
+        tables = self.count_tables()
+        if not corpora and not tables.corpora:
             raise UsageError(
-                "No training text. Give --src and --tgt, --pairs, --dataset or --counts."
+                "No training text. Give --src and --tgt, --lang, --pairs, --dataset or --counts."
             )
-        for _, path in tables:
-            require_file(path)
-        apart = balance.corpora(
-            [
-                *(side for source in sources for side in source.languages),
-                *(side for side, _ in tables),
-            ],
-            [*(source.name for source in sources), *(str(path) for _, path in tables)],
-        )
-        sides = count_words(sources, apart=apart, progress=True)
-        _warn_if_uneven(sides)
-        for side, path in tables:
-            counts = sides.setdefault(side, LanguageCounts())
+        apart = balance.inputs_apart([*corpora, *tables.corpora])
+        languages = self.count_text(corpora, apart)
+        if not self.skip_bad_lines:
+            _warn_if_uneven(languages)
+        for name, language, part in tables:
+            counts = languages.setdefault(language, LanguageCounts())
             counts.sentences = None
-            for part in read_counts(path):
-                counts.add(part, str(path) if str(path) in apart else None)
-        return sides
+            counts.add(part, name if name in apart else None)
+        return languages
 
 
 def by_side(src: Sequence[Path], tgt: Sequence[Path]) -> list[Corpus]:
-    for path in (*src, *tgt):
-        if format_of(path) in RECORD_FORMATS:
-            warn(f"{path}: is read as plain text. To read its columns, use --dataset or --pairs.")
     return [*(text_file(path, "src") for path in src), *(text_file(path, "tgt") for path in tgt)]
 
 
-def _warn_if_uneven(sides: dict[str, LanguageCounts]) -> None:
-    if len(sides) == 2 and sides["src"].sentences != sides["tgt"].sentences:
-        warn(
-            f"The source has {sides['src'].sentences:,} lines and the target has "
-            f"{sides['tgt'].sentences:,}. A vocabulary needs no alignment, but a model will."
-        )
+def _paths(*by_language: Mapping[str, Sequence[Path]]) -> list[Path]:
+    return [path for files in by_language for paths in files.values() for path in paths]
+
+
+def _in_memory(corpus: Corpus) -> Corpus:
+    blocks = list(corpus.blocks)
+    for index, language in enumerate(corpus.languages):
+        if not any(pc.any(pc.match_substring_regex(b[index], r"[^\s\pZ]")).as_py() for b in blocks):
+            raise MtvocabError(
+                f"{corpus.name}: has no sentences to measure in {language!r}. Give held-out text "
+                "with a sentence on each line."
+            )
+    return replace(corpus, blocks=blocks)
+
+
+def _warn_if_uneven(languages: Mapping[str, LanguageCounts]) -> None:
+    if languages.keys() == {"src", "tgt"}:
+        source, target = languages["src"].sentences, languages["tgt"].sentences
+        if source != target:
+            warn(
+                f"The source has {source:,} lines and the target has {target:,}. "
+                "A vocabulary needs no alignment, but a model will."
+            )

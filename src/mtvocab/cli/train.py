@@ -7,18 +7,21 @@ from pydantic import Field
 
 from mtvocab.analysis.corpus import measure_corpus
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
-from mtvocab.cli.inputs import Input
+from mtvocab.cli.inputs import Counting, Input
 from mtvocab.core import folder
 from mtvocab.core.backend import merges_of
-from mtvocab.core.vocabulary import TokenizerData
-from mtvocab.corpus.corpora import text_file
+from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
+from mtvocab.corpus.corpora import UNNAMED
 from mtvocab.corpus.count_table import write_counts
 from mtvocab.display.tables import Table, visible
 from mtvocab.errors import UsageError, warn
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
 from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts, count_words
+from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.train import train, warn_if_small
+
+_SAMPLED_LANGUAGES = 8
+_SIZES = {"sentences": "Sentences", "words": "Words", "distinct_words": "Distinct words"}
 
 
 class Train(Writing, Input, Settings, Balance):
@@ -34,88 +37,123 @@ class Train(Writing, Input, Settings, Balance):
     )
 
     def run(self) -> None:
-        sources, held_out = self.sources(), self.held_out()
-        self._check_separate({side for source in sources for side in source.languages})
-        self.claim(self.out)
-        settings, balance = Settings.part_of(self), Balance.part_of(self)
-        sides = self.count(sources, balance)
-        if self.separate:
-            source, target = (
-                train(
-                    {role: sides[role]}, settings.resolved(vocab_size=size), balance, progress=True
-                )
-                for role, size in (
-                    ("src", self.src_vocab_size or self.vocab_size),
-                    ("tgt", self.tgt_vocab_size or self.vocab_size),
-                )
-            )
-            data = TokenizerData(source, target, "bare")
-        else:
-            data = TokenizerData(train(sides, settings, balance, progress=True))
+        corpora = self.corpora()
+        inputs = [*corpora, *self.count_tables().corpora]
+        self._check_languages({language for corpus in inputs for language in corpus.languages})
+        self.claim(self.out, folder=self.out.suffix.lower() != ".json")
+        splits = self.splits()
+        languages = self.count(corpora, Balance.part_of(self))
+        data = self._learn(languages)
+        # Whatever can still fail comes before the output is replaced.
+        summary = _summary(data, languages)
+        measured = {
+            name: measure_corpus(data, text, progress=True) for name, text in splits.items()
+        }
         folder.save(data, self.out)
 
-        print(_summary(data, sides), f"Saved to {self.out}", sep="\n\n")
+        print(summary, f"Saved to {self.out}", sep="\n\n")
         for vocabulary in data.vocabularies().values():
             warn_if_small(vocabulary)
-        if held_out:
-            stats = measure_corpus(data, held_out, progress=True)
-            print("", stats.brief().text(), sep="\n")
+        for name, stats in measured.items():
+            print(f"\n{name.capitalize()} text", stats.brief().text(), sep="\n")
             for warning in stats.warnings():
                 warn(warning)
 
-    def _check_separate(self, sides: set[str]) -> None:
+    def _learn(self, languages: Mapping[str, LanguageCounts]) -> TokenizerData:
+        settings, balance = Settings.part_of(self), Balance.part_of(self)
         if not self.separate:
-            if self.src_vocab_size or self.tgt_vocab_size:
-                raise UsageError("A size for one side needs --separate.")
-        elif self.counts:
+            return TokenizerData(train(languages, settings, balance, progress=True))
+
+        def side(role: str, size: int | None) -> Vocabulary:
+            own = settings.resolved(vocab_size=size or self.vocab_size)
+            return train({role: languages[role]}, own, balance, progress=True)
+
+        source, target = side("src", self.src_vocab_size), side("tgt", self.tgt_vocab_size)
+        return TokenizerData(source, target, "bare")
+
+    def _check_languages(self, languages: set[str]) -> None:
+        if self.separate:
+            self._check_separate(languages)
+        elif self.src_vocab_size or self.tgt_vocab_size:
+            raise UsageError("A size for one side needs --separate.")
+        elif self.temperature != 1 and languages == set(ROLES) and len(self.language_tags) > 1:
+            warn(
+                "By the tags, the target side holds several languages, but temperature weighs it "
+                "as one, so the small ones gain nothing. Name each: --lang de=FILE fr=FILE."
+            )
+
+    def _check_separate(self, languages: set[str]) -> None:
+        if UNNAMED in languages:
             raise UsageError("--separate needs the side of each table: --src-counts, --tgt-counts.")
-        elif not (("src" in sides or self.src_counts) and ("tgt" in sides or self.tgt_counts)):
+        if named := sorted(languages - set(ROLES)):
+            raise UsageError(
+                f"--separate makes a source and a target vocabulary, and the name {named[0]!r} "
+                "does not say which of them a language belongs to. Give the text as --src and "
+                "--tgt (or --src-column and --tgt-column), or train one joint vocabulary."
+            )
+        if languages != set(ROLES):
             raise UsageError("--separate needs text for both sides: give --src and --tgt.")
-        elif self.out.suffix.lower() == ".json":
+        if self.out.suffix.lower() == ".json":
             raise UsageError("--separate writes two vocabularies, so --out must be a folder.")
+        if self.temperature != 1:
+            warn(
+                "--temperature has no effect with --separate: each vocabulary learns from one "
+                "side. To favour a file, use --weights FILE=N."
+            )
 
 
-def _summary(data: TokenizerData, sides: Mapping[str, LanguageCounts]) -> str:
+def _summary(data: TokenizerData, languages: Mapping[str, LanguageCounts]) -> str:
     trained_on = {name: each for each in data.vocabularies().values() for name in each.corpus}
-    sizes = [trained_on[name].corpus[name] for name in sides]
-    labels = {
-        "sentences": "Sentences",
-        "words": "Words",
-        "distinct_words": "Distinct words",
-        "weight": "Weight",
-    }
-    rows = [
-        [label, *("" if size.get(key) is None else f"{size[key]:,}" for size in sizes)]
-        for key, label in labels.items()
-    ]
     vocabularies = [
         f"{name.capitalize()} vocabulary: {each.backend.get_vocab_size():,} tokens, "
         f"{len(merges_of(each.backend)):,} merges, from "
         + ("thinned counts (--exact uses them in full)" if each.thinned else "the full counts")
         for name, each in data.vocabularies().items()
     ]
+    per_language = 2 if len(languages) <= 2 else 1
     samples = [
         "  " + visible(" ".join(trained_on[name].backend.encode(sample[:200]).tokens[1:-1]))
-        for name, side in sides.items()
-        for sample in list(filter(str.strip, side.samples))[:2]
+        for name, counts in list(languages.items())[:_SAMPLED_LANGUAGES]
+        for sample in list(filter(str.strip, counts.samples))[:per_language]
     ]
-    table = Table(["", *sides], [row for row in rows if any(row[1:])]).text()
-    return "\n\n".join(filter(None, [table, "\n".join(vocabularies), "\n".join(samples)]))
+    table = _language_table({name: trained_on[name] for name in languages})
+    return "\n\n".join(filter(None, [table.text(), "\n".join(vocabularies), "\n".join(samples)]))
 
 
-class Count(Writing):
-    """Count the words of text files into a Parquet table, for `train --counts`."""
+def _language_table(trained_on: Mapping[str, Vocabulary]) -> Table:
+    sizes = [vocabulary.corpus[name] for name, vocabulary in trained_on.items()]
+    tokens = [vocabulary.token_counts[name].sum() for name, vocabulary in trained_on.items()]
+    columns = {
+        label: ["" if size.get(key) is None else f"{size[key]:,}" for size in sizes]
+        for key, label in _SIZES.items()
+    }
+    columns["Tokens per word"] = [
+        f"{count / size['words']:.2f}" if size["words"] else ""
+        for count, size in zip(tokens, sizes, strict=True)
+    ]
+    if any("weight" in size for size in sizes):
+        columns["Weight"] = [f"{size.get('weight', 1):,.2f}" for size in sizes]
+    columns = {label: cells for label, cells in columns.items() if any(cells)}
+    return Table(["", *columns], list(zip(trained_on, *columns.values(), strict=True)))
 
-    files: Annotated[Files, POSITIONAL] = Field(description="text files, or - for stdin")
+
+class Count(Writing, Counting):
+    """Count the words of text into a Parquet table, for `train --counts`."""
+
+    files: Annotated[Files, POSITIONAL] = Field((), description="text files, or - for stdin")
     out: File = Field(description="the table to write")
 
     def run(self) -> None:
-        sources = [text_file(path, "text") for path in self.files]
-        self.claim(self.out)
-        counts = count_words(sources, progress=True)["text"]
-        write_counts(counts.words, self.out)
-        sizes = counts.sizes()
-        print(f"{sizes['words']:,} words, {sizes['distinct_words']:,} distinct: {self.out}")
+        if not (corpora := self.corpora(self.files)):
+            raise UsageError("No text to count. Give FILES, --lang, --pairs or --dataset.")
+        self.claim(self.out, folder=False)
+        languages = self.count_text(corpora)
+        write_counts({name: counts.words for name, counts in languages.items()}, self.out)
+        for name, counts in languages.items():
+            sizes, label = counts.sizes(), "" if name == UNNAMED else f"{name}: "
+            print(
+                f"{label}{sizes['words']:,} words, {sizes['distinct_words']:,} distinct: {self.out}"
+            )
 
 
 COMMANDS = (Train, Count)

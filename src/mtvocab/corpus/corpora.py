@@ -1,19 +1,24 @@
-"""Text in one or more languages, and its simple kinds: files, pair files, iterables."""
+"""Text in one or more languages, and its simplest kinds: text files and iterables."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.arrays import WordCounts
-from mtvocab._support.files import name_of, require_file, text_size
+from mtvocab._support.files import format_of, name_of, require_file, text_size
+from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.kinds import first_lines, warn_of_columns, warn_of_kind
 from mtvocab.corpus.lines import BLOCK_BYTES, MAX_LINE_BYTES, read_blocks, too_long
 from mtvocab.errors import MtvocabError, quote, warn
 
+UNNAMED = "text"  # the language of text that was given without one
+
+Format = Literal["tsv", "csv", "jsonl", "json", "tmx", "parquet"]
 Block = tuple[pa.Array, ...]  # the same lines of each language
 
 
@@ -37,54 +42,67 @@ class Corpus:
     counted: Iterable[Counted] | None = None  # read in place of `blocks`, to count words
 
 
-def text_file(path: Path, language: str) -> Corpus:
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about how to read."""
+
+    format: Format | None = None  # by default, a file's name says
+    header: bool | None = None
+    pairs: bool = False  # without a header, the fields of a row are the columns, in order
+    skip_bad_lines: bool = False
+
+
+STRICT = Reading()
+
+
+def text_file(path: Path, language: str, reading: Reading = STRICT) -> Corpus:
+    """A sentence on each line."""
     require_file(path)
-    blocks = ((lines,) for lines in read_blocks(path))
-    return Corpus(name_of(path), (language,), blocks, text_size(path))
-
-
-def tab_separated(path: Path) -> Iterator[pa.Array]:
-    """Lines in which quotes are text, with a warning if the file's writer meant otherwise."""
-    for index, lines in enumerate(read_blocks(path)):
-        if index == 0:
-            escaped = pc.match_substring_regex(lines, r'(^|\t)"[^"\t]*""([^"\t]|"")*"(\t|$)')
-            wrapped = pc.match_substring_regex(lines, r'^(".*"\t".*")?$')
-            row = 0 if pc.all(wrapped).as_py() else pc.index(escaped, True).as_py()
-            if row >= 0 and lines[row].as_py():
-                warn(
-                    f"{name_of(path)}:{row + 1}: {quote(lines[row].as_py())} looks quoted by a "
-                    "spreadsheet, but between tabs every quote counts as text. Save the file "
-                    "without quoting, or as CSV."
-                )
-        yield lines
-
-
-def pair_file(path: Path) -> Corpus:
-    """A file of `source<TAB>target` lines. A blank line is an empty pair."""
+    name = name_of(path)
 
     def blocks() -> Iterator[Block]:
-        done = 0
-        for lines in tab_separated(path):
-            blank = pc.equal(pc.ascii_trim_whitespace(lines), "")
-            fields = pc.split_pattern(pc.if_else(blank, "\t", lines), "\t")
-            if (bad := pc.index(pc.equal(fields.value_lengths(), 2), False).as_py()) >= 0:
-                raise MtvocabError(
-                    f"{name_of(path)}:{done + bad + 1}: {quote(lines[bad].as_py())} has "
-                    f"{len(fields[bad]) - 1} tabs, but a pair has exactly one, between source and "
-                    "target. Remove other columns and tabs, or give each side as a file of its own."
-                )
-            yield pc.list_element(fields, 0), pc.list_element(fields, 1)
-            done += len(lines)
+        bad = BadLines(skip=reading.skip_bad_lines)
+        for index, lines in enumerate(read_blocks(path, bad=bad)):
+            if index == 0 and not warn_of_kind(sample := first_lines(lines), name, from_file=True):
+                warn_of_columns(sample, name, pairs_are_fine=language == UNNAMED)
+                if format_of(path) == ".csv":
+                    warn(f"{name}: is read as plain text. To read its columns, use --dataset.")
+            yield (lines.drop_null(),)
+        bad.report(name)
 
-    require_file(path)
-    return Corpus(name_of(path), ("src", "tgt"), blocks(), text_size(path))
+    return Corpus(name, (language,), blocks(), text_size(path))
 
 
-def strings(texts: Iterable[object], language: str) -> Corpus:
-    return Corpus(language, (language,), row_blocks(((text,) for text in texts), (language,)))
+def strings(texts: Iterable[object], language: str, reading: Reading = STRICT) -> Corpus:
+    def good_texts() -> Iterator[object]:
+        bad = BadLines(skip=True)
+        for row, text in enumerate(texts, 1):
+            if fault := text_fault(language, row, text):
+                bad.found(row, fault)
+            else:
+                yield text
+        bad.report(language)
+
+    def blocks() -> Iterator[Block]:
+        rows = ((text,) for text in (good_texts() if reading.skip_bad_lines else texts))
+        for index, block in enumerate(row_blocks(rows, [language])):
+            if index == 0:
+                warn_of_kind(first_lines(block[0]), language, from_file=False)
+            yield block
+
+    return Corpus(language, (language,), blocks())
 
 
-def row_blocks(rows: Iterable[tuple[object, ...]], names: tuple[str, ...]) -> Iterator[Block]:
+def looked_at(blocks: Iterable[Block], name: str, columns: Sequence[str]) -> Iterator[Block]:
+    """The blocks of a table, with a warning for each column that does not start with sentences."""
+    for index, block in enumerate(gathered(blocks)):
+        if index == 0:
+            for column, lines in zip(columns, block, strict=True):
+                warn_of_kind(first_lines(lines), f"{name}, column {column!r}", from_file=True)
+        yield block
+
+
+def row_blocks(rows: Iterable[tuple[object, ...]], names: Sequence[str]) -> Iterator[Block]:
     """Gather rows of Python strings into blocks. `names` are the columns, for errors."""
 
     def small_blocks() -> Iterator[Block]:
@@ -106,7 +124,8 @@ def gathered(blocks: Iterable[Block]) -> Iterator[Block]:
             pending.append(block)
             size += sum(lines.nbytes for lines in block)
         if pending and (size >= BLOCK_BYTES or not block):
-            yield tuple(map(pa.concat_arrays, zip(*pending, strict=True)))
+            joined = map(pa.concat_arrays, zip(*pending, strict=True))
+            yield pending[0] if len(pending) == 1 else tuple(joined)
             pending, size = [], 0
 
 
@@ -117,10 +136,24 @@ def _to_arrow(values: tuple[object, ...], name: str, done: int) -> pa.Array:
     try:
         return checked(pa.array(values, pa.string()), name, done)
     except UnicodeEncodeError as error:
-        raise MtvocabError(
-            f"{name}, row {done + values.index(error.object) + 1}: {quote(error.object)} holds a "
-            "lone surrogate, which is not text. Decode the data as UTF-8, strictly."
-        ) from None
+        raise _not_unicode(name, done + values.index(error.object) + 1, error.object) from None
+
+
+def text_fault(name: str, row: int, value: object) -> MtvocabError | None:
+    """What is wrong with one Python value as a sentence, if anything."""
+    if not isinstance(value, str):
+        return not_text(name, row, value)
+    try:
+        return too_long(f"{name}, row {row}") if len(value.encode()) > MAX_LINE_BYTES else None
+    except UnicodeEncodeError:
+        return _not_unicode(name, row, value)
+
+
+def _not_unicode(name: str, row: int, value: str) -> MtvocabError:
+    return MtvocabError(
+        f"{name}, row {row}: {quote(value)} holds a lone surrogate, which is not text. "
+        "The data must be UTF-8, and be decoded strictly."
+    )
 
 
 def checked(column: pa.Array | pa.ChunkedArray, name: str, done: int) -> pa.Array:
@@ -146,9 +179,9 @@ def not_text(name: str, row: int, value: object) -> MtvocabError:
     )
 
 
-def all_lines(sources: Iterable[Corpus]) -> Iterator[pa.Array]:
+def all_lines(corpora: Iterable[Corpus]) -> Iterator[pa.Array]:
     """Every block of every language, for work that does not tell them apart."""
-    return (lines for source in sources for block in source.blocks for lines in block)
+    return (lines for corpus in corpora for block in corpus.blocks for lines in block)
 
 
 def text_bytes(lines: pa.Array) -> int:

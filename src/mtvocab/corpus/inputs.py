@@ -1,4 +1,4 @@
-"""Whatever a Python caller passes as text, as sources."""
+"""Whatever a Python caller passes as text, as corpora."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,34 +6,58 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mtvocab._support.files import format_of
-from mtvocab.corpus.corpora import Corpus, strings, text_file
-from mtvocab.corpus.records import RECORD_FORMATS, dataset_corpus, is_dataset, record_file
+from mtvocab.corpus.columns import PAIR, Columns, GivenColumns, as_columns
+from mtvocab.corpus.corpora import UNNAMED, Corpus, Reading, strings, text_file
+from mtvocab.corpus.hub import dataset_corpus
+from mtvocab.corpus.records import is_dataset
+from mtvocab.corpus.tables import language_file, table_file, table_format
 from mtvocab.errors import MtvocabError, quote
 
 # Sentences, a `Path` or a list of them, a dataset, or a mapping from language to any of these.
 Texts = Iterable[str] | Path | Sequence[Path] | Mapping[str, Any]
 
 
-def as_corpora(texts: Texts, columns: Sequence[str] | None = None) -> list[Corpus]:
+def as_corpora(
+    texts: Texts, columns: GivenColumns | None = None, *, skip_bad_lines: bool = False
+) -> list[Corpus]:
+    """`columns` are names or numbers from 1, or a mapping from language to either."""
+    reading = Reading(skip_bad_lines=skip_bad_lines)
+    chosen = as_columns(columns) if columns else None
     if not isinstance(texts, Mapping):
-        return _one_input(texts, "text", [columns] if isinstance(columns, str) else columns)
+        return _one_input(texts, UNNAMED, chosen, reading)
     if splits := [name for name, value in texts.items() if is_dataset(value)]:
         raise MtvocabError(
             f"Got the datasets {splits} at once, which would mix the splits. "
             f"Pass one, such as dataset[{splits[0]!r}]."
         )
-    return [
-        replace(source, languages=(str(language),) * len(source.languages))
-        for language, value in texts.items()
-        for source in _one_input(value, str(language), columns and [language])
-    ]
+    corpora = []
+    for key, value in texts.items():
+        language = str(key)
+        own = {language: chosen.get(language, language)} if chosen else None
+        for corpus in _one_input(value, language, own, reading):
+            corpora.append(replace(corpus, languages=(language,) * len(corpus.languages)))
+    return corpora
 
 
-def _one_input(texts: Any, language: str, columns: Sequence[str] | None) -> list[Corpus]:
-    by_language = {column: column for column in columns} if columns else None
+def file_corpus(path: Path, language: str, columns: Columns | None, reading: Reading) -> Corpus:
+    """Without `columns`, a table gives the column that is named like `language`."""
+    kind = reading.format or table_format(path)
+    if columns:
+        return language_file(path, columns, reading)
+    if kind in (None, "tsv"):
+        return text_file(path, language, reading)
+    if language != UNNAMED:
+        return table_file(path, {language: language}, reading)
+    if kind == "tmx":
+        return table_file(path, PAIR, reading)
+    raise MtvocabError(f"{path}: say which columns hold the text, with columns=[...].")
+
+
+def _one_input(
+    texts: Any, language: str, columns: Columns | None, reading: Reading
+) -> list[Corpus]:
     if is_dataset(texts):
-        return [dataset_corpus(texts, by_language)]
+        return [dataset_corpus(texts, columns, reading)]
     if isinstance(texts, os.PathLike):
         texts = [texts]
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
@@ -49,20 +73,11 @@ def _one_input(texts: Any, language: str, columns: Sequence[str] | None) -> list
         )
     if isinstance(texts, list | tuple) and texts:
         if all(isinstance(item, os.PathLike) for item in texts):
-            return [_file(Path(item), language, by_language) for item in texts]
+            return [file_corpus(Path(item), language, columns, reading) for item in texts]
         # `os.path.isfile`, unlike pathlib's, accepts any sentence.
         if all(isinstance(item, str) and os.path.isfile(item) for item in texts):  # noqa: PTH113
             raise MtvocabError(
                 f"{quote(texts)} names files, but strings are taken as sentences. "
                 "Pass each file as pathlib.Path(name)."
             )
-    return [strings(texts, language)]
-
-
-def _file(path: Path, language: str, columns: Mapping[str, str] | None) -> Corpus:
-    kind = format_of(path)
-    if kind in RECORD_FORMATS and columns:
-        return record_file(path, columns)
-    if kind in RECORD_FORMATS and kind != ".tsv":
-        raise MtvocabError(f"{path}: say which columns hold the text, with columns=[...].")
-    return text_file(path, language)
+    return [strings(texts, language, reading)]

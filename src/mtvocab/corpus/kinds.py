@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtvocab.corpus.columns import listed
 from mtvocab.errors import MtvocabError, quote, warn
 
 _LINES = 200
@@ -46,15 +47,19 @@ _LFS_POINTER = b"version https://git-lfs."
 
 def check_start(data: bytes, name: str) -> None:
     """Look at the first bytes of a file that should be text of some kind."""
-    for magic, what in _BINARY.items():
-        if re.match(magic, data, re.DOTALL):
-            raise MtvocabError(f"{name}: is not text, but {what}")
+    refuse_binary(data, name)
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise MtvocabError(
             f"{name}:1: not UTF-8 text, but UTF-16. Save it as UTF-8, or convert it with "
             "`iconv -f UTF-16 -t UTF-8`."
         )
     warn_if_lfs_pointer(data, name)
+
+
+def refuse_binary(data: bytes, name: str) -> None:
+    for magic, what in _BINARY.items():
+        if re.match(magic, data, re.DOTALL):
+            raise MtvocabError(f"{name}: is not text, but {what}")
 
 
 def warn_if_lfs_pointer(data: bytes, name: str) -> None:
@@ -137,9 +142,8 @@ def warn_of_columns(sample: Sequence[str], name: str, *, pairs_are_fine: bool) -
     fields = columns_in(sample)
     is_pair = len(fields) == 2 and not any(re.match(_NO_WORDS.pattern, field) for field in fields)
     if fields and not (is_pair and pairs_are_fine):
-        listed = ", ".join(f"{n} is {quote(field, 30)}" for n, field in enumerate(fields[:9], 1))
         warn(
-            f"{name}: has {len(fields)} columns ({listed}), and all are read as plain text. "
+            f"{name}: has {len(fields)} columns ({listed(fields)}), and all are read as text. "
             "Choose some, as in --pairs FILE --src-column 1 --tgt-column 2, or in Python with "
             "columns=[1, 2]."
         )

@@ -23,6 +23,8 @@ MAX_LINE_BYTES = 8 << 20
 _FLOWING_BYTES = 4096  # a writer that sends this much at once is likely to send more,
 _PATIENCE = 0.005  # within this many seconds
 
+_CR_LINE_ENDS = "has CR but no LF between sentences, so they are one line. Convert the CRs to LF."
+
 
 def read_blocks(
     path: Path, *, eager: bool = False, bad: BadLines | None = None
@@ -83,6 +85,9 @@ def split_lines(
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n")
         lines = _split(block, name, line, bad)
+        if line == 1 and len(lines) == 1 and b"\r" in block.rstrip(b"\r\n"):
+            warn(f"{name}:1: {_CR_LINE_ENDS}")
+            pending.remove(_cr_line_ends)
         for look in list(pending):
             if found := look(block):
                 position, message = found
@@ -169,12 +174,9 @@ def _cr_line_ends(block: bytes) -> tuple[int, str] | None:
     """One stray CR in a sentence is only whitespace. Several in a line were its line ends."""
     if b"\r" not in block:
         return None
-    rows, position = block.removesuffix(b"\n").split(b"\n"), 0
-    for row in rows:
-        if row.rstrip(b"\r").count(b"\r") >= min(3, len(rows)):
-            return position, (
-                "has CR but no LF between its sentences, so they are one line. "
-                "Convert the line ends to LF."
-            )
+    position = 0
+    for row in block.split(b"\n"):
+        if row.rstrip(b"\r").count(b"\r") >= 3:
+            return position, _CR_LINE_ENDS
         position += len(row) + 1
     return None

@@ -1,12 +1,10 @@
-"""Text in named columns: `datasets` objects, Hub names, JSON Lines, CSV and Parquet.
+"""Text in the named columns of Arrow tables, of Parquet files and of Python records.
 
 Local files are read without `datasets`, which takes seconds to import, gives no line numbers, and
 reads a CSV sentence such as "None" or "NA" as a missing value.
 """
 
-import csv
-import itertools
-import json
+import functools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,23 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mtvocab._support.files import format_of, require_file, text_size
-from mtvocab.corpus.corpora import (
-    Block,
-    Corpus,
-    checked,
-    gathered,
-    not_text,
-    row_blocks,
-    tab_separated,
-)
-from mtvocab.corpus.lines import MAX_LINE_BYTES, read_lines
+from mtvocab._support.files import require_file
+from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.columns import index_of, is_number
+from mtvocab.corpus.corpora import Block, checked, gathered, not_text, row_blocks, text_fault
+from mtvocab.corpus.kinds import warn_if_lfs_pointer
 from mtvocab.errors import MtvocabError, quote, suggest
 
-RECORD_FORMATS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 NESTED = "translation"
-
-Columns = Mapping[str, str]  # language to column
 
 
 def is_dataset(value: object) -> bool:
@@ -43,18 +32,33 @@ def is_dataset(value: object) -> bool:
 def locate(column: str, fields: Mapping[str, Iterable[str]], place: str) -> tuple[str, ...]:
     """The path to a column, given each top-level field with the fields inside it.
 
-    >>> locate("de", {"id": [], "translation": ["de", "en"]}, "data")
-    ('translation', 'de')
+    >>> fields = {"id": [], "translation": ["de", "en"]}
+    >>> locate("de", fields, "data"), locate("3", fields, "data")
+    (('translation', 'de'), ('translation', 'en'))
     """
     paths: dict[str, tuple[str, ...]] = {name: (NESTED, name) for name in fields.get(NESTED, ())}
     paths |= {f"{top}.{name}": (top, name) for top, inner in fields.items() for name in inner}
     paths |= {top: (top,) for top in fields}
-    if column not in paths:
+    path = paths.get(column)
+    if path is None and is_number(column):
+        leaves: list[tuple[str, ...]] = []
+        for top, inner in fields.items():
+            leaves += [(top, name) for name in inner] if inner else [(top,)]
+        path = leaves[index_of(column, [".".join(leaf) for leaf in leaves], place)]
+    for top in fields if path is None else path[:1]:
+        if set(fields[top]) == {"language", "translation"}:
+            raise MtvocabError(
+                f"{place}: {top!r} is a TranslationVariableLanguages column, in which a row can "
+                "have several texts in a language, or none. Make a column for each language first: "
+                f"dataset.map(lambda row: dict(zip(row[{top!r}]['language'], "
+                f"row[{top!r}]['translation']))), after a filter for the rows that have them all."
+            )
+    if path is None:
         raise MtvocabError(
             f"{place}: there is no column {column!r} among {quote(list(fields), 200)}. "
             + suggest(column, paths)
         )
-    return paths[column]
+    return path
 
 
 def fields_of(schema: pa.Schema) -> dict[str, list[str]]:
@@ -64,128 +68,96 @@ def fields_of(schema: pa.Schema) -> dict[str, list[str]]:
     }
 
 
+def record_fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value if isinstance(value, dict) else () for name, value in record.items()}
+
+
 def pick(table: pa.Table | pa.RecordBatch, column: str, place: str, done: int = 0) -> pa.Array:
     """One column of text from an Arrow table. `done` rows came before this table."""
+    return checked(_values(table, column, place), f"{place}, column {column!r}", done)
+
+
+def _values(table: pa.Table | pa.RecordBatch, column: str, place: str) -> Any:
     top, *inner = locate(column, fields_of(table.schema), place)
-    values = pc.struct_field(table[top], inner) if inner else table[top]
-    return checked(values, f"{place}, column {column!r}", done)
+    return pc.struct_field(table[top], inner) if inner else table[top]
 
 
-def _table_blocks(tables: Iterable[Any], columns: Columns, place: str) -> Iterator[Block]:
-    done = 0
-    for table in tables:
-        yield tuple(pick(table, column, place, done) for column in columns.values())
-        done += len(table)
-
-
-def dataset_corpus(dataset: Any, columns: Columns | None, name: str = "dataset") -> Corpus:
-    """A `Dataset` or `IterableDataset`. Without `columns`: its languages, or its only column."""
-    tables = iter(dataset.with_format("arrow").iter(batch_size=4096))
-    head = list(itertools.islice(tables, 1))
-    if columns is None:
-        fields = fields_of(head[0].schema) if head else {"text": []}
-        names = fields.get(NESTED) or list(fields)
-        if len(names) > 1 and not fields.get(NESTED):
-            raise MtvocabError(f"{name}: say which of {names} hold the text, with columns=[...].")
-        columns = {column: column for column in names}
-    blocks = _table_blocks(itertools.chain(head, tables), columns, name)
-    return Corpus(name, tuple(columns), gathered(blocks))
-
-
-def named_dataset(name: str, columns: Columns, *, config: str | None, split: str) -> Corpus:
-    """A dataset on the Hub or in a local folder, streamed."""
-    import datasets
+def table_blocks(
+    tables: Iterable[Any], columns: Sequence[str], place: str, bad: BadLines
+) -> Iterator[Block]:
+    """A row with a null in one of `columns` is a bad line."""
+    names = [f"{place}, column {column!r}" for column in columns]
 
     def blocks() -> Iterator[Block]:
-        try:
-            if any(Path(name, mark).is_file() for mark in ("state.json", "dataset_dict.json")):
-                dataset = datasets.load_from_disk(name)
-                dataset = dataset[split] if isinstance(dataset, dict) else dataset
-            else:
-                dataset = datasets.load_dataset(name, config, split=split, streaming=True)
-            yield from dataset_corpus(dataset, columns, name).blocks
-        except MtvocabError:
-            raise
-        except Exception as error:  # the Hub client and the builders share no base class
-            raise MtvocabError(
-                f"{name}: cannot be read as a dataset ({type(error).__name__}: {error}). Check the "
-                f"name, its config and its split, or give a file: {', '.join(RECORD_FORMATS)}."
-            ) from error
+        done = 0
+        for table in tables:
+            block = [_values(table, column, place) for column in columns]
+            if any(values.null_count for values in block):
+                nulls = functools.reduce(pc.or_, (values.is_null() for values in block))
+                row = pc.index(nulls, True).as_py()
+                name = next(n for n, v in zip(names, block, strict=True) if not v[row].is_valid)
+                line = done + row + 1
+                bad.found(line, not_text(name, line, None), pc.sum(nulls).as_py())
+                block = [values.cast(pa.string()).filter(pc.invert(nulls)) for values in block]
+            yield tuple(checked(v, name, done) for name, v in zip(names, block, strict=True))
+            done += len(table)
 
-    return Corpus(name, tuple(columns), blocks())
+    return gathered(blocks())
 
 
-def record_file(path: Path, columns: Columns) -> Corpus:
-    """A local JSON Lines, CSV, TSV or Parquet file. CSV and TSV start with a header row."""
+def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
     require_file(path)
-    kind, wanted = format_of(path), list(columns.values())
-    if kind == ".parquet":
-        blocks = gathered(_table_blocks(parquet_batches(path), columns, str(path)))
-        return Corpus(str(path), tuple(columns), blocks)
-    rows = _csv_rows(path, wanted) if kind in (".csv", ".tsv") else _json_rows(path, wanted)
-    names = tuple(f"{path}, column {column!r}" for column in wanted)
-    return Corpus(str(path), tuple(columns), row_blocks(rows, names), text_size(path))
-
-
-def parquet_batches(path: Path) -> Iterator[pa.RecordBatch]:
-    require_file(path)
+    if not path.is_file():
+        raise MtvocabError(f"{path}: Parquet cannot be read from a pipe. Save it to a file first.")
     try:
-        yield from pq.ParquetFile(path).iter_batches()
+        with path.open("rb") as file:
+            warn_if_lfs_pointer(file.read(100), str(path))
+        yield from pq.ParquetFile(path).iter_batches(columns=columns)
     except (pa.ArrowException, OSError) as error:
         raise MtvocabError(
             f"{path}: not a readable Parquet file ({error}). Write or copy it again."
         ) from None
 
 
-def _json_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[object, ...]]:
-    for number, line in enumerate(read_lines(path), 1):
-        if not line.strip():
-            continue
-        place = f"{path}:{number}"
-        try:
-            record = json.loads(line)
-            fields = {k: v if isinstance(v, dict) else () for k, v in record.items()}
-        except (ValueError, AttributeError, RecursionError):
-            raise MtvocabError(
-                f"{place}: {quote(line)} is not a JSON object. JSON Lines has one object a line."
-            ) from None
-        row = []
-        for column in columns:
-            top, *inner = locate(column, fields, place)
-            value = record[top][inner[0]] if inner else record[top]
-            if not isinstance(value, str):
-                raise not_text(f"{path}, column {column!r}", number, value)
-            row.append(value)
-        yield tuple(row)
+class RecordReader:
+    """Takes the columns out of dicts. A list of strings has numbered columns."""
 
+    def __init__(self, name: str, columns: Sequence[str], bad: BadLines) -> None:
+        self.name, self.columns, self._bad = name, list(columns), bad
+        self.paths: list[tuple[str, ...]] = []  # where the last good record had them
 
-def _csv_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[object, ...]]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    if format_of(path) == ".tsv":
-        lines = (line for block in tab_separated(path) for line in block.to_pylist())
-        reader = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-    else:
-        reader = csv.reader((line + "\n" for line in read_lines(path)), strict=True)
-    remedy = (
-        f"Put {reader.dialect.delimiter!r} between fields and a header row first; "
-        'in CSV, put "..." around a field with a comma or a quote.'
-    )
-    rows = (row for row in reader if any(map(str.strip, row)))
-    try:
-        header = [name.strip() for name in next(rows, [])]
-        for column in columns:
-            if header.count(column) != 1:
-                raise MtvocabError(
-                    f"{path}:{reader.line_num or 1}: the header {quote(header, 200)} must name "
-                    f"the column {column!r} once. {remedy}"
-                )
-        indices = [header.index(column) for column in columns]
-        for row in rows:
-            if len(row) != len(header):
-                raise MtvocabError(
-                    f"{path}:{reader.line_num}: {quote(row)} has {len(row)} fields, but the "
-                    f"header has {len(header)}. {remedy}"
-                )
-            yield tuple(row[index] for index in indices)
-    except csv.Error as error:
-        raise MtvocabError(f"{path}:{reader.line_num}: not valid CSV ({error}). {remedy}") from None
+    @staticmethod
+    def is_list_of_text(record: object) -> bool:
+        return isinstance(record, list) and any(isinstance(value, str) for value in record)
+
+    def blocks(self, records: Iterable[tuple[int, int | None, Any]]) -> Iterator[Block]:
+        """Each record comes after its row number, and its line if it is from a file."""
+
+        def rows() -> Iterator[tuple[str, ...]]:
+            for row, line, record in records:
+                try:
+                    yield self._texts(record, row, line)
+                except MtvocabError as error:
+                    self._bad.found(row, error)
+
+        return row_blocks(rows(), [f"{self.name}, column {name!r}" for name in self.columns])
+
+    def _texts(self, record: Any, row: int, line: int | None) -> tuple[str, ...]:
+        place = f"{self.name}:{line}" if line else self.name
+        if self.is_list_of_text(record):
+            record = {str(number): value for number, value in enumerate(record, 1)}
+        if not isinstance(record, dict):
+            raise MtvocabError(f"{place}: {quote(record)} is not a JSON object with columns.")
+        fields = record_fields(record)
+        paths = [locate(column, fields, place) for column in self.columns]
+        texts = tuple(record[top][inner[0]] if inner else record[top] for top, *inner in paths)
+        for column, text in zip(self.columns, texts, strict=True):
+            where = self.name if line == row else place
+            if fault := text_fault(f"{where}, column {column!r}", row, text):
+                raise fault
+        if not self.paths:
+            # A number means the column that it finds first: keys can come in any order.
+            named = zip(self.columns, paths, strict=True)
+            self.columns = [".".join(path) if is_number(c) else c for c, path in named]
+        self.paths = paths
+        return texts

@@ -1,67 +1,135 @@
-"""Two text files as a `Dataset`."""
+"""Aligned text files, or one table, as a `Dataset`."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import datasets
 import pyarrow as pa
 
-from mtvocab._support.atomic import replacing
-from mtvocab._support.files import STDIN, open_bytes
-from mtvocab.corpus.lines import read_blocks
-from mtvocab.errors import MtvocabError, quote
+from mtvocab._support.atomic import replacing, write_file
+from mtvocab._support.files import STDIN, format_of, open_bytes, read_json
+from mtvocab.corpus.columns import PAIR, GivenColumns, as_columns
+from mtvocab.corpus.corpora import Block, Corpus, Reading, text_file
+from mtvocab.corpus.tables import table_file
+from mtvocab.errors import MtvocabError, MtvocabWarning, quote, warn
 
-_READING_RULES = b"1"  # part of the cache key: change it when files are read differently
+_READING_RULES = b"2"  # part of the cache key: change it when files are read differently
+
+File = str | os.PathLike[str]
 
 
 def load_parallel(
-    src: str | os.PathLike[str],
-    tgt: str | os.PathLike[str],
+    src: File | Mapping[str, File],
+    tgt: File | None = None,
     *,
-    columns: Sequence[str] = ("src", "tgt"),
+    columns: GivenColumns | None = None,
+    header: bool | None = None,
 ) -> datasets.Dataset:
-    """Pair line n of `src` with line n of `tgt`, empty lines included.
+    """Aligned text as a `Dataset` with a column for each language. No line is ever skipped.
+
+    - `load_parallel("a.de", "a.en")` pairs line n with line n, empty lines included. `columns`
+      renames `src` and `tgt`.
+    - `load_parallel({"de": "a.de", "en": "a.en", "fr": "a.fr"})` aligns any number of files.
+    - `load_parallel("a.tsv", columns=...)` reads one TSV, CSV, JSON, TMX or Parquet file. Columns
+      are names, as in `["de", "en"]`; two numbers from 1, which become `src` and `tgt`; or a
+      mapping such as `{"de": 2, "en": 4}`. `header` says whether numbered columns have one.
 
     The result is memory-mapped from the `datasets` cache, under a hash of the files' content, so
     whatever is mapped from it is cached too.
     """
-    if isinstance(columns, str) or len(columns) != 2 or columns[0] == columns[1]:
+    if tgt is None and not isinstance(src, Mapping):
+        path, chosen = _path(src), as_columns(columns) if columns else PAIR
+        table = table_file(path, chosen, Reading(header=header, pairs=True))
+        how = (list(chosen.items()), format_of(path), header)
+        return _cached([path], how, table.languages, table.blocks)
+
+    if header is not None:
+        raise MtvocabError("header is for one table. Aligned text files have no header.")
+    files = {language: _path(file) for language, file in _named(src, tgt, columns).items()}
+    corpora = [text_file(path, language) for language, path in files.items()]
+    return _cached(list(files.values()), list(files), list(files), _aligned(corpora))
+
+
+def _named(src: Any, tgt: File | None, columns: Any) -> dict[str, File]:
+    if isinstance(src, Mapping):
+        if not src or tgt is not None or columns is not None:
+            raise MtvocabError(
+                "A mapping names every file and its column, as in {'de': 'train.de', 'en': "
+                "'train.en'}. Give that alone, without tgt or columns."
+            )
+        return {str(language): file for language, file in src.items()}
+    names = list(PAIR) if columns is None else columns
+    are_names = not isinstance(names, str | Mapping) and all(isinstance(n, str) for n in names)
+    if not are_names or len(names) != 2 or names[0] == names[1]:
         raise MtvocabError(f"columns must be two different names, not {quote(columns)}.")
-    paths = Path(src).expanduser(), Path(tgt).expanduser()
-    key = hashlib.sha256(_READING_RULES + repr(tuple(columns)).encode())
+    return dict(zip(names, (src, tgt), strict=True))
+
+
+def _path(file: object) -> Path:
+    if not isinstance(file, str | os.PathLike):
+        raise MtvocabError(
+            f"Expected the path of one file, but got {quote(file)}. Load several parts one by one, "
+            "and join them with datasets.concatenate_datasets."
+        )
+    path = Path(file).expanduser()
+    if path == STDIN or path.is_fifo():
+        raise MtvocabError(f"{path}: a pipe cannot be read twice. Save it to a file first.")
+    return path
+
+
+def _cached(
+    paths: Sequence[Path], how: object, columns: Sequence[str], blocks: Iterable[Block]
+) -> datasets.Dataset:
+    """`blocks` are read only if the cache lacks this content, read in this way."""
+    key = hashlib.sha256(_READING_RULES + repr(how).encode())
     for path in paths:
-        if path == STDIN or path.is_fifo():
-            raise MtvocabError(f"{path}: a pipe cannot be read twice. Save it to a file first.")
-        with open_bytes(path) as stream:
+        with open_bytes(path, decompress=False) as stream:
             key.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
+    folder = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:32])
+    rows, notes = folder / "pairs.arrow", folder / "warnings.json"
 
-    cached = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:32], "pairs.arrow")
-    if not cached.exists():
+    if not (rows.exists() and notes.exists()):
         schema = pa.schema(dict.fromkeys(columns, pa.string()))
-        with replacing(cached) as scratch, pa.ipc.new_stream(str(scratch), schema) as writer:
-            for block in _aligned(*paths):
-                writer.write_batch(pa.record_batch(block, schema=schema))
-    return datasets.Dataset.from_file(str(cached))
+        with (
+            warnings.catch_warnings(
+                record=True, action="always", category=MtvocabWarning
+            ) as caught,
+            replacing(rows) as scratch,
+            pa.ipc.new_stream(str(scratch), schema) as writer,
+        ):
+            total = 0
+            for block in blocks:
+                writer.write_batch(pa.record_batch(list(block), schema=schema))
+                total += len(block[0])
+            if not total:
+                names = " and ".join(map(str, paths))
+                raise MtvocabError(f"{names}: empty. Give files with a sentence on each line.")
+        write_file(notes, json.dumps([str(warning.message) for warning in caught]).encode())
+    for message in read_json(notes):  # a second run must not look clean
+        warn(message)
+    return datasets.Dataset.from_file(str(rows))
 
 
-def _aligned(src: Path, tgt: Path) -> Iterator[list[pa.Array]]:
-    readers = [read_blocks(src), read_blocks(tgt)]
-    rest: list[Any] = [[], []]
+def _aligned(corpora: Sequence[Corpus]) -> Iterator[Block]:
+    readers = [(lines for (lines,) in corpus.blocks) for corpus in corpora]
+    rest: list[Any] = [[] for _ in readers]
     done = 0
     while True:
         rest = [lines or next(reader, []) for lines, reader in zip(rest, readers, strict=True)]
         if not (size := min(map(len, rest))):
             break
-        yield [lines[:size] for lines in rest]
+        yield tuple(lines[:size] for lines in rest)
         rest, done = [lines[size:] for lines in rest], done + size
     totals = [done + len(lines) + sum(map(len, r)) for lines, r in zip(rest, readers, strict=True)]
-    if totals[0] != totals[1]:
-        raise MtvocabError(
-            f"{src} has {totals[0]:,} lines, but {tgt} has {totals[1]:,}. Line n of one must "
-            "translate line n of the other: look for a missing, split or extra blank line."
-        )
-    if not done:
-        raise MtvocabError(f"{src} and {tgt} are empty. Give files with a sentence on each line.")
+    for corpus, total in zip(corpora, totals, strict=True):
+        if total != totals[0]:
+            raise MtvocabError(
+                f"{corpora[0].name} has {totals[0]:,} lines, but {corpus.name} has {total:,}. Line "
+                "n of one must translate line n of the other: look for a missing, split or extra "
+                "blank line."
+            )

@@ -1,16 +1,22 @@
 """Language balance: how many times each language, or corpus, counts when the merges are learned."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from mtvocab.errors import UsageError, suggest
+from mtvocab.corpus.corpora import UNNAMED, Corpus
+from mtvocab.errors import UsageError, suggest, warn
 from mtvocab.settings import Options
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.thinning import UNIT
 
 Weight = Annotated[float, Field(ge=1 / UNIT, le=10_000)]
+
+_BY_LANGUAGE = "Name each language: --lang de=FILE fr=FILE, or in Python {'de': ..., 'fr': ...}."
+_CODE = re.compile(r"(?!gz|xz|tc|lc|sp)[a-z]{2}([-_][A-Z][A-Za-z]{1,3})?|[a-z]{3}_[A-Z][a-z]{3}")
 
 
 class Balance(Options):
@@ -21,8 +27,22 @@ class Balance(Options):
         1.0, ge=1, description="even out the languages: 1 changes nothing, 5 nearly levels them"
     )
 
-    def corpora(self, languages: Sequence[str], inputs: Sequence[str]) -> set[str]:
-        """The inputs that have weights of their own, and so must be counted apart."""
+    def inputs_apart(self, corpora: Sequence[Corpus]) -> set[str]:
+        """Check these options against the text, before it is read.
+
+        Returns the inputs that have weights of their own, and so must be counted apart.
+        """
+        languages = [language for corpus in corpora for language in corpus.languages]
+        if self.temperature != 1 and len(set(languages)) == 1:
+            warn(
+                f"temperature has no effect: it evens out languages, and all the text is "
+                f"{languages[0]!r}. {_BY_LANGUAGE}"
+            )
+        elif self.temperature != 1:
+            _warn_if_lumped(corpora)
+        return self._apart(languages, [corpus.name for corpus in corpora])
+
+    def _apart(self, languages: Sequence[str], inputs: Sequence[str]) -> set[str]:
         for name in self.weights:
             if name not in languages and name not in inputs:
                 raise UsageError(
@@ -30,6 +50,8 @@ class Balance(Options):
                     + suggest(name, dict.fromkeys([*languages, *inputs]))
                 )
         return self.weights.keys() - set(languages)
+
+    corpora: ClassVar[Any] = _apart
 
     def language_weights(self, languages: Mapping[str, LanguageCounts]) -> dict[str, float]:
         """At temperature T, a language of n characters counts as if it had n^(1/T), scaled up."""
@@ -49,3 +71,21 @@ class Balance(Options):
             yield name, None, whole
             for corpus in languages[name].corpora:
                 yield name, corpus, max(round(UNIT * weight * self.weights[corpus]), 1) - whole
+
+
+def _warn_if_lumped(corpora: Sequence[Corpus]) -> None:
+    for side in ("src", "tgt", UNNAMED):
+        codes = {_code_in(corpus.name) for corpus in corpora if corpus.languages == (side,)}
+        if len(found := sorted(filter(None, codes))) > 1:
+            warn(
+                f"By its files' names, {side!r} holds several languages ({', '.join(found)}), but "
+                f"temperature weighs it as one, so the small ones gain nothing. {_BY_LANGUAGE}"
+            )
+
+
+def _code_in(file: str) -> str | None:
+    """
+    >>> [_code_in(name) for name in ("a/train.de-en.de.gz", "fr.txt", "news.txt")]
+    ['de', 'fr', None]
+    """
+    return next(filter(_CODE.fullmatch, reversed(Path(file).name.split("."))), None)

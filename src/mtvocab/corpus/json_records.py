@@ -1,0 +1,174 @@
+"""JSON Lines, and one JSON array of records. Both are streamed."""
+
+import codecs
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mtvocab._support.arrays import concatenated
+from mtvocab._support.files import name_of, open_bytes
+from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.corpora import Block
+from mtvocab.corpus.lines import MAX_LINE_BYTES, chunks, split_lines
+from mtvocab.corpus.records import RecordReader
+from mtvocab.errors import MtvocabError, quote
+
+_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
+_SPACE = re.compile(r"[ \t\n\r]*")
+_SURELY_SHALLOW = 200  # brackets in a line
+
+
+def json_blocks(path: Path, columns: Sequence[str], bad: BadLines) -> Iterator[Block]:
+    reader = RecordReader(name_of(path), columns, bad)
+    with open_bytes(path) as stream:
+        start = stream.read(4096)
+        data = itertools.chain([start], chunks(stream))
+        if _ARRAY.match(start):
+            items = enumerate(_array_items(data, reader.name), 1)
+            yield from reader.blocks((row, line, item) for row, (line, item) in items)
+            return
+        done = 0
+        for lines in split_lines(data, reader.name, bad):
+            if block := _parsed_by_arrow(lines, reader):
+                yield block
+            else:
+                yield from reader.blocks(_records(lines, done, reader.name, bad))
+            done += len(lines)
+
+
+def _records(
+    lines: pa.Array, done: int, name: str, bad: BadLines
+) -> Iterator[tuple[int, int, Any]]:
+    for number, line in enumerate(lines.fill_null("").to_pylist(), done + 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if isinstance(record, dict) or RecordReader.is_list_of_text(record):
+            yield number, number, record
+        else:
+            problem = MtvocabError(
+                f"{name}:{number}: {quote(line)} is not a JSON object. JSON Lines has one object "
+                "a line, and JSON one array of them; for another format, pass --format."
+            )
+            bad.found(number, problem)
+
+
+def _parsed_by_arrow(lines: pa.Array, reader: RecordReader) -> Block | None:
+    """What `reader` would make of these lines, many times as fast; None if there is any doubt.
+
+    Python then reads them, and says what is wrong and where.
+    """
+    import pyarrow.json
+
+    lines = pc.ascii_trim(lines.drop_null(), " \t\r")
+    lines = lines.filter(pc.not_equal(lines, ""))
+    if not reader.paths or not len(lines) or not _one_shallow_object_each(lines):
+        return None
+    text = concatenated(lines, "\n").as_buffer()
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(text),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=text.size + 1),
+            pyarrow.json.ParseOptions(_schema(reader), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)  # an escaped surrogate becomes bad UTF-8
+    except pa.ArrowInvalid:
+        return None
+    block = tuple(
+        (pc.struct_field(table[top], inner) if inner else table[top]).combine_chunks()
+        for top, *inner in reader.paths
+    )
+    complete = len(table) == len(lines) and not any(column.null_count for column in block)
+    return block if complete else None
+
+
+def _one_shallow_object_each(lines: pa.Array) -> bool:
+    """Arrow also takes objects that span lines, and nesting that Python refuses."""
+    if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
+        return False
+    long = lines.filter(pc.greater(pc.binary_length(lines), 2 * _SURELY_SHALLOW))
+    brackets = pc.add(pc.count_substring(long, "["), pc.count_substring(long, "{"))
+    return bool(pc.all(pc.less(brackets, _SURELY_SHALLOW), min_count=0).as_py())
+
+
+def _schema(reader: RecordReader) -> pa.Schema:
+    types: dict[str, Any] = {}
+    for column, (top, *inner) in zip(reader.columns, reader.paths, strict=True):
+        if inner:
+            types.setdefault(top, {})[inner[0]] = pa.string()
+            types.setdefault(column, pa.null())  # a flat column of this name would come first
+        else:
+            types[top] = pa.string()
+    return pa.schema(
+        {name: pa.struct(t) if isinstance(t, dict) else t for name, t in types.items()}
+    )
+
+
+def _array_items(data: Iterable[bytes], name: str) -> Iterator[tuple[int, Any]]:
+    """Each item, with the line on which it starts."""
+    text = _Window(data)
+    text.take("[")
+    more = not text.take("]")
+    while more:
+        line = text.line
+        try:
+            item = text.value()
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", "nested too deeply, or a number too long")
+            raise _not_an_array(name, text, reason) from None
+        yield line, item
+        more = text.take(",")
+        if not more and not text.take("]"):
+            raise _not_an_array(name, text, "Expecting ',' or ']'")
+    if text.ahead():
+        raise _not_an_array(name, text, "More text after the array")
+
+
+def _not_an_array(name: str, text: "_Window", reason: str) -> MtvocabError:
+    return MtvocabError(
+        f"{name}:{text.line}: not valid JSON ({reason}), at {quote(text.ahead(), 40)}. The file "
+        f"must be one whole array of records, each of at most {MAX_LINE_BYTES >> 20} MiB."
+    )
+
+
+class _Window:
+    """A position in streamed JSON, with enough text ahead of it for any one record."""
+
+    def __init__(self, data: Iterable[bytes]) -> None:
+        # A bad byte becomes a surrogate, and so a fault of its record alone.
+        self._parts = codecs.iterdecode(data, "utf-8-sig", errors="surrogateescape")
+        self._decoder = json.JSONDecoder()
+        self._text, self._at, self.line = "", 0, 1
+        self._move_to(0)
+
+    def take(self, mark: str) -> bool:
+        if found := self._text.startswith(mark, self._at):
+            self._move_to(self._at + 1)
+        return found
+
+    def value(self) -> Any:
+        value, end = self._decoder.raw_decode(self._text, self._at)
+        self._move_to(end)
+        return value
+
+    def ahead(self) -> str:
+        return self._text[self._at : self._at + 80]
+
+    def _move_to(self, position: int) -> None:
+        """And past the whitespace there."""
+        while True:
+            end = _SPACE.match(self._text, position).end()  # type: ignore[union-attr]
+            self.line += self._text.count("\n", self._at, end)
+            self._at = end
+            if len(self._text) - end > MAX_LINE_BYTES or (part := next(self._parts, None)) is None:
+                return
+            self._text, self._at, position = self._text[end:] + part, 0, 0

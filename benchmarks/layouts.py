@@ -13,6 +13,10 @@ def records(text, suffix):
     return once(text.folder / f"pairs{suffix}", partial(_write_records, text))
 
 
+def parquet(text):
+    return once(text.folder / "pairs.parquet", partial(_write_parquet, text))
+
+
 def parts(text, count):
     """The text as `count` files of equally many lines."""
     folder = once(text.folder / f"parts-{count}", partial(_write_parts, text, count))
@@ -23,6 +27,14 @@ def _write_records(text, path):
     layout = {".jsonl": _json_lines, ".json": _json_array, ".tmx": _tmx}[path.suffix]
     with path.open("w", encoding="utf-8") as file:
         file.writelines(layout(zip(_lines(text.src), _lines(text.tgt), strict=True)))
+
+
+def _write_parquet(text, path):
+    import pyarrow as pa  # here, to keep it out of the measuring process
+    import pyarrow.parquet as pq
+
+    table = pa.table({"de": list(_lines(text.src)), "en": list(_lines(text.tgt))})
+    pq.write_table(table, path, row_group_size=50_000)
 
 
 def _json_lines(pairs):

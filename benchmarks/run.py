@@ -15,7 +15,7 @@ from pathlib import Path
 
 from places import ROOT, WORK
 from racing import Bench
-from suites import calls, coding, eole, inputs, training
+from suites import calls, coding, eole, inputs, spark, training
 
 SUITES = {
     "train": partial(training.train, corpus="100mb"),
@@ -37,6 +37,8 @@ SUITES = {
     "documents": inputs.documents,
     "stats": inputs.stats,
     "languages": inputs.languages,
+    "spark": partial(spark.beside_one_machine, corpus="100mb"),
+    "spark-1gb": partial(spark.beside_one_machine, corpus="1gb"),
     "eole": eole.frequencies,
     "eole-file": eole.vocabulary_file,
 }

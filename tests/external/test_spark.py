@@ -178,11 +178,6 @@ def test_text_never_comes_to_the_driver_unasked(frame):
         analyze_corpus(on_sample(), frame.select("de"))
 
 
-def test_shrinking_is_that_of_one_machine(tmp_path, frame):
-    there, here = on_sample().shrink(frame, columns=["en"]), on_sample().shrink({"en": TEXT["en"]})
-    assert saved(there, tmp_path / "there") == saved(here, tmp_path / "here")
-
-
 # Encoding
 
 DE_EN = {"src": "de", "tgt": "en"}

@@ -34,6 +34,7 @@ def encode_frame(
         schema = frame.limit(0).toArrow().schema
         encoder = replace(encoder, directions=directions_of(directions, encoder.source, schema))
     marked = frame.withColumn(_FAULT, _first_fault(frame, encoder.columns))
+    names = marked.columns
 
     # Spark pickles these two by value, so that an executor imports nothing but the encoder.
     def checked(table: pa.Table) -> pa.Table:
@@ -43,12 +44,13 @@ def encode_frame(
 
     def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            table = checked(pa.Table.from_batches([batch]))
+            table = checked(pa.Table.from_batches([batch]).rename_columns(names))
             yield from encoder.finished(encoder.encode(table, NAME, None)).to_batches()
 
     head = checked(marked.limit(_TRIAL_ROWS).toArrow())
     trial = StreamEncoder(encoder, NAME)(head, [0, len(head) - 1])
-    return marked.mapInArrow(encode, _schema(trial.schema, frame, head.schema))
+    numbered = marked.toDF(*map(str, range(len(names))))  # mapInArrow misreads a dot in a name
+    return numbered.mapInArrow(encode, _schema(trial.schema, frame, head.schema))
 
 
 def _first_fault(frame: DataFrame, columns: Iterable[str]) -> Column:

@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mtvocab.analysis.comparison import compare as compare
     from mtvocab.analysis.corpus import analyze_corpus as analyze_corpus
     from mtvocab.analysis.sweep import sweep as sweep
     from mtvocab.analysis.text import analyze_tokenization_quality as analyze_tokenization_quality
@@ -36,6 +37,7 @@ _MODULES = {
     "analyze_corpus": "analysis.corpus",
     "analyze_tokenization_quality": "analysis.text",
     "analyze_tokenizer": "analysis.vocabulary",
+    "compare": "analysis.comparison",
     "encode_dataset": "hf.encoding",
     "export_eole": "toolkits.eole.exporting",
     "export_tokenizer": "toolkits.exchange",

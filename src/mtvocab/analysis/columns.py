@@ -32,6 +32,11 @@ class Column:
         """The row in the statistics: the language if the user named it, or else the file."""
         return self.place if self.language in (UNNAMED, *ROLES) else self.language
 
+    @property
+    def likely_language(self) -> str:
+        """The language, or else the ending of the file if that could be one, or else nothing."""
+        return _ending(self.place) if self.language == UNNAMED else self.language
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -92,9 +97,7 @@ def _by_position(readings: Sequence[Reading]) -> list[list[Reading]]:
 
 def _language(reading: Reading) -> str:
     (column,) = reading.columns
-    if column.language != UNNAMED:
-        return column.language
-    return _ending(column.place) or column.place
+    return column.likely_language or column.place
 
 
 def _ending(name: str) -> str:

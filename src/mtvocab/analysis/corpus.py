@@ -1,5 +1,6 @@
 """Several texts side by side: each language and split, and how two languages share a vocabulary."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -47,7 +48,7 @@ class CorpusStats(Tabular):
     pairs: dict[str, list[PairStats]] = field(default_factory=dict)  # by the target's text
 
     def warnings(self) -> list[str]:
-        """Too many unknown tokens or long sentences: a message a text, or one for many texts."""
+        """Many unknown tokens, many long sentences, and sides that cannot be aligned."""
         unknown = {
             name: f"{text.unknown_rate:.1%} of the tokens are unknown, most often "
             + ", ".join(map(repr, list(text.unknown_characters)[:5]))
@@ -60,6 +61,12 @@ class CorpusStats(Tabular):
         return [
             *_messages(unknown, "Train on text like this, or turn on byte_fallback."),
             *_messages(too_long, "Allow longer ones, or use a larger vocabulary."),
+            *(
+                f"{pair.source} has {pair.source_lines:,} lines and {pair.target} has "
+                f"{pair.target_lines:,}, so they are not aligned. Find the line that is missing."
+                for pair in itertools.chain.from_iterable(self.pairs.values())
+                if pair.has_roles and pair.source_lines != pair.target_lines
+            ),
         ]
 
     def _over(
@@ -178,10 +185,13 @@ def measure_corpus(
     """
     measurement = Measurement(data, corpora, role, max_ratio)
     measurement.read(progress=progress)
-    languages = measurement.languages
-    texts = {name: measurement.meter(name).result(name, max_length) for name in languages}
-    roles = {name: measurement.roles[name] for name in languages}
-    pairs = _language_pairs(roles if data.separate_target else languages)
+    columns = measurement.texts
+    texts = {name: measurement.meter(name).result(name, max_length) for name in columns}
+    roles = {name: measurement.roles[name] for name in columns}
+    languages: Mapping[str, str] = {name: column.language for name, column in columns.items()}
+    if data.separate_target and len({column.likely_language for column in columns.values()}) <= 2:
+        languages = roles
+    pairs = _language_pairs(languages)
     comparisons = _comparisons(data, texts, roles, pairs) if pairs else {}
     return CorpusStats(
         texts, comparisons, roles if data.separate_target else {}, measurement.pairs()

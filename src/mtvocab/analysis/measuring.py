@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
@@ -14,13 +15,10 @@ from mtvocab.analysis.pairs import PairMeter, PairStats
 from mtvocab.analysis.text import Encoded, Gauge, TextMeter
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.corpus.corpora import Corpus, text_bytes
-from mtvocab.specials import UNK_ID
 
 _BATCH_BYTES = 4 << 20
 _SAMPLE_LINES = 20
 _UNKNOWN_COST = 3  # tokens
-
-Cost = Callable[[list[str]], int]
 
 
 class Measurement:
@@ -42,7 +40,7 @@ class Measurement:
         for group in self._groups:
             first, *others = (column for reading in group for column in reading.columns)
             self._pairs |= {other: (first, PairMeter(max_ratio)) for other in others}
-        self.languages = {c.text: c.language for reading in readings for c in reading.columns}
+        self.texts = {column.text: column for reading in readings for column in reading.columns}
         self.roles: dict[str, Role] = {}
 
     def read(self, *, progress: bool) -> None:
@@ -62,9 +60,16 @@ class Measurement:
         """By the text of the target."""
         found: dict[str, list[PairStats]] = {}
         for target, (source, meter) in self._pairs.items():
-            lines = self._lines[source], self._lines[target]
-            faults = meter.faults if self._lines[source] == self._lines[target] else {}
-            stats = PairStats(source.place, target.place, *lines, self._max_ratio, faults)
+            is_aligned = self._lines[source] == self._lines[target]
+            stats = PairStats(
+                source=source.place,
+                target=target.place,
+                source_lines=self._lines[source],
+                target_lines=self._lines[target],
+                has_roles=target.language in ROLES,
+                max_ratio=self._max_ratio,
+                faults=meter.faults if is_aligned else {},
+            )
             found.setdefault(target.text, []).append(stats)
         return found
 
@@ -75,13 +80,12 @@ class Measurement:
         return step
 
     def _role_of(self, column: Column, lines: pa.Array) -> Role:
-        def cost(role: Role) -> Cost:
-            encode = self._data.of(role).backend.encode_batch_fast
-            return lambda sample: cost_of((each.ids for each in encode(sample)), UNK_ID)
-
         if not self._data.separate_target:
             return "src"
-        return role_for(column.language, lines, {role: cost(role) for role in ROLES}, self._role)
+        if self._role and column.language not in ROLES:
+            return self._role
+        encoders = {role: gauge.encode_sample for role, gauge in self._gauges.items()}
+        return role_for(column.language, lines, encoders)
 
     def _encode(self, batch: list[Step]) -> list[dict[Column, Encoded]]:
         encoded: list[dict[Column, Encoded]] = [{} for _ in batch]
@@ -117,16 +121,17 @@ def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
 
 
 def role_for(
-    language: str, lines: pa.Array, costs: Mapping[Role, Cost], default: Role | None = None
+    language: str, lines: pa.Array, encoders: Mapping[Role, Callable[[pa.Array], Encoded]]
 ) -> Role:
     """Which of two vocabularies a text gets: that of its role, or else the one that fits best."""
     for role in ROLES:
         if language == role:
             return role
     rows = np.unique(np.linspace(0, len(lines) - 1, _SAMPLE_LINES).astype(np.int64))
-    sample = [line[:1000] for line in lines.take(rows).to_pylist()]
-    return default or min(ROLES, key=lambda role: costs[role](sample))
+    sample = pc.utf8_slice_codeunits(lines.take(rows), 0, 1000)
 
+    def cost(role: Role) -> int:
+        encoded = encoders[role](sample)
+        return int(encoded.tokens.sum() + _UNKNOWN_COST * encoded.unknowns.sum())
 
-def cost_of(rows: Iterable[list[int]], unknown_id: int | None) -> int:
-    return sum(len(ids) + _UNKNOWN_COST * sum(id_ == unknown_id for id_ in ids) for ids in rows)
+    return min(ROLES, key=cost)

@@ -31,6 +31,7 @@ class PairStats:
     target: str
     source_lines: int
     target_lines: int
+    has_roles: bool  # given as source and target, and not merely named alike
     max_ratio: float
     faults: dict[str, Fault]
 

@@ -14,6 +14,7 @@ from mtvocab.analysis.vocabulary import (
 )
 from mtvocab.core.backend import merges_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.display.corpus_tables import pair_warnings
 from mtvocab.display.page import render_report
 from mtvocab.display.segmentation import Segmentation, segment
 from mtvocab.display.tables import FEW, short_names, visible
@@ -25,22 +26,13 @@ _SAMPLE_LENGTH = 300
 def report_page(name: str, data: TokenizerData, stats: CorpusStats) -> str:
     return render_report(
         name=name,
-        warnings=[*stats.warnings(), *_pair_warnings(stats)],
+        warnings=[*stats.warnings(), *pair_warnings(stats.as_dict())],
         facts=_facts(data, stats),
         tables={"Text": stats._tables(), "Vocabulary": [vocabulary_table(data)]},
         plots=_plots(stats),
         samples=dict(zip(short_names(list(stats.texts)), _samples(data, stats), strict=True)),
         many=len(stats.texts) > FEW,
     )
-
-
-def _pair_warnings(stats: CorpusStats) -> list[str]:
-    faults = [fault for pairs in stats.pairs.values() for p in pairs for fault in p.faults.values()]
-    if found := sum(fault.count for fault in faults):
-        return [
-            f"Problems in aligned pairs: {found:,}. The table of aligned texts names the lines."
-        ]
-    return []
 
 
 def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:

@@ -132,6 +132,11 @@ class Gauge:
     def encode(self, lines: pa.Array) -> Encoded:
         return Encoded.of(lines, self._encoder.encode(lines))
 
+    def encode_sample(self, lines: pa.Array) -> Encoded:
+        """The same by the plain call, which is quicker for a few lines."""
+        rows = [each.ids for each in self._backend.encode_batch_fast(lines.to_pylist())]
+        return Encoded.of(lines, pa.array(rows, pa.list_(pa.int32())))
+
     def encode_together(self, blocks: Sequence[pa.Array]) -> Iterator[Encoded]:
         """Each block, from one call: a call costs as much as thousands of lines."""
         whole = self.encode(pa.concat_arrays(blocks))

@@ -1,5 +1,6 @@
 """The statistics of texts as tables, with a row for each text however many there are."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,7 +24,7 @@ def all_tables(texts: Figures, rare: int) -> list[Table]:
         _lengths(texts),
         _vocabulary_use(texts, rare),
     ]
-    if pairs := pairs_of(texts):
+    if pairs := _pairs_of(texts):
         tables.append(_pairs(pairs))
     return tables
 
@@ -99,8 +100,21 @@ def _vocabulary_use(texts: Figures, rare: int) -> Table:
     )
 
 
-def pairs_of(texts: Figures) -> list[Mapping[str, Any]]:
+def _pairs_of(texts: Figures) -> list[Mapping[str, Any]]:
     return [pair for text in texts.values() for pair in text.get("pairs", ())]
+
+
+def pair_warnings(texts: Figures) -> list[str]:
+    """A sentence for each kind of fault that was found."""
+    totals: Counter[str] = Counter()
+    for pair in _pairs_of(texts):
+        for kind, fault in pair["faults"].items():
+            totals[_FAULTS[kind].format_map(pair)] += fault["count"]
+    return [
+        f"{problem}: {count:,} of the pairs. The first lines are under “Aligned texts”."
+        for problem, count in totals.items()
+        if count
+    ]
 
 
 def _pairs(pairs: Sequence[Mapping[str, Any]]) -> Table:

@@ -59,7 +59,7 @@ def _rows(title: str, labels: Sequence[str], unit: str) -> tuple[Figure, list[tu
         ax.set(ylim=(each - 0.4, -0.6), xlabel=unit, axisbelow=True)
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="x", color=_GREY, alpha=0.25)
-        ax.xaxis.set_major_locator(MaxNLocator(8 // columns + 1, integer=True))
+        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         ax.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
     return figure, panels
 
@@ -70,31 +70,29 @@ def _legend_below(figure: Figure) -> None:
 
 
 def _labels(names: Iterable[str]) -> dict[str, str]:
-    """For each name, a label that leaves room for the plot. Paths differ most at their ends."""
+    """For each name, a label that leaves room for the plot."""
 
     def label(name: str) -> str:
-        short = name if len(name) <= _LABEL_LENGTH else "…" + name[1 - _LABEL_LENGTH :]
+        half = _LABEL_LENGTH // 2
+        short = name if len(name) <= _LABEL_LENGTH else f"{name[: half - 1]}…{name[-half:]}"
         return visible(short).replace("$", r"\$")  # or it would be maths
 
     names = list(names)
     return dict(zip(names, map(label, short_names(names)), strict=True))
 
 
-def _styles(ranks: Mapping[str, float]) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
-    """How to draw the curve of each name, and the names for the legend with their labels."""
+def _styles(
+    ranks: Mapping[str, float], least: str, most: str
+) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
+    """How to draw each name's curve, and the legend. `least` and `most` describe the extremes."""
     labels = _labels(ranks)
     if len(ranks) <= FEW:
         return {name: {"color": c} for name, c in zip(ranks, _COLOURS, strict=False)}, labels
-    lowest, *others, highest = sorted(ranks, key=ranks.__getitem__)
-    faint = {
-        "color": _GREY,
-        "alpha": max(0.12, 2 / len(others) ** 0.6),
-        "linewidth": 1,
-        "zorder": 1,
-    }
-    styles = dict.fromkeys(others, faint) | {highest: {"color": _ORANGE}, lowest: {"color": _BLUE}}
-    legend = {highest: labels[highest], lowest: labels[lowest], others[0]: f"{len(others)} others"}
-    return styles, legend
+    low, *others, high = sorted(ranks, key=ranks.__getitem__)
+    faint = {"color": _GREY, "alpha": 0.6 if len(others) < 30 else 0.2, "lw": 1, "zorder": 1}
+    styles = dict.fromkeys(others, faint) | {high: {"color": _ORANGE}, low: {"color": _BLUE}}
+    legend = {high: f"{labels[high]} ({most})", low: f"{labels[low]} ({least})"}
+    return styles, legend | {others[0]: f"{len(others)} others"}
 
 
 def lengths(length_counts: Mapping[str, Counts], end: int) -> Figure:
@@ -131,7 +129,8 @@ def length_ranges(percentiles: Mapping[str, Mapping[str, int]]) -> Figure:
 def frequencies(token_counts: Mapping[str, Counts]) -> Figure:
     figure, (ax,) = _canvas()
     ranked = {name: np.sort(by_id[by_id > 0])[::-1] for name, by_id in token_counts.items()}
-    styles, legend = _styles({name: len(counts) for name, counts in ranked.items()})
+    distinct = {name: len(counts) for name, counts in ranked.items()}
+    styles, legend = _styles(distinct, "fewest tokens", "most tokens")
     curves = {}
     for name, counts in ranked.items():
         ranks = np.arange(1, len(counts) + 1)
@@ -151,7 +150,7 @@ def overlap(pairs: Mapping[tuple[str, str], Sequence[int]]) -> Figure:
     """For each two texts, the tokens of the first alone, of both, and of the second alone."""
     labels, colours = _labels(name for pair in pairs for name in pair), (_BLUE, _GREY, _ORANGE)
     if 2 * len(pairs) > FEW:
-        names = [f"{labels[first]} / {labels[second]}" for first, second in pairs]
+        names = [labels[first] for first, _ in pairs]
         return _overlap_rows(names, np.array(list(pairs.values())), colours)
     figure, (ax,) = _canvas(height=0.9 + 0.9 * len(pairs))
     for row, ((first, second), sizes) in enumerate(pairs.items()):
@@ -172,7 +171,7 @@ def _overlap_rows(names: Sequence[str], sizes: Counts, colours: Sequence[str]) -
     figure, panels = _rows("Tokens in use", names, "distinct tokens")
     starts = np.cumsum(sizes, axis=1) - sizes
     for ax, rows in panels:
-        for part, label in enumerate(("the first alone", "both", "the second alone")):
+        for part, label in enumerate(("this text alone", "both", "its counterpart alone")):
             widths, style = sizes[rows, part], {"color": colours[part], "label": label}
             ax.barh(range(len(widths)), widths, 0.7, starts[rows, part], **style)
     _legend_below(figure)
@@ -188,7 +187,7 @@ def sweep_curves(
     """Both go by kind (joint, separate) and then by size; `lengths` then by language."""
     figure, (length, rare) = _canvas(2, 3.6)
     joint = lengths["joint"]
-    styles, legend = _styles(joint[max(joint)])
+    styles, legend = _styles(joint[max(joint)], "shortest", "longest")
     entries = {}
     for kind, by_size in lengths.items():
         sizes, line = list(by_size), {"joint": "o-", "separate": "s--"}[kind]

@@ -1,5 +1,6 @@
 """`show`, the plots and the report."""
 
+import itertools
 import sys
 from html.parser import HTMLParser
 
@@ -77,3 +78,49 @@ def test_the_report_without_matplotlib(tmp_path, monkeypatch):
     result = succeed("report", tmp_path, SAMPLE / "val.de", "--out", tmp_path / "r.html")
     assert "no plots" in result.err
     assert "Sample sentences" in (tmp_path / "r.html").read_text()
+
+
+def numbered(count):
+    """Texts in two languages, with names too long for a legend."""
+    return {
+        f"a-rather-long-name-of-a-corpus-{n:03}.{language}": sample(language)[n : n + 9]
+        for n in range(count // 2)
+        for language in ("de", "en")
+    }
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [6, 20, 200])
+def test_many_texts_leave_room_for_the_plots(count):
+    stats = analyze_corpus(on_sample(), numbered(count))
+    lengths, overlap = stats.plot_lengths(), stats.plot_overlap()
+    for figure in (lengths, stats.plot_frequencies(), overlap):
+        figure.draw_without_rendering()
+        boxes = [ax.get_position() for ax in figure.axes]
+        assert sum(box.width * box.height for box in boxes) > 0.2
+        for ax in figure.axes:
+            spans = [
+                label.get_window_extent() for label in ax.get_yticklabels() if label.get_text()
+            ]
+            assert not any(a.overlaps(b) for a, b in itertools.pairwise(spans))
+    if count > 6:
+        rows = [sum(len(ax.get_yticks()) for ax in figure.axes) for figure in (lengths, overlap)]
+        assert rows == [count, count // 2]
+        longest = max(text.length_percentiles["50"] for text in stats.texts.values())
+        assert lengths.axes[0].patches[0].get_width() == longest
+
+
+def test_a_report_on_20_files_warns_of_nothing(tmp_path):
+    on_sample().save(tmp_path)
+    files = [write(tmp_path / name, "\n".join(lines)) for name, lines in numbered(20).items()]
+    assert succeed("report", tmp_path, *files, "--out", tmp_path / "r.html").err == ""
+    page = Page((tmp_path / "r.html").read_text())
+    assert (page.tags.count("svg"), page.tags.count("details")) == (3, 20)
+
+
+def test_a_sweep_of_many_languages_draws_each_and_names_the_extremes():
+    texts = {f"l{n}": [" ".join(sample("de")[: n + 1])] for n in range(9)}
+    ax = sweep(texts, [150, 200], val=texts).plot().axes[0]
+    assert len(ax.lines) == 9
+    legend = [entry.get_text() for entry in ax.get_legend().get_texts()]
+    assert legend == ["l8 (longest)", "l0 (shortest)", "7 others"]

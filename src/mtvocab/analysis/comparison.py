@@ -67,8 +67,11 @@ def compare(
     `tokenizers` is a list, or a mapping from name to tokenizer. Each is a saved folder, a
     SentencePiece model, a `tokenizer.json`, a name on the Hub, or an object of this package,
     `transformers`, `tokenizers` or `sentencepiece`. `texts` and `columns` are as for
-    `analyze_corpus`, and are read once.
+    `analyze_corpus`, but a list of files gives a text for each. They are read once.
     """
+    files = texts if isinstance(texts, list | tuple) else [texts]
+    if files and not columns and all(isinstance(file, os.PathLike) for file in files):
+        texts = {str(file): file for file in files}
     return compare_corpora(tokenizers, named_corpora(texts, columns))
 
 

@@ -1,0 +1,162 @@
+import json
+
+import pytest
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import MarianConfig, MarianTokenizer, PreTrainedTokenizerFast
+
+from mtvocab import MtvocabError, analyze_corpus, compare
+from support import SAMPLE, cli, on_sample, sample, separate, succeed, write
+
+LINES = ["", *sample("de", "val"), "Ein  Hund", "Ein Пёс"]
+
+
+def sentencepiece_model(path, lines, size):
+    with path.open("wb") as model:
+        SentencePieceTrainer.train(
+            sentence_iterator=iter(lines), model_writer=model, vocab_size=size, minloglevel=2
+        )
+    return path
+
+
+def learned(model, trainer):
+    backend = Tokenizer(model)
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    backend.train_from_iterator(sample("de"), trainer)
+    return backend
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Tokenizers whose unknown tokens have the IDs 1, 0 and 2."""
+    folder = tmp_path_factory.mktemp("tokenizers")
+    on_sample().save(folder / "ours")
+    sentencepiece_model(folder / "sp.model", sample("de"), 300)
+    options = {"vocab_size": 400, "special_tokens": ["[A]", "[B]", "[UNK]"], "show_progress": False}
+    bpe = learned(models.BPE(unk_token="[UNK]"), trainers.BpeTrainer(**options))
+    PreTrainedTokenizerFast(tokenizer_object=bpe, unk_token="[UNK]").save_pretrained(folder / "hf")
+    bpe.save(str(folder / "bpe.json"))
+    unigram = learned(models.Unigram(), trainers.UnigramTrainer(**options, unk_token="[UNK]"))
+    unigram.save(str(folder / "unigram.json"))
+    return folder
+
+
+def by_hand(encode, decode, unknown):
+    rows = list(map(encode, LINES))
+    tokens = sum(map(len, rows))
+    ratios = [len(ids) / len(line.split()) for ids, line in zip(rows, LINES, strict=True) if line]
+    return {
+        "total_tokens": tokens,
+        "avg_tokens_per_word": pytest.approx(sum(ratios) / len(ratios)),
+        "unknown_rate": sum(ids.count(unknown) for ids in rows) / tokens,
+        "round_trip_rate": sum(decode(ids) == line for ids, line in zip(rows, LINES, strict=True))
+        / len(LINES),
+    }
+
+
+def figures(tokenizer):
+    return compare({"it": tokenizer}, {"de": iter(LINES)}).as_dict()["it"]["de"]
+
+
+def assert_figures(found, expected, **more):
+    assert {key: found[key] for key in [*expected, *more]} == expected | more
+    assert found["unknown_rate"] > 0
+    assert 0.8 < found["round_trip_rate"] < 1
+
+
+def test_ours_has_the_figures_of_stats(folder):
+    stats = analyze_corpus(on_sample(), {"de": LINES}).as_dict()["de"]
+    for each in (on_sample(), folder / "ours", str(folder / "ours" / "tokenizer.json")):
+        found = figures(each)
+        expected = {key: stats[key] for key in found.keys() & stats.keys()}
+        assert len(expected) == 6
+        assert_figures(found, expected, library="mtvocab", vocab_size=800, round_trip_rate=31 / 33)
+
+
+def test_a_sentencepiece_model(folder):
+    model = SentencePieceProcessor(str(folder / "sp.model"))
+    expected = by_hand(model.encode, lambda ids: model.decode(ids) or "", unknown=0)
+    for each in (
+        folder / "sp.model",
+        SentencePieceProcessor(str(folder / "sp.model"), add_eos=True),
+    ):
+        assert_figures(figures(each), expected, library="sentencepiece", vocab_size=300)
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "library"),
+    [
+        ("bpe.json", "bpe.json", "tokenizers"),
+        ("unigram.json", "unigram.json", "tokenizers"),
+        ("bpe.json", "hf", "transformers"),
+    ],
+)
+def test_a_tokenizer_with_other_ids(folder, file, name, library):
+    backend = Tokenizer.from_file(str(folder / file))
+    expected = by_hand(lambda line: backend.encode(line).ids, backend.decode, unknown=2)
+    assert_figures(figures(folder / name), expected, library=library)
+
+
+def test_padding_and_truncation_are_left_out_and_left_alone(folder):
+    backend = Tokenizer.from_file(str(folder / "bpe.json"))
+    backend.enable_padding(length=9)
+    backend.enable_truncation(9)
+    assert figures(backend) == figures(folder / "bpe.json")
+    assert len(backend.encode("Ein").ids) == 9
+
+
+def test_each_text_gets_its_own_of_two_vocabularies():
+    texts = {"en": sample("en", "val"), "de": sample("de", "val"), "src": sample("en", "val")}
+    result = compare([separate(), on_sample()], texts)
+    found = result.tokenizers["TranslationTokenizer 1"].values()
+    assert [(f.side, f.vocab_size) for f in found] == [("tgt", 400), ("src", 500), ("src", 500)]
+    assert "500 src, 400 tgt" in str(result)
+
+
+@pytest.mark.filterwarnings("ignore:Recommended")
+def test_marian_cuts_each_side_with_its_own_model(folder, tmp_path):
+    files = [str(folder / "sp.model"), str(sentencepiece_model(tmp_path / "en", sample("en"), 300))]
+    german, english = map(SentencePieceProcessor, files)
+    pieces = [model.id_to_piece(n) for model in (german, english) for n in range(300)]
+    vocab = {piece: n for n, piece in enumerate(dict.fromkeys([*pieces, "<pad>"]))}
+    marian = MarianTokenizer(*files, str(write(tmp_path / "vocab.json", json.dumps(vocab))))
+    found = compare({"opus": marian}, {"en": sample("en", "val")}).tokenizers["opus"]["en"]
+    assert found.total_tokens == sum(map(len, english.encode(sample("en", "val"))))
+    assert found.round_trip_rate > 0.9
+
+
+def test_the_command(folder):
+    tokenizers, files = (
+        [folder / "ours", folder / "sp.model"],
+        [SAMPLE / "val.de", SAMPLE / "val.en"],
+    )
+    found = json.loads(succeed("compare", *tokenizers, "--text", *files, "--json").out)
+    assert found == compare(tokenizers, files).as_dict()
+    assert list(found) == list(map(str, tokenizers))
+    lines = succeed("compare", *tokenizers, "--lang", f"de={files[0]}", f"en={files[1]}").out
+    assert [line.split()[:2] for line in lines.splitlines()[5:9]] == [
+        [language, name] for language in ("de", "en") for name in ("ours", "sp.model")
+    ]
+
+
+def test_what_is_no_tokenizer_is_named(folder, tmp_path):
+    MarianConfig().save_pretrained(tmp_path / "model")
+    cases = {
+        SAMPLE / "val.de": "Text goes after --text",
+        write(tmp_path / "empty.model", ""): "neither a SentencePiece model",
+        write(tmp_path / "vocab.json", '{"model": 7}'): "neither a SentencePiece model",
+        tmp_path / "absent": "no such file or folder",
+        "absent.model": "no such file or folder",
+        tmp_path: "finds no tokenizer in this folder",
+        tmp_path / "model": "finds no tokenizer in this folder",
+        "nobody/nothing": "the Hub gives no such tokenizer",
+    }
+    for name, message in cases.items():
+        result = cli("compare", folder / "ours", name, "--text", SAMPLE / "val.de")
+        assert (result.status, result.out) == (1, "")
+        assert f"{name}: " in result.err and message in result.err
+    assert "--text" in cli("compare", folder / "ours").err
+    with pytest.raises(MtvocabError, match="Cannot compare a int"):
+        compare([7], LINES)
+    with pytest.raises(MtvocabError, match="no sentences"):
+        compare(on_sample(), {"de": []})

@@ -72,6 +72,7 @@ def test_columns_are_languages_in_python(tmp_path):
     path, tok = in_layout(tmp_path, "tmx")[1], on_sample()
     by_column = analyze_corpus(tok, path, columns=["de", "en"])
     assert by_column.texts == analyze_corpus(tok, {"de": GERMAN, "en": ENGLISH}).texts
+    assert analyze_corpus(tok, {"de": path, "en": path}).texts == by_column.texts
     assert by_column.pairs["en"][0].source == f"{path}:de"
     texts = {"de": GERMAN, "en": ENGLISH}
     assert sweep(path, [200], columns=["de", "en"], val=path) == sweep(texts, [200], val=texts)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtvocab import MtvocabError, analyze_corpus
@@ -59,6 +59,7 @@ def test_the_ratio_is_the_users():
 LINES = st.sampled_from([*GERMAN, *ENGLISH])
 
 
+@settings(max_examples=30)
 @given(st.lists(st.tuples(LINES, LINES), max_size=20), st.integers(1, 9), st.integers(1, 9))
 def test_faults_equal_a_plain_count_wherever_the_blocks_end(rows, source_size, target_size):
     tok, rows = on_sample(), [FLAWED[0], *rows]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import tokenization_scorer
@@ -28,6 +29,22 @@ def test_the_vocabulary(tok):
     assert "<pad> <unk> <bos> <eos>" in str(stats)
     assert "&lt;pad&gt;" in stats._repr_html_()
     assert analyze_tokenizer(on_sample("bytes-tags")).byte_tokens == 256
+
+
+def test_tags_and_symbols_are_found_wherever_they_are(tok):
+    extended = tok.extend(language_tags=["<2fr>"], symbols=["<b>", "{0}"], verbose=False)
+    assert extended.token_to_id["<2fr>"] > extended.token_to_id["▁lo"]
+    stats = analyze_tokenizer(extended)
+    added = {"vocab_size": 14, "language_tags": ("<2fr>",), "symbols": ("<b>", "{0}")}
+    assert stats == replace(analyze_tokenizer(tok), **added)
+    assert "Symbols <b> {0}" in " ".join(str(stats).split())
+
+
+def test_reserved_tokens_do_not_count_as_rare_in_the_report(tmp_path):
+    text, added = {"de": ["ab ba"] * 100}, {"language_tags": ["<2fr>"], "symbols": ["<b>"]}
+    trained(text, 7).extend(text, add=1, **added, verbose=False).save(tmp_path)
+    succeed("report", tmp_path, "-", "--out", tmp_path / "r.html", stdin="ab")
+    assert "In training, 100% of the joint tokens" in (tmp_path / "r.html").read_text()
 
 
 def test_the_basic_figures(tok):

@@ -27,9 +27,19 @@ TEXTS = {"src": sample("de"), "tgt": sample("en")}
 VAL = {"val_src": sample("de", "val"), "val_tgt": sample("en", "val")}
 
 
-@pytest.mark.parametrize("pipeline", ["default", "suffix", "bytes-tags"])
-def test_each_size_equals_a_tokenizer_trained_at_that_size(tmp_path, pipeline):
-    settings = PIPELINES[pipeline]
+SETTINGS = {
+    **{name: PIPELINES[name] for name in ("default", "suffix", "bytes-tags")},
+    "pieces": {
+        "symbols": ("<b>", "Ein", "ing"),
+        "required_characters": "€+",
+        "split_digits": True,
+        "max_token_length": 4,
+    },
+}
+
+
+@pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
+def test_each_size_equals_a_tokenizer_trained_at_that_size(tmp_path, settings):
     result = sweep(*TEXTS.values(), [800, 1200, 9000], **VAL, **settings, embedding_dim=10)
     assert len(result.rows) == 6
     for row in result.rows:
@@ -47,6 +57,17 @@ def test_each_size_equals_a_tokenizer_trained_at_that_size(tmp_path, pipeline):
             assert row.tokens_per_word[side] == pytest.approx(stats.avg_tokens_per_word)
             assert row.tokens_per_sentence[side] == pytest.approx(stats.avg_tokens_per_sentence)
             assert row.length_95[side] == stats.length_percentiles["95"]
+
+
+def test_automatic_tags_are_those_of_all_languages(tmp_path):
+    texts = {"en": sample("en"), "de": sample("de")}
+    result = sweep(texts, [600, 900], val=texts, language_tags="auto")
+    result.save(tmp_path / "swept", 600)
+    trained(texts, 600, language_tags="auto").save(tmp_path / "direct")
+    assert files_in(tmp_path / "swept") == files_in(tmp_path / "direct")
+    result.save(tmp_path / "separate", 600, separate=True)
+    pair = TranslationTokenizer.load(tmp_path / "separate")
+    assert pair.tokenize("A dog", tgt_lang="de")[0] == "<2de>"
 
 
 def test_multi30k_prefixes(tmp_path):

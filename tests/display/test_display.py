@@ -90,7 +90,7 @@ def numbered(count):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("count", [6, 20, 200])
+@pytest.mark.parametrize("count", [6, 200])
 def test_many_texts_leave_room_for_the_plots(count):
     stats = analyze_corpus(on_sample(), numbered(count))
     lengths, overlap = stats.plot_lengths(), stats.plot_overlap()

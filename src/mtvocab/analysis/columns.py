@@ -12,9 +12,7 @@ import pyarrow as pa
 
 from mtvocab._support.files import format_of
 from mtvocab.core.vocabulary import ROLES
-from mtvocab.corpus.corpora import Block, Corpus
-
-UNNAMED = "text"  # the language of a file that was given without one
+from mtvocab.corpus.corpora import UNNAMED, Block, Corpus
 
 _LANGUAGE_ENDING = re.compile(r"\.(?!txt$)[a-z]{2,3}([-_][a-z]+)?")
 _T = TypeVar("_T")
@@ -39,7 +37,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Stream:
     """A corpus that is being read."""
 
     columns: tuple[Column, ...]
@@ -49,7 +47,7 @@ class Reading:
 Step = dict[Column, pa.Array]  # the same lines of aligned columns
 
 
-def open_all(corpora: Sequence[Corpus]) -> list[Reading]:
+def open_all(corpora: Sequence[Corpus]) -> list[Stream]:
     """Name every column. Nothing is read yet."""
     uses = Counter(corpus.name for corpus in corpora for _ in corpus.languages)
 
@@ -58,45 +56,45 @@ def open_all(corpora: Sequence[Corpus]) -> list[Reading]:
         return Column(corpus.name if is_plain else f"{corpus.name}:{language}", language)
 
     return [
-        Reading(tuple(column(corpus, name) for name in corpus.languages), iter(corpus.blocks))
+        Stream(tuple(column(corpus, name) for name in corpus.languages), iter(corpus.blocks))
         for corpus in corpora
     ]
 
 
-def aligned_groups(readings: Sequence[Reading]) -> list[list[Reading]]:
-    """Every reading once, with those that should have the same lines. The source comes first."""
-    plain = [reading for reading in readings if len(reading.columns) == 1]
-    with_role = [reading for reading in plain if reading.columns[0].language in ROLES]
-    others = [reading for reading in plain if reading.columns[0].language not in ROLES]
-    with_role.sort(key=lambda reading: reading.columns[0].language != "src")
+def aligned_groups(streams: Sequence[Stream]) -> list[list[Stream]]:
+    """Every stream once, with those that should have the same lines. The source comes first."""
+    plain = [stream for stream in streams if len(stream.columns) == 1]
+    with_role = [stream for stream in plain if stream.columns[0].language in ROLES]
+    others = [stream for stream in plain if stream.columns[0].language not in ROLES]
+    with_role.sort(key=lambda stream: stream.columns[0].language != "src")
     groups = [*_by_position(with_role), *(_by_stem(others) or _by_position(others))]
-    grouped = {reading.columns for group in groups for reading in group}
-    return [*groups, *([reading] for reading in readings if reading.columns not in grouped)]
+    grouped = {stream.columns for group in groups for stream in group}
+    return [*groups, *([stream] for stream in streams if stream.columns not in grouped)]
 
 
-def _by_stem(readings: Sequence[Reading]) -> list[list[Reading]]:
+def _by_stem(streams: Sequence[Stream]) -> list[list[Stream]]:
     """Files whose names differ only in the language, such as `val.de` and `val.en.gz`."""
 
-    def stem(reading: Reading) -> str:
-        place = reading.columns[0].place
+    def stem(stream: Stream) -> str:
+        place = stream.columns[0].place
         return place.lower().rpartition(ending)[0] if (ending := _ending(place)) else place
 
-    groups = grouped_by(stem, readings)
+    groups = grouped_by(stem, streams)
     return [group for group in groups if 1 < len(group) == len(set(map(_language, group)))]
 
 
-def _by_position(readings: Sequence[Reading]) -> list[list[Reading]]:
+def _by_position(streams: Sequence[Stream]) -> list[list[Stream]]:
     """The nth file of each language, if each language has as many."""
-    by_language = grouped_by(_language, readings)
+    by_language = grouped_by(_language, streams)
     # Three files with no sign of a language are more likely the parts of one text.
-    unnamed = any(reading.columns[0].language == UNNAMED for reading in readings)
+    unnamed = any(stream.columns[0].language == UNNAMED for stream in streams)
     if len(set(map(len, by_language))) != 1 or (unnamed and len(by_language) != 2):
         return []
     return [list(group) for group in zip(*by_language, strict=True)]
 
 
-def _language(reading: Reading) -> str:
-    (column,) = reading.columns
+def _language(stream: Stream) -> str:
+    (column,) = stream.columns
     return column.likely_language or column.place
 
 
@@ -116,10 +114,10 @@ def grouped_by(key: Callable[[_T], Hashable], items: Iterable[_T]) -> list[list[
     return list(groups.values())
 
 
-def in_step(group: Sequence[Reading]) -> Iterator[Step]:
+def in_step(group: Sequence[Stream]) -> Iterator[Step]:
     """The same lines of every column at a time. A column that has ended is left out."""
-    streams = {reading.columns: _filled(reading.blocks) for reading in group}
-    waiting = {key: block for key, stream in streams.items() if (block := next(stream, None))}
+    readers = {stream.columns: _filled(stream.blocks) for stream in group}
+    waiting = {key: block for key, blocks in readers.items() if (block := next(blocks, None))}
     while waiting:
         size = min(len(block[0]) for block in waiting.values())
         yield {
@@ -130,7 +128,7 @@ def in_step(group: Sequence[Reading]) -> Iterator[Step]:
         for columns, block in list(waiting.items()):
             if len(block[0]) > size:
                 waiting[columns] = tuple(lines[size:] for lines in block)
-            elif following := next(streams[columns], None):
+            elif following := next(readers[columns], None):
                 waiting[columns] = following
             else:
                 del waiting[columns]

@@ -14,6 +14,7 @@ from mtvocab.analysis.corpus import named_corpora
 from mtvocab.analysis.measuring import role_for
 from mtvocab.analysis.text import Totals
 from mtvocab.core.vocabulary import Role
+from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.corpus.inputs import Texts
 from mtvocab.display.comparison_tables import comparison_tables
@@ -60,7 +61,7 @@ def compare(
     tokenizers: Mapping[str, Any] | Sequence[Any],
     texts: Texts,
     *,
-    columns: Sequence[str] | None = None,
+    columns: GivenColumns | None = None,
 ) -> ComparisonResult:
     """Measure tokenizers on the same texts, each with its own library and without special tokens.
 
@@ -82,12 +83,12 @@ def compare_corpora(
     progress: bool = False,
 ) -> ComparisonResult:
     opened = {name: open_contender(each) for name, each in _by_name(tokenizers).items()}
-    readings = open_all(corpora)
-    texts = dict.fromkeys(column.text for reading in readings for column in reading.columns)
+    streams = open_all(corpora)
+    texts = dict.fromkeys(column.text for stream in streams for column in stream.columns)
     meters = {name: {text: _Meter(each) for text in texts} for name, each in opened.items()}
     with progress_bar("Comparing", unit=" lines", show=progress) as bar:
-        for reading in readings:
-            for step in in_step([reading]):
+        for stream in streams:
+            for step in in_step([stream]):
                 for column, lines in _calls(step):
                     for by_text in meters.values():
                         by_text[column.text].add(lines, column.language)

@@ -96,7 +96,7 @@ def _from_file(path: Path) -> Contenders:
         is_plain_json = isinstance(spec, dict) and "token_to_id" in spec
         if is_plain_json or (path.name == folder.TOKENIZER and in_our_folder):
             return _ours(load(path))
-        if isinstance(spec, dict) and "model" in spec:
+        if isinstance(spec, dict) and isinstance(spec.get("model"), dict):
             return {"src": _tokenizers(folder.parse_backend(spec, path))}
     else:
         processor = SentencePieceProcessor()

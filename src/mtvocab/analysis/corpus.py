@@ -1,6 +1,7 @@
 """Several texts side by side: each language and split, and how two languages share a vocabulary."""
 
 import itertools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mtvocab._support.files import format_of
-from mtvocab.analysis.columns import UNNAMED, grouped_by
+from mtvocab.analysis.columns import grouped_by
 from mtvocab.analysis.measuring import Measurement
 from mtvocab.analysis.pairs import MAX_RATIO, PairStats
 from mtvocab.analysis.text import MAX_LENGTH, RARE, UNKNOWN_RATE_LIMIT, TextStats
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, data_of
-from mtvocab.corpus.corpora import Corpus, all_lines
+from mtvocab.corpus.columns import GivenColumns
+from mtvocab.corpus.corpora import UNNAMED, Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display import corpus_tables
 from mtvocab.display.tables import FEW, Table, Tabular
@@ -139,7 +141,7 @@ def analyze_corpus(
     tokenizer: AnyTokenizer,
     texts: Texts,
     *,
-    columns: Sequence[str] | None = None,
+    columns: GivenColumns | None = None,
     max_length: int = MAX_LENGTH,
     max_ratio: float = MAX_RATIO,
 ) -> CorpusStats:
@@ -156,14 +158,16 @@ def analyze_corpus(
     return measure_corpus(data_of(tokenizer), corpora, max_length=max_length, max_ratio=max_ratio)
 
 
-def named_corpora(texts: Texts, columns: Sequence[str] | None) -> list[Corpus]:
+def named_corpora(texts: Texts, columns: GivenColumns | None) -> list[Corpus]:
     """A corpus for each key of a mapping. A key is a language, unless it is a file's name."""
     if columns:
         return as_corpora(texts, columns)
     corpora = []
     for key, text in texts.items() if isinstance(texts, Mapping) else [(UNNAMED, texts)]:
         language = UNNAMED if "." in str(key) else str(key)
-        blocks = ((lines,) for lines in all_lines(as_corpora(text)))
+        # A table gives the column of its language, as in training.
+        parts = as_corpora({language: text} if isinstance(text, os.PathLike | Sequence) else text)
+        blocks = ((lines,) for lines in all_lines(parts))
         corpora.append(Corpus(str(key), (language,), blocks))
     if not corpora:
         raise UsageError("There are no texts to measure. Give some, as in {'de': german}.")

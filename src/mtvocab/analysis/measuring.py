@@ -28,9 +28,9 @@ class Measurement:
         self, data: TokenizerData, corpora: Sequence[Corpus], role: Role | None, max_ratio: float
     ) -> None:
         self._data, self._role, self._max_ratio = data, role, max_ratio
-        readings, sizes = open_all(corpora), [corpus.size for corpus in corpora]
+        streams, sizes = open_all(corpora), [corpus.size for corpus in corpora]
         self._size = None if None in sizes else sum(filter(None, sizes))
-        self._groups = aligned_groups(readings)
+        self._groups = aligned_groups(streams)
         source = Gauge(data.source.backend)
         target = Gauge(data.target.backend) if data.separate_target else source
         self._gauges: dict[Role, Gauge] = {"src": source, "tgt": target}
@@ -38,9 +38,9 @@ class Measurement:
         self._meters: dict[str, TextMeter] = {}
         self._pairs: dict[Column, tuple[Column, PairMeter]] = {}  # by target
         for group in self._groups:
-            first, *others = (column for reading in group for column in reading.columns)
+            first, *others = (column for stream in group for column in stream.columns)
             self._pairs |= {other: (first, PairMeter(max_ratio)) for other in others}
-        self.texts = {column.text: column for reading in readings for column in reading.columns}
+        self.texts = {column.text: column for stream in streams for column in stream.columns}
         self.roles: dict[str, Role] = {}
 
     def read(self, *, progress: bool) -> None:

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 import pyarrow as pa
 
-from mtvocab.analysis.columns import UNNAMED
 from mtvocab.analysis.nested import NestedVocabularies
 from mtvocab.analysis.text import RARE
 from mtvocab.analysis.vocabulary import FREQUENT_SHARE
 from mtvocab.core import folder
 from mtvocab.core.vocabulary import TokenizerData
-from mtvocab.corpus.corpora import Corpus
+from mtvocab.corpus.columns import GivenColumns
+from mtvocab.corpus.corpora import UNNAMED, Corpus
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display.sweep_tables import sweep_tables
 from mtvocab.display.tables import Table, Tabular
 from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
-from mtvocab.settings import MAX_VOCAB_SIZE, Settings
+from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.train import TooSmall, count_for_training
@@ -123,7 +123,7 @@ def sweep(
     val: Texts | None = None,
     val_src: Texts | None = None,
     val_tgt: Texts | None = None,
-    columns: Sequence[str] | None = None,
+    columns: GivenColumns | None = None,
     embedding_dim: int = EMBEDDING_DIM,
     weights: Mapping[str, float] | None = None,
     temperature: float = 1.0,
@@ -182,6 +182,8 @@ def sweep_counts(
     progress: bool,
 ) -> SweepResult:
     lines = _held_out_lines(held_out, languages) if held_out else _training_lines(languages)
+    if settings.language_tags == AUTO_TAGS:  # a separate source needs the tags of both languages
+        settings = settings.resolved(language_tags=tags_for(languages))
 
     def nested(names: Iterable[str], measured: Iterable[str], size: int) -> NestedVocabularies:
         return NestedVocabularies(
@@ -193,7 +195,7 @@ def sweep_counts(
         )
 
     kinds = {"joint": [nested(languages, lines, max(sizes))]}
-    if len(languages) == 2 and UNNAMED not in languages and lines.keys() <= languages.keys():
+    if can_be_separate(languages) and lines.keys() <= languages.keys():
         source_first = sorted(languages, key=lambda name: name == "tgt")
         try:
             kinds["separate"] = [nested([name], [name], max(sizes) // 2) for name in source_first]
@@ -209,6 +211,10 @@ def sweep_counts(
                 warn(f"{size:,} {kind} is left out: an alphabet alone needs {needed:,} tokens.")
     thinned = any(part.learned.thinned for parts in kinds.values() for part in parts)
     return SweepResult(rows, bool(held_out), thinned, kinds)
+
+
+def can_be_separate(languages: Collection[str]) -> bool:
+    return len(languages) == 2 and UNNAMED not in languages
 
 
 def _training_lines(languages: Mapping[str, LanguageCounts]) -> dict[str, pa.Array]:

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.arrays import Counts
 from mtvocab.analysis.text import RARE
 from mtvocab.core.backend import merges_of, tags_of, tokens_of
-from mtvocab.core.pipeline import recognise
+from mtvocab.core.pipeline import symbols_of
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
 from mtvocab.display.tables import FEW, Table, Tabular
 from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
@@ -46,34 +46,29 @@ def analyze_tokenizer(tok: AnyTokenizer) -> VocabularyStats:
 
 
 def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
-    tokens, tags, symbols = tokens_of(backend), tuple(tags_of(backend).values()), _symbols(backend)
-    reserved = set(reserved_ids(backend))
+    tokens, reserved = tokens_of(backend), set(reserved_ids(backend))
     lengths = {token: _length(token) for id_, token in enumerate(tokens) if id_ not in reserved}
     single = sum(length == 1 for length in lengths.values())
     return VocabularyStats(
         vocab_size=len(tokens),
         merges=len(merges_of(backend)),
         special_tokens=SPECIAL_TOKENS,
-        language_tags=tags,
+        language_tags=tuple(tags_of(backend).values()),
         byte_tokens=sum(1 for token in tokens if BYTE_LIKE.fullmatch(token)),
         single_characters=single,
         subwords=len(lengths) - single,
         mean_token_length=fmean(lengths.values() or [0]),
         shortest_token=min(lengths, key=lengths.__getitem__, default=""),
         longest_token=max(lengths, key=lengths.__getitem__, default=""),
-        symbols=symbols,
+        symbols=tuple(symbols_of(backend)),
     )
 
 
 def reserved_ids(backend: Tokenizer) -> list[int]:
     """Specials, language tags, symbols and bytes. An extended vocabulary has them anywhere."""
-    named = {*SPECIAL_TOKENS, *tags_of(backend).values(), *_symbols(backend)}
+    named = {*SPECIAL_TOKENS, *tags_of(backend).values(), *symbols_of(backend)}
     vocab = backend.get_vocab()
     return [id_ for token, id_ in vocab.items() if token in named or BYTE_LIKE.fullmatch(token)]
-
-
-def _symbols(backend: Tokenizer) -> tuple[str, ...]:
-    return getattr(recognise(backend), "symbols", ())
 
 
 def _length(token: str) -> int:

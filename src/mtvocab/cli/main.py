@@ -16,15 +16,16 @@ import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
-from mtvocab.cli import encode, stats, sweep, toolkits, train
+from mtvocab.cli import compare, encode, stats, sweep, toolkits, train
 from mtvocab.cli.command import Command
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
 _MODULES: list[Sequence[type[Command]]] = [
     train.COMMANDS,
     (encode.Encode, encode.Decode),
-    (stats.Stats, stats.Report),
-    (sweep.Sweep,),
+    stats.COMMANDS,
+    sweep.COMMANDS,
+    compare.COMMANDS,
     (toolkits.Export, toolkits.Import, toolkits.Check),
 ]
 COMMANDS = {command.__name__.lower(): command for commands in _MODULES for command in commands}

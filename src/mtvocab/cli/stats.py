@@ -7,35 +7,40 @@ from pydantic import Field
 
 from mtvocab._support.atomic import write_file
 from mtvocab.analysis.corpus import CorpusStats, measure_corpus
+from mtvocab.analysis.pairs import MAX_RATIO
 from mtvocab.analysis.report import report_page
 from mtvocab.analysis.text import MAX_LENGTH
 from mtvocab.analysis.vocabulary import vocabulary_table
 from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder, Writing
-from mtvocab.cli.inputs import by_side
+from mtvocab.cli.inputs import TextFiles
 from mtvocab.core.vocabulary import Role, TokenizerData
-from mtvocab.corpus.corpora import text_file
 from mtvocab.errors import UsageError, warn
 from mtvocab.formats.loading import load
 
 
-class Measuring(Command):
+class Measuring(Command, TextFiles):
     dir: Folder
     files: Annotated[Files, POSITIONAL] = Field((), description="text files, or - for stdin")
-    src: Files = Field((), description="files that are known to be source text")
-    tgt: Files = Field((), description="files that are known to be target text")
     side: Role | None = Field(
-        None, description="which of two vocabularies FILES get (default: the one that fits each)"
+        None, description="which of two vocabularies text with no side gets (default: the best fit)"
     )
     max_length: int = Field(MAX_LENGTH, gt=0, description="count the sentences with more tokens")
+    max_ratio: float = Field(
+        MAX_RATIO, ge=1, description="count the pairs in which one side is more times as long"
+    )
 
     def measure(self) -> tuple[TokenizerData, CorpusStats]:
-        sources = [text_file(path, "text") for path in self.files]
-        sources += by_side(self.src, self.tgt)
-        if not sources:
+        corpora = self.corpora(list(dict.fromkeys(self.files)))
+        if not corpora:
             raise UsageError("Name at least one text file to measure, or - for stdin.")
         data = load(self.dir)
         stats = measure_corpus(
-            data, sources, role=self.side, max_length=self.max_length, progress=True
+            data,
+            corpora,
+            role=self.side,
+            max_length=self.max_length,
+            max_ratio=self.max_ratio,
+            progress=True,
         )
         for warning in stats.warnings():
             warn(warning)
@@ -45,7 +50,9 @@ class Measuring(Command):
 class Stats(Measuring):
     """Show what a tokenizer does to text files."""
 
-    as_json: bool = Field(False, alias="json", description="print an object keyed by file")
+    as_json: bool = Field(
+        False, alias="json", description="print an object keyed by file or language"
+    )
 
     def run(self) -> None:
         data, stats = self.measure()
@@ -61,7 +68,10 @@ class Report(Writing, Measuring):
     out: File = Field(description="the page to write")
 
     def run(self) -> None:
-        self.claim(self.out)
+        self.claim(self.out, folder=False)
         data, stats = self.measure()
         write_file(self.out, report_page(self.dir.name, data, stats).encode(errors="replace"))
         print(f"Wrote {self.out}")
+
+
+COMMANDS = (Stats, Report)

@@ -1,13 +1,16 @@
 """`mtvocab sweep`."""
 
 import json
+from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import Field
 
 from mtvocab._support.progress import announce
-from mtvocab.analysis.sweep import EMBEDDING_DIM, SIZES, check_sizes, sweep_counts
+from mtvocab.analysis.sweep import EMBEDDING_DIM, SIZES, can_be_separate, check_sizes, sweep_counts
 from mtvocab.cli.command import File, Writing
 from mtvocab.cli.inputs import Input
+from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import UsageError
 from mtvocab.settings import Settings
 from mtvocab.training.balance import Balance
@@ -28,15 +31,31 @@ class Sweep(Writing, Input, Settings, Balance):
             raise UsageError("--vocab-size and --separate choose what to save, so they need --out.")
         sizes = [size.strip() for size in ",".join(self.sizes).split(",")]
         checked = check_sizes([*sizes, *filter(None, [chosen])])
-        sources, held_out = self.sources(), self.held_out()
+        corpora = self.corpora()
         if self.out:
-            self.claim(self.out)
+            self._check_output(self.out, [*corpora, *self.count_tables().corpora])
+        held_out = self.held_out()
         settings, balance = Settings.part_of(self), Balance.part_of(self)
-        counts = self.count(sources, balance)
+        languages = self.count(corpora, balance)
         result = sweep_counts(
-            counts, held_out, checked, settings, balance, self.embedding_dim, True
+            languages, held_out, checked, settings, balance, self.embedding_dim, progress=True
         )
         print(json.dumps(result.as_dict(), indent=2) if self.as_json else result)
         if self.out:
             result.save(self.out, chosen, separate=self.separate)
             announce(f"Saved to {self.out}")
+
+    def _check_output(self, out: Path, corpora: Sequence[Corpus]) -> None:
+        is_folder = out.suffix.lower() != ".json"
+        languages = {language for corpus in corpora for language in corpus.languages}
+        if self.separate and not can_be_separate(languages):
+            raise UsageError(
+                f"--separate needs exactly two languages, but got {sorted(languages)}. "
+                "Give --src and --tgt, or save the joint vocabulary."
+            )
+        if self.separate and not is_folder:
+            raise UsageError("--separate writes two vocabularies, so --out must be a folder.")
+        self.claim(out, folder=is_folder)
+
+
+COMMANDS = (Sweep,)

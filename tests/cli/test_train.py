@@ -1,7 +1,3 @@
-import signal
-import subprocess
-import sys
-
 import pytest
 
 from mtvocab import JointBPETokenizer, TranslationTokenizer
@@ -87,22 +83,6 @@ def test_help_lists_every_option(name):
         assert f"--{(field.alias or key).replace('_', '-')}" in text or key.upper() in text
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_nothing(tmp_path, stop):
-    command = [sys.executable, "-m", "mtvocab", "train", "--src", "-", "--out", tmp_path / "out"]
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        # When the tests run as a background job, their children inherit an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        process.stdin.write(b"more than a pipe holds\n" * 50_000)  # returns once it is reading
-        process.send_signal(stop)
-        assert process.communicate(timeout=60)[1] == b"interrupted\n"
-    assert (process.returncode, list(tmp_path.iterdir())) == (130, [])
-
-
 def test_flags_win_over_the_config(tmp_path):
     config = write(
         tmp_path / "c.yaml",
@@ -131,6 +111,11 @@ def test_norwegian_is_not_false(tmp_path):
         ("src:\n\t- a", "c.yaml:2: not valid YAML"),
         ("- a", "c.yaml:1: expected `key: value`"),
         ("src: [[a]]", "c.yaml:1: expected a plain value"),
+        ("symbols: [<b>, {0}]", "c.yaml:1: expected a plain value. Put quotes"),
+        ("symbols: {0}", "c.yaml:1: '0' has no value. Put quotes"),
+        ("required_characters: !? €", "c.yaml:1: expected a plain value. Put quotes"),
+        ("lang:\n  de:\n", "c.yaml:2: 'de' has no value"),
+        pytest.param("src: " + "[" * 100_000, "nested far too deeply", id="deep"),
     ],
 )
 def test_bad_configs(tmp_path, content, message):

@@ -41,6 +41,7 @@ def test_a_table_that_duckdb_wrote(tmp_path, count):
         ({"word": ["a"], "count": ["1"]}, "row 1: the count '1'"),
         ({"word": ["a", None], "count": [1, 2]}, "'word', row 2"),
         ({"word": ["a"], "counts": [1]}, "Did you mean 'counts'?"),
+        ({"word": ["ab"] * 10_000, "count": [10**13] * 10_000}, "too many to sum"),
     ],
 )
 def test_bad_tables(tmp_path, table, message):
@@ -48,3 +49,16 @@ def test_bad_tables(tmp_path, table, message):
     result = cli("train", "--counts", tmp_path / "bad", "--out", tmp_path / "out")
     assert result.status == 1
     assert message in result.err
+
+
+def test_a_folder_as_spark_writes_it(tmp_path):
+    folder = tmp_path / "counts"
+    for role, language in {"src": "de", "tgt": "en"}.items():
+        for number, lines in enumerate([sample(language)[:99], sample(language)[99:], []]):
+            part = folder / f"language={role}" / f"part-{number}.snappy.parquet"
+            succeed("count", "-", "--out", part, stdin="\n".join(lines))
+            write(part.with_name(f".{part.name}.crc"), "crc")
+    write(folder / "_SUCCESS", "")
+    assert train(tmp_path / "a", "--counts", folder) == train(tmp_path / "b", *SAMPLE_ARGS)
+    (folder / "_temporary").mkdir()
+    assert "did not finish" in cli("train", "--counts", folder, "--out", tmp_path / "c").err

@@ -5,9 +5,9 @@ import json
 
 import pandas as pd
 import pytest
-from datasets import Dataset, DatasetDict
+from datasets import Dataset, DatasetDict, Features, TranslationVariableLanguages
 
-from mtvocab import JointBPETokenizer, MtvocabError
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning
 from support import SAMPLE, cli, sample, succeed, trained, write
 
 DE, EN = [*sample("de"), "None", '"1,5"'], [*sample("en"), "NA", "007"]
@@ -144,3 +144,32 @@ def test_a_hub_name_goes_to_datasets(tmp_path):
     assert result.status == 1
     assert "Helsinki-NLP/opus_books: cannot be read as a dataset" in result.err
     assert "Offline" in result.err
+
+
+def test_a_transformed_dataset_gives_the_text_that_map_sees():
+    def shout(batch):
+        return {
+            "text": [text.upper() for text in batch["de"]],
+            "other": [object()] * len(batch["de"]),
+        }
+
+    tok = trained(FLAT.with_transform(shout), train={"columns": ["text"]})
+    assert tok.merges == trained([text.upper() for text in DE]).merges
+
+
+@pytest.mark.parametrize("columns", [None, ["de", "en"], ["translation"]])
+def test_a_column_of_variable_languages_is_named(columns):
+    features = Features(translation=TranslationVariableLanguages(["de", "en"]))
+    dataset = Dataset.from_dict({"translation": [{"de": "a", "en": ["b", "c"]}]}, features)
+    with pytest.raises(MtvocabError, match=r"TranslationVariableLanguages .* dataset\.map"):
+        trained(dataset, train={"columns": columns})
+
+
+def test_a_language_finds_its_column_in_a_table(files, expected):
+    texts = {"de": files / "nested.jsonl", "en": files / "excel.csv"}
+    assert trained(texts, 5000, min_frequency=1).merges == expected
+
+
+def test_columns_of_a_plain_file_are_not_ignored_in_silence(files):
+    with pytest.warns(MtvocabWarning, match="all.en: has no columns"):
+        assert trained(files / "all.en", train={"columns": ["en"]}).merges == trained(EN).merges

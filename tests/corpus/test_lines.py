@@ -1,12 +1,17 @@
 import bz2
 import gzip
 import lzma
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mtvocab import MtvocabError, MtvocabWarning
+from mtvocab._support.files import read_json
 from mtvocab.corpus import lines
 from mtvocab.corpus.lines import read_lines
 from support import write
@@ -66,6 +71,66 @@ def test_a_line_past_the_limit(tmp_path):
         list(read_lines(write(tmp_path / "b", b"a\n" + b"x" * 10_000_000 + b"\n")))
 
 
-def test_cr_line_ends_are_pointed_out(tmp_path):
-    with pytest.warns(MtvocabWarning, match="CR but no LF"):
-        assert len(list(read_lines(write(tmp_path / "a", "one\rtwo\r")))) == 1
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("one\rtwo\r", "a:1: has CR but no LF"),
+        ("one\rtwo\n", "a:1: has CR but no LF"),
+        ("fine\none\rtwo\rthree\rfour\nfine\n", "a:2: has CR but no LF"),
+        ("你好\n好\n".encode("utf-16-le"), "a:2: holds NUL"),
+        ("one\ntwo\n\0\0\0\0", "a:3: holds NUL"),
+        ("\ufeffone\n\ufefftwo\n\ufeffthree\n", "a:2: holds a byte order mark"),
+    ],
+)
+def test_traces_of_an_accident_are_pointed_out_once(tmp_path, data, message):
+    with pytest.warns(MtvocabWarning, match=message) as caught:
+        list(read_lines(write(tmp_path / "a", data)))
+    assert len(caught) == 1
+
+
+def test_a_long_file_with_cr_line_ends(tmp_path):
+    with pytest.raises(MtvocabError, match="holds CR"):
+        list(read_lines(write(tmp_path / "a", b"one line\r" * 1_000_000)))
+
+
+COMPRESS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("kind", COMPRESS)
+def test_every_stream_is_read(tmp_path, kind):
+    padding = {"xz": bytes(4), "zst": b"\x50\x2a\x4d\x18\x01\0\0\0x"}.get(kind, b"")
+    data = padding.join(map(COMPRESS[kind], [b"one\ntw", b"", b"o\n", b"three\n", b""]))
+    assert list(read_lines(write(tmp_path / f"a.{kind}", data))) == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("kind", COMPRESS)
+def test_a_damaged_later_stream_is_an_error(tmp_path, kind):
+    stream = COMPRESS[kind](TEXT)
+    for rest in (b"X" + stream[1:] + stream, stream[:3], stream[:-4]):
+        with pytest.raises(MtvocabError, match="cannot be read"):
+            list(read_lines(write(tmp_path / f"a.{kind}", stream + rest)))
+
+
+def test_eager_reading_gives_what_has_arrived():
+    reading, writing = os.pipe()
+    blocks = lines.read_blocks(Path(f"/dev/fd/{reading}"), eager=True)
+    with ThreadPoolExecutor(1) as pool, os.fdopen(writing, "wb", buffering=0) as writer:
+        for data, expected in [
+            (b"one\ntw\xc3", ["one"]),
+            (b"\xb6\n\n", ["twö", ""]),
+            (b"many\n" * 5000 + b"last", ["many"] * 5000),
+        ]:
+            writer.write(data)
+            assert pool.submit(next, blocks).result(timeout=30).to_pylist() == expected
+    assert [block.to_pylist() for block in blocks] == [["last"]]
+    os.close(reading)
+
+
+def test_json_that_nests_too_deeply_is_refused(tmp_path):
+    with pytest.raises(MtvocabError, match="nested too deeply"):
+        read_json(write(tmp_path / "a.json", "[" * 100_000))

@@ -30,3 +30,34 @@ def test_the_cache_follows_the_content(tmp_path):
 def test_different_line_counts():
     with pytest.raises(MtvocabError, match=r"has 30 lines, but .* has 360"):
         load_parallel(SAMPLE / "val.de", SAMPLE / "train.en")
+
+
+def test_any_number_of_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 500)
+    text = {"en": sample("en", "val"), "fr": ["Un chien."] * 30, "de": sample("de", "val")}
+    files = {name: write(tmp_path / name, "\n".join(rows)) for name, rows in text.items()}
+    assert load_parallel(files).to_dict() == text
+    with pytest.raises(MtvocabError, match=r"en has 30 lines, but .*cs has 1\."):
+        load_parallel({**files, "cs": write(tmp_path / "cs", "Pes.")})
+
+
+def test_the_cache_tells_the_columns_of_one_file_apart(tmp_path):
+    path = write(tmp_path / "a.tsv", "A.\tB.\tC.\n")
+    assert load_parallel(path, columns=[1, 2])[0] == {"src": "A.", "tgt": "B."}
+    assert load_parallel(path, columns=[3, 2])[0] == {"src": "C.", "tgt": "B."}
+    assert load_parallel(path, columns={"de": 3, "en": 2})[0] == {"de": "C.", "en": "B."}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ([{}], {}, "A mapping names every file"),
+        ([{"de": "a"}], {"columns": ["x"]}, "without tgt or columns"),
+        ([{"de": ["a", "b"]}], {}, "the path of one file"),
+        (["a", "b"], {"columns": [1, 2]}, "two different names"),
+        (["a", "b"], {"header": True}, "header is for one table"),
+    ],
+)
+def test_mistakes(arguments, options, message):
+    with pytest.raises(MtvocabError, match=message):
+        load_parallel(*arguments, **options)

@@ -23,6 +23,8 @@ else:
     from _compression import DecompressReader
 
 STDIN = Path("-")
+LFS_START = b"version https://git-lfs."
+LFS_POINTER = "is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`."
 
 # A file can hold several streams. `bz2.open` and `lzma.open` take a damaged one for the end of the
 # file, so .bz2 gets the reader behind them without that leniency, and .xz another library.
@@ -75,10 +77,18 @@ def open_bytes(path: Path, *, decompress: bool = True) -> Iterator[BinaryIO]:
             with path.open("rb") as file, unpacked(file) as stream:
                 yield stream
     except (OSError, EOFError, zlib.error, xz.XZError) as error:
+        if path.is_file() and is_lfs_pointer(path):
+            raise MtvocabError(f"{path}: {LFS_POINTER}") from None
         raise MtvocabError(
             f"{name_of(path)}: cannot be read ({error}). "
             "Check that it is readable, complete, and compressed as its name says."
         ) from None
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(len(LFS_START)) == LFS_START
+    return False
 
 
 def decode(data: bytes, name: str, first_line: int = 1) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtvocab._support.files import LFS_POINTER, LFS_START
 from mtvocab.corpus.columns import listed
 from mtvocab.errors import MtvocabError, quote, warn
 
@@ -42,7 +43,6 @@ _BINARY = {
     ),
     rb"%PDF-\d.{0,20}[\x80-\xff]{4}": "a PDF document. Extract its text first.",
 }
-_LFS_POINTER = b"version https://git-lfs."
 
 
 def check_start(data: bytes, name: str) -> None:
@@ -63,8 +63,8 @@ def refuse_binary(data: bytes, name: str) -> None:
 
 
 def warn_if_lfs_pointer(data: bytes, name: str) -> None:
-    if data.startswith(_LFS_POINTER):
-        warn(f"{name}: is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`.")
+    if data.startswith(LFS_START):
+        warn(f"{name}: {LFS_POINTER}")
 
 
 class _Kind(NamedTuple):

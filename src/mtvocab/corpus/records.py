@@ -14,11 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mtvocab._support.files import require_file
+from mtvocab._support.files import LFS_POINTER, is_lfs_pointer, require_file
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import index_of, is_number
 from mtvocab.corpus.corpora import Block, checked, gathered, not_text, row_blocks, text_fault
-from mtvocab.corpus.kinds import warn_if_lfs_pointer
 from mtvocab.errors import MtvocabError, quote, suggest
 
 NESTED = "translation"
@@ -109,9 +108,9 @@ def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterato
     require_file(path)
     if not path.is_file():
         raise MtvocabError(f"{path}: Parquet cannot be read from a pipe. Save it to a file first.")
+    if is_lfs_pointer(path):
+        raise MtvocabError(f"{path}: {LFS_POINTER}")
     try:
-        with path.open("rb") as file:
-            warn_if_lfs_pointer(file.read(100), str(path))
         yield from pq.ParquetFile(path).iter_batches(columns=columns)
     except (pa.ArrowException, OSError) as error:
         raise MtvocabError(

@@ -1,0 +1,138 @@
+"""Languages by name."""
+
+import pyarrow.parquet as pq
+import pytest
+
+from support import (
+    SAMPLE,
+    SAMPLE_ARGS,
+    bare,
+    cli,
+    files_in,
+    multi30k,
+    sample,
+    succeed,
+    trained,
+    write,
+)
+
+TEXT = {"de": sample("de"), "en": sample("en"), "fr": ["Un chien court.", "Deux chiens."] * 180}
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in {**TEXT, "a.fr": TEXT["fr"][:100], "b.fr": TEXT["fr"][100:]}.items():
+        write(tmp_path / name, "\n".join(lines))
+    rows = ["\t".join(row) for row in zip(*TEXT.values(), strict=True)]
+    write(tmp_path / "all.tsv", "\n".join(["de\tEnglish\tfr", *rows]))
+    write(tmp_path / "c.yaml", "lang: {de: de, en: en, fr: [a.fr, b.fr]}")
+    write(tmp_path / "columns.yaml", "dataset: all.tsv\ncolumns: {de: de, en: 2, fr: fr}")
+    return tmp_path
+
+
+def train(*arguments):
+    return succeed("train", *arguments, "--vocab-size", 600, "--out", "out")
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("expected")
+    trained(TEXT, train={"temperature": 2}).save(folder)
+    return files_in(folder)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--lang", "de=de", "en=en", "fr=a.fr", "fr=b.fr"],
+        ["--lang", "de=de", "--lang", "en=en", "fr=*.fr"],
+        ["--config", "c.yaml"],
+        ["--config", "columns.yaml"],
+        ["--pairs", "all.tsv", "--columns", "de", "en=English", "fr"],
+    ],
+)
+def test_named_languages_give_what_the_python_mapping_gives(here, expected, arguments):
+    assert train(*arguments, "--temperature", 2).err == ""
+    assert files_in(here / "out") == expected
+
+
+@pytest.mark.parametrize("tables", [["--counts", "all"], ["--lang-counts", "de=1", "en=2", "fr=3"]])
+def test_counts_by_language(here, expected, tables):
+    succeed("count", "--config", "c.yaml", "--out", "all")
+    for number, language in enumerate(TEXT, 1):
+        succeed("count", language, "--out", number)
+    train(*tables, "--temperature", 2)
+    for name in ("tokenizer.json", "token_counts.parquet"):
+        assert files_in(here / "out")[name] == expected[name]
+
+
+def test_temperature_shortens_a_small_language(tmp_path):
+    texts = {"de": multi30k("de"), "en": multi30k("en"), "fr": multi30k("fr")[:2000]}
+    named = [f"{name}={write(tmp_path / name, chr(10).join(text))}" for name, text in texts.items()]
+    succeed("train", "--lang", *named, "--temperature", 5, "--out", tmp_path / "cli")
+    balanced = trained(texts, 8000, train={"temperature": 5})
+    balanced.save(tmp_path / "python")
+    assert files_in(tmp_path / "cli") == files_in(tmp_path / "python")
+    before, after = (
+        sum(map(len, bare(tok, multi30k("fr", "val")))) for tok in (trained(texts, 8000), balanced)
+    )
+    assert after < 0.93 * before
+
+
+def test_each_split_has_a_row_for_each_language(here):
+    held_out = ["--val-lang", "de=de", "fr=a.fr", "--test-lang", "fr=b.fr"]
+    validation, test = train("--config", "c.yaml", *held_out).out.split("\n\n")[-2:]
+    assert [row.split()[:2] for row in validation.splitlines()[2:]] == [
+        ["de", "360"],
+        ["fr", "100"],
+    ]
+    assert [row.split()[:2] for row in test.splitlines()[2:]] == [["fr", "260"]]
+
+
+def test_held_out_tables_have_the_training_columns(here):
+    out = train("--config", "columns.yaml", "--val-pairs", "all.tsv").out
+    assert [row.split()[:2] for row in out.splitlines()[-3:]] == [[name, "360"] for name in TEXT]
+
+
+def test_the_summary_is_readable_with_200_languages(here):
+    names = [f"l{n}" for n in range(200)]
+    write(here / "small", "Ein Hund.\n")
+    lines = train("--lang", *(f"{name}=small" for name in names)).out.splitlines()
+    assert [line.split()[0] for line in lines[1:201]] == names
+    assert len(lines) < 220 and max(map(len, lines)) < 100
+    assert pq.read_schema(here / "out/token_counts.parquet").names[-1] == "l199_count"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warning"),
+    [
+        (["--src", "de", "en"], "temperature has no effect"),
+        ([*SAMPLE_ARGS, "--separate"], "no effect with --separate"),
+        (
+            ["--src", SAMPLE / "train.de", "a.fr", "--tgt", "en"],
+            "'src' holds several languages (de, fr)",
+        ),
+        ([*SAMPLE_ARGS, "--language-tags", "<2de>", "<2fr>"], "target side holds several"),
+    ],
+)
+def test_a_temperature_that_cannot_do_its_job(here, arguments, warning):
+    assert warning in train(*arguments, "--temperature", 5).err
+    assert "temperature" not in train(*arguments, "--overwrite").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--lang", "de"], "give each file with its language"),
+        (["--lang", "data/lang=de/part"], "give each file with its language"),
+        (["--lang", "de=-", "en=-"], "only once"),
+        (["--config", "c.yaml", "--separate"], "'de' does not say which"),
+        (["--config", "columns.yaml", "--src-column", "de"], "but not both"),
+        (["--pairs", "all.tsv", "--columns", "de=1", "de=2"], "a language twice"),
+        (["--lang", "de=de", "--columns", "fr"], "no table to take it from"),
+    ],
+)
+def test_mistakes(here, arguments, message):
+    result = cli("train", *arguments, "--out", "out")
+    assert (result.status, message in result.err) == (2, True)

@@ -3,6 +3,7 @@
 import pyarrow.parquet as pq
 import pytest
 
+from mtvocab import JointBPETokenizer
 from support import (
     SAMPLE,
     SAMPLE_ARGS,
@@ -67,6 +68,30 @@ def test_counts_by_language(here, expected, tables):
         assert files_in(here / "out")[name] == expected[name]
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        [
+            *["--language-tags", "auto", "--symbols", "{0}", "<b>", "--symbols=->"],
+            *["--required-characters", "€+", "--split-digits", "--max-token-length", 4],
+        ],
+        ["--config", "settings.yaml"],
+    ],
+)
+def test_the_settings_for_pieces_as_flags_and_as_keys(here, settings):
+    write(
+        here / "settings.yaml",
+        'language_tags: auto\nsymbols: ["{0}", <b>, ->]\nrequired_characters: €+\n'
+        "split_digits: true\nmax_token_length: 4\n",
+    )
+    train("--lang", "fr=fr", "de=de", *settings)
+    tok = JointBPETokenizer.load("out")
+    assert tok.convert_ids_to_tokens(list(range(4, 9))) == ["<2de>", "<2fr>", "{0}", "<b>", "->"]
+    assert tok.decode(tok.encode("<b>{0} € + e->")) == "<b>{0} € + e->"
+    assert tok._data().source.settings.split_digits
+    assert max(len("".join(merge).lstrip("▁")) for merge in tok.merges) == 4
+
+
 def test_temperature_shortens_a_small_language(tmp_path):
     texts = {"de": multi30k("de"), "en": multi30k("en"), "fr": multi30k("fr")[:2000]}
     named = [f"{name}={write(tmp_path / name, chr(10).join(text))}" for name, text in texts.items()]
@@ -127,6 +152,8 @@ def test_a_temperature_that_cannot_do_its_job(here, arguments, warning):
         (["--lang", "de"], "give each file with its language"),
         (["--lang", "data/lang=de/part"], "give each file with its language"),
         (["--lang", "de=-", "en=-"], "only once"),
+        (["--src", "-", "--language-tags", "auto"], "needs the text by language"),
+        ([*SAMPLE_ARGS, "--separate", "--language-tags", "auto"], "needs the text by language"),
         (["--config", "c.yaml", "--separate"], "'de' does not say which"),
         (["--config", "columns.yaml", "--src-column", "de"], "but not both"),
         (["--pairs", "all.tsv", "--columns", "de=1", "de=2"], "a language twice"),

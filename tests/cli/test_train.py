@@ -135,6 +135,6 @@ def test_shipped_configs_run(tmp_path, config):
     ]
     succeed("train", "--config", config, *stand_ins, "--out", tmp_path)
     assert (
-        TranslationTokenizer.load(tmp_path).source._origin["settings"].lowercase
+        TranslationTokenizer.load(tmp_path).source._data().source.settings.lowercase
         == options.lowercase
     )

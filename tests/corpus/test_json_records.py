@@ -72,8 +72,7 @@ def each_odd_line(test):
 )
 @each_odd_line
 def test_arrow_gives_the_rows_and_errors_that_python_gives(tmp_path_factory, first, rest):
-    # The first 4,096 bytes show Python where the columns are.
-    text = "\n".join([first.ljust(4095), first, *rest, ""])
+    text = "\n".join([first, first, first, *rest, ""])  # Python always reads the first two
     path = write(tmp_path_factory.mktemp("json") / "a.jsonl", text)
     fast = outcome(path)
     with pytest.MonkeyPatch.context() as patch:
@@ -88,7 +87,7 @@ def test_python_parses_only_the_first_lines(tmp_path, monkeypatch, line):
     parsed, loads = [], json.loads
     monkeypatch.setattr(json, "loads", lambda text: parsed.append(text) or loads(text))
     assert read(write(tmp_path / "a.jsonl", f"{line}\r\n\r\n" * 1000)) == [("a", "b")] * 1000
-    assert len(parsed) < 200
+    assert len(parsed) == 1
 
 
 def test_a_number_keeps_meaning_the_column_that_it_first_found(tmp_path):

@@ -34,7 +34,8 @@ def spreadsheet(*top, delimiter=",", before=""):
 def tmx(pairs):
     units = "".join(
         f'<tu><note>no text</note><tuv xml:lang="EN-us"><seg><hi>{escape(en)}</hi></seg></tuv>\n'
-        f'<tuv xml:lang="de-DE"><seg><bpt i="1">&lt;b&gt;</bpt>{escape(de)}<ph>x</ph></seg></tuv></tu>'
+        f'<tuv xml:lang="de-DE"><seg><bpt i="1">&lt;b&gt;</bpt>{escape(de)}<ph>x</ph></seg>'
+        "</tuv></tu>"
         for de, en in pairs
     )
     return f'<?xml version="1.0"?><tmx><header srclang="de-DE"/><body>{units}</body></tmx>'

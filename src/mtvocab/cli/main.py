@@ -97,7 +97,8 @@ def run() -> NoReturn:
     try:
         status = main()
         sys.stdout.flush()
-        sys.exit(status)
+        if not status:
+            sys.exit(status)
     except KeyboardInterrupt:
         with contextlib.suppress(OSError):  # after SIGHUP, the terminal is gone
             print("interrupted", file=sys.stderr)
@@ -108,4 +109,4 @@ def run() -> NoReturn:
         print(f"error: {error}", file=sys.stderr)
         status = 1
     gc.collect()  # removes counts that were spilled to disk
-    os._exit(status)  # without waiting for the trainer's thread, or flushing a dead pipe
+    os._exit(status)  # without waiting for threads that train or read, or flushing a dead pipe

@@ -15,7 +15,7 @@ from mtvocab.corpus.corpora import UNNAMED
 from mtvocab.corpus.count_table import write_counts
 from mtvocab.display.tables import Table, visible
 from mtvocab.errors import UsageError, warn
-from mtvocab.settings import MAX_VOCAB_SIZE, Settings
+from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.train import train, warn_if_small
@@ -72,6 +72,8 @@ class Train(Writing, Input, Settings, Balance):
         return TokenizerData(source, target, "bare")
 
     def _check_languages(self, languages: set[str]) -> None:
+        if languages and self.language_tags == AUTO_TAGS:
+            tags_for(languages)  # which refuses unnamed text, before it is counted
         if self.separate:
             self._check_separate(languages)
         elif self.src_vocab_size or self.tgt_vocab_size:

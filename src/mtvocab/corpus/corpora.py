@@ -156,27 +156,35 @@ def _not_unicode(name: str, row: int, value: str) -> MtvocabError:
     )
 
 
-def checked(column: pa.Array | pa.ChunkedArray, name: str, done: int) -> pa.Array:
-    """An Arrow column as lines. `done` rows came before it."""
+def checked(column: pa.Array | pa.ChunkedArray, name: str, done: int | None) -> pa.Array:
+    """An Arrow column as lines. `done` rows came before it, if its rows have numbers."""
+
+    def row(index: int) -> int | None:
+        return None if done is None else done + index + 1
+
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.null_count:
-        raise not_text(name, done + pc.index(column.is_null(), True).as_py() + 1, None)
+        raise not_text(name, row(pc.index(column.is_null(), True).as_py()), None)
     if len(column) and column.type not in (pa.string(), pa.large_string(), pa.string_view()):
-        raise not_text(name, done + 1, column[0].as_py())
+        raise not_text(name, row(0), column[0].as_py())
     lines = column.cast(pa.string())
     if (bad := pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_BYTES), True).as_py()) >= 0:
-        raise too_long(f"{name}, row {done + bad + 1}")
+        raise too_long(_place(name, row(bad)))
     return lines
 
 
-def not_text(name: str, row: int, value: object) -> MtvocabError:
+def not_text(name: str, row: int | None, value: object) -> MtvocabError:
     return MtvocabError(
-        f"{name}, row {row}: expected a sentence as a string, but found {quote(value)}. "
+        f"{_place(name, row)}: expected a sentence as a string, but found {quote(value)}. "
         "Give one string a row, and filter out or fill the missing ones."
     )
+
+
+def _place(name: str, row: int | None) -> str:
+    return name if row is None else f"{name}, row {row}"
 
 
 def all_lines(corpora: Iterable[Corpus]) -> Iterator[pa.Array]:

@@ -10,6 +10,7 @@ from mtvocab.corpus.columns import PAIR, Columns, GivenColumns, as_columns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, Reading, strings, text_file
 from mtvocab.corpus.hub import dataset_corpus
 from mtvocab.corpus.records import is_dataset
+from mtvocab.corpus.spark import frame_corpus, is_frame
 from mtvocab.corpus.tables import language_file, table_file, table_format
 from mtvocab.errors import MtvocabError, quote
 
@@ -58,6 +59,8 @@ def _one_input(
 ) -> list[Corpus]:
     if is_dataset(texts):
         return [dataset_corpus(texts, columns, reading)]
+    if is_frame(texts):
+        return [_frame(texts, columns, reading)]
     if isinstance(texts, os.PathLike):
         texts = [texts]
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
@@ -81,3 +84,11 @@ def _one_input(
                 "Pass each file as pathlib.Path(name)."
             )
     return [strings(texts, language, reading)]
+
+
+def _frame(frame: Any, columns: Columns | None, reading: Reading) -> Corpus:
+    if reading.skip_bad_lines:
+        raise MtvocabError("skip_bad_lines does not reach into Spark. Filter the DataFrame.")
+    languages = {column: language for language, column in (columns or {}).items()}
+    corpus = frame_corpus(frame, list(languages))
+    return replace(corpus, languages=tuple(languages.values()) or corpus.languages)

@@ -21,6 +21,7 @@ from mtvocab.errors import MtvocabError, quote
 
 _ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
 _SPACE = re.compile(r"[ \t\n\r]*")
+_FIRST_LINES = 2
 _SURELY_SHALLOW = 200  # brackets in a line
 
 
@@ -35,11 +36,13 @@ def json_blocks(path: Path, columns: Sequence[str], bad: BadLines) -> Iterator[B
             return
         done = 0
         for lines in split_lines(data, reader.name, bad):
-            if block := _parsed_by_arrow(lines, reader):
-                yield block
-            else:
-                yield from reader.blocks(_records(lines, done, reader.name, bad))
-            done += len(lines)
+            # Arrow must be told where the columns are, which the first record shows.
+            for part in [lines] if reader.paths else [lines[:_FIRST_LINES], lines[_FIRST_LINES:]]:
+                if block := _parsed_by_arrow(part, reader):
+                    yield block
+                else:
+                    yield from reader.blocks(_records(part, done, reader.name, bad))
+                done += len(part)
 
 
 def _records(

@@ -71,8 +71,10 @@ def record_fields(record: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value if isinstance(value, dict) else () for name, value in record.items()}
 
 
-def pick(table: pa.Table | pa.RecordBatch, column: str, place: str, done: int = 0) -> pa.Array:
-    """One column of text from an Arrow table. `done` rows came before this table."""
+def pick(
+    table: pa.Table | pa.RecordBatch, column: str, place: str, done: int | None = 0
+) -> pa.Array:
+    """One column of text from an Arrow table. `done` rows came before it, if rows have numbers."""
     return checked(_values(table, column, place), f"{place}, column {column!r}", done)
 
 
@@ -97,11 +99,15 @@ def table_blocks(
                 name = next(n for n, v in zip(names, block, strict=True) if not v[row].is_valid)
                 line = done + row + 1
                 bad.found(line, not_text(name, line, None), pc.sum(nulls).as_py())
-                block = [values.cast(pa.string()).filter(pc.invert(nulls)) for values in block]
+                block = [_filterable(values).filter(pc.invert(nulls)) for values in block]
             yield tuple(checked(v, name, done) for name, v in zip(names, block, strict=True))
             done += len(table)
 
     return gathered(blocks())
+
+
+def _filterable(values: Any) -> Any:
+    return values.cast(pa.string()) if values.type == pa.string_view() else values
 
 
 def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:

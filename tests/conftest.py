@@ -9,7 +9,13 @@ from hypothesis import settings
 _cache = tempfile.mkdtemp(prefix="mtvocab-tests-")
 atexit.register(shutil.rmtree, _cache, ignore_errors=True)
 os.environ |= {"HF_HOME": _cache, "HF_HUB_OFFLINE": "1", "MPLBACKEND": "agg"}
+os.environ["OMP_NUM_THREADS"] = "1"  # the workers share the cores
 os.environ.pop("HF_DATASETS_CACHE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite is shared among the cores. Chosen files run in this process."""
+    return 0 if config.getoption("file_or_dir") else min(os.cpu_count(), 4)

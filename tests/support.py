@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ SAMPLE = ROOT / "data" / "sample"
 DATA = Path(os.environ.get("MTVOCAB_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
 NTREX_LANGUAGES = ("en", "de", "fr", "ru", "zh", "ja", "th", "ar", "hi")
 
+SYMBOLS = ("<b>", "</b>", "<b>>", "｟ph1｠", "{0}", "0}{", "qq")  # some of them overlap
+
 # One of each kind of pipeline.
 PIPELINES = {
     "default": {},
@@ -30,13 +33,17 @@ PIPELINES = {
     "bytes-tags": {"byte_fallback": True, "language_tags": ("<2de>", ">>en<<")},
     "nfkc-lower": {"unicode_form": "nfkc", "lowercase": True, "language_tags": ("eng_Latn",)},
     "raw": {"unicode_form": "none", "split_punctuation": False, "character_coverage": 0.999},
+    "symbols": {"symbols": SYMBOLS, "split_digits": True, "max_token_length": 6},
 }
 
 _AWKWARD = [
     *" \t\r\n\x0b\x1c\x85\xa0\u2028\u3000\u200b\ufeff\u0301\u0323¨▁İΣǅﬁ好ि🦊.-1",
     *["<eos>", "<pad>", "<2de>", ">>en<<", "eng_Latn", "</w>", "<0x41>", "Hund", "der", " ", " "],
+    *["<b>", "{0}", "qq"],
 ]
 awkward_text = st.lists(st.sampled_from(_AWKWARD) | st.text(max_size=3), max_size=10).map("".join)
+_AROUND_SYMBOLS = [*SYMBOLS, *"  <>{}0.-1qx", "hund", "<eos>", "<0x41>", "<b", "｠"]
+symbol_text = st.lists(st.sampled_from(_AROUND_SYMBOLS), max_size=10).map("".join)
 
 
 def missing(reason):
@@ -107,6 +114,21 @@ def separate():
 
 def bare(tok, texts):
     return tok(texts, add_special_tokens=False)["input_ids"]
+
+
+def true_counts(tok, texts):
+    counts = Counter(id_ for row in bare(tok, texts) for id_ in row)
+    return [counts[id_] for id_ in range(len(tok))]
+
+
+def tiny_model(config_class, **settings):
+    from transformers import AutoModelForSeq2SeqLM, set_seed
+
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 128}
+    parts = {f"{part}_{key}": sizes[key] for part in ("encoder", "decoder") for key in sizes}
+    rest = {"d_model": 64, "dropout": 0.0, "max_position_embeddings": 128, "scale_embedding": True}
+    set_seed(0)
+    return AutoModelForSeq2SeqLM.from_config(config_class(**parts | rest | settings))
 
 
 def files_in(folder):

@@ -29,10 +29,11 @@ def awkward():
     return sample("de") + sample("en") + odd
 
 
+FIRST_PIPELINES = {name: PIPELINES[name] for name in PIPELINES if name != "symbols"}
 THINNED = [(thinning, "budget", lambda _: 150_000)]
 SPILLED = [(tally, "MAX_WORDS_IN_MEMORY", 2000)]
 TRAININGS = {  # text, size, settings, lowered limits
-    **{name: (awkward, 900, settings, []) for name, settings in PIPELINES.items()},
+    **{name: (awkward, 900, settings, []) for name, settings in FIRST_PIPELINES.items()},
     "news": (news, 6000, {"character_coverage": 0.999}, []),
     "news-suffix": (news, 6000, {"word_marker": "suffix"}, []),
     "thinned": (captions, 3000, {}, THINNED),

@@ -1,3 +1,4 @@
+import select
 import subprocess
 import sys
 
@@ -63,3 +64,30 @@ def test_a_closed_pipe_is_quiet(folder, tmp_path):
             assert process.stdout.readline()
             process.stdout.close()
             assert process.stderr.read() == b""
+
+
+def test_seeded_dropout(folder):
+    text = "\n".join(sample("de", "val")) + "\n"
+    one, same, other = (
+        succeed("encode", folder, "--dropout", 0.3, "--seed", seed, stdin=text).out
+        for seed in (1, 1, 2)
+    )
+    assert one == same != other != succeed("encode", folder, stdin=text).out
+    assert succeed("decode", folder, stdin=one).out == text
+    assert cli("encode", folder, "--seed", 1).status == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"), [("encode", [b"Ein Hund", b""]), ("decode", [b"300 301", b"", b"x"])]
+)
+def test_a_co_process_answers_each_line(folder, command, lines):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "mtvocab", command, folder], **pipes) as process:
+        for line in lines:
+            process.stdin.write(line + b"\n")
+            process.stdin.flush()
+            assert select.select([process.stdout], [], [], 60)[0]
+            expected = cli(command, folder, stdin=line + b"\n")
+            assert process.stdout.readline().decode() == expected.out
+        if expected.status:  # it ends at once, although its input is still open
+            assert (process.wait(60), process.stderr.read().count(b"\n")) == (1, 1)

@@ -1,5 +1,6 @@
 import copy
 import functools
+import pickle
 import unicodedata
 
 import pyarrow as pa
@@ -8,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenizers import AddedToken, normalizers, pre_tokenizers
 
+from mtvocab import MtvocabError
 from mtvocab.codec import bulk
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.codec.splitter import Splitter
@@ -95,3 +97,11 @@ def test_the_normaliser_leaves_alone_what_python_does_not_know(normalizer):
     unknown = [c for c in map(chr, range(0x20000)) if unicodedata.category(c) == "Cn"]
     text = " ".join(f"x\u0345{char}\u0334{char}" for char in unknown)
     assert normalizer.normalize_str(text) == text
+
+
+def test_the_encoder_pickles_and_takes_any_kind_of_strings():
+    encoder, lines = pickle.loads(pickle.dumps(shared_encoder("default"))), ["Ein <eos>", ""]
+    for kind in (pa.large_string(), pa.string_view()):
+        assert encoder.encode(pa.array(lines, kind)).to_pylist() == bare(on_sample(), lines)
+    with pytest.raises(MtvocabError, match="Row 2 is null"):
+        encoder.encode(pa.array(["a", None]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
-from support import bare, files_in, on_sample, sample, separate, write
+from support import bare, files_in, on_sample, sample, separate, trained, write
 
 FIXTURES = Path(__file__).parents[1] / "saved"
 OURS = {"tokenizer.json", "tokenizer_config.json", "token_counts.parquet", "config.json"}
@@ -129,3 +129,11 @@ def test_folders_of_every_format_version_open_whole(folder):
         "original_ids": pair.original_ids,
         "tokens_counted": sum(int(n.sum()) for n in pair._data().target.token_counts.values()),
     } == expected
+
+
+def test_frequencies_of_a_smaller_vocabulary_are_noticed(saved, tmp_path):
+    """As a kill between two renames leaves them."""
+    trained(sample("de") + sample("en"), 700).save(tmp_path / "smaller")
+    shutil.copy(tmp_path / "smaller" / "token_counts.parquet", saved)
+    with pytest.raises(MtvocabError, match="counts another vocabulary"):
+        JointBPETokenizer.load(saved)

@@ -1,7 +1,7 @@
 import pickle
 
 import pytest
-from datasets import Dataset, DatasetDict, IterableDataset, IterableDatasetDict
+from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict, Value
 from torch.utils.data import DataLoader
 from transformers import DataCollatorForSeq2Seq
 
@@ -148,12 +148,16 @@ def test_dropout_never_pushes_a_pair_over_the_limit():
 @pytest.mark.filterwarnings("ignore:.*pairs")
 def test_every_argument_is_part_of_the_cache_key():
     text, tok = load_parallel(SAMPLE / "val.de", SAMPLE / "val.en"), on_sample()
-    pair = TranslationTokenizer(tok)
+    pair, tagged = TranslationTokenizer(tok), on_sample("bytes-tags")
     calls = [
         (pair, {}),
         (pair, {"src": "tgt"}),
         (pair, {"tgt": "src"}),
         (pair, {"max_length": 18}),
+        (pair, {"max_ratio": 1.1}),
+        (TranslationTokenizer(tagged), {}),
+        (TranslationTokenizer(tagged), {"tgt_lang": "de"}),
+        (TranslationTokenizer(tagged, tgt_lang="en"), {}),
         (pair, {"max_length": 18, "too_long": "drop"}),
         (TranslationTokenizer(tok, truncation_side="left"), {"max_length": 18}),
         (TranslationTokenizer(tok, source_eos=True), {}),
@@ -161,3 +165,49 @@ def test_every_argument_is_part_of_the_cache_key():
     ]
     results = {repr(ids_of(encode_dataset(text, each, **options))) for each, options in calls}
     assert len(results) == len(calls)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("kind", ["string", "string_view"])
+def test_empty_and_uneven_pairs_are_dropped_and_counted(stream, kind):
+    rows = {"src": ["Ein Hund", "", "Ein", DE[0], "Hund"], "tgt": ["A dog", "A", EN[0], EN[0], " "]}
+    dataset = Dataset.from_dict(rows, Features(dict.fromkeys(rows, Value(kind))))
+    options = {"drop_empty": True, "max_ratio": 3, "max_length": 6, "too_long": "drop"}
+    with pytest.warns(MtvocabWarning) as caught:
+        dataset = dataset.to_iterable_dataset() if stream else dataset
+        kept = list(encode_dataset(dataset, separate(), **options))
+    assert [row["src"] for row in kept] == ["Ein Hund"]
+    messages = " ".join(str(warning.message) for warning in caught).replace(" so far", "")
+    for part in ("2 of 5 pairs, for an empty", "1 of 5 pairs, for a side with over 3", "over 6"):
+        assert part in messages
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_high_unknown_rate_is_warned_of(stream):
+    dataset = Dataset.from_dict({"src": ["Ein Hund"], "tgt": ["собака"]})
+    with pytest.warns(MtvocabWarning, match="of the target tokens are <unk>"):
+        list(encode_dataset(dataset.to_iterable_dataset() if stream else dataset, separate()))
+
+
+def test_a_transform_is_seen_as_map_sees_it():
+    def shouting(rows):
+        return rows | {"src": [line.upper() for line in rows["src"]]}
+
+    dataset, pair = FLAT.with_transform(shouting), TranslationTokenizer(on_sample("bytes-tags"))
+    mapped = dataset.map(lambda b: pair(b["src"], text_target=b["tgt"]), batched=True)
+    assert list(encode_dataset(dataset, pair)) == list(mapped)
+    assert pair.decode(encode_dataset(dataset, pair.with_dropout(0.1))[0]["input_ids"]).isupper()
+
+
+def test_a_dropout_dataset_takes_formats():
+    pair = separate()
+    data = encode_dataset(FLAT, pair.with_dropout(1))
+    expected = data[0]
+    for formatted in (
+        data.with_format("torch"),
+        data.shuffle(0).filter(lambda row: row == expected).with_format("torch"),
+        encode_dataset(FLAT.with_format("torch"), pair.with_dropout(1)),
+        pickle.loads(pickle.dumps(data.with_format("numpy", columns=COLUMNS))),
+    ):
+        assert {name: ids.tolist() for name, ids in formatted[0].items()} == expected
+    assert data.with_format("torch").with_format(None)[0] == expected

@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import BartConfig, MarianConfig, PreTrainedTokenizerFast
 
-from mtvocab import JointBPETokenizer, MtvocabError
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning
 from support import PIPELINES, bare, files_in, on_sample, python, sample, trained
 
 TEXTS = [*sample("de", "val"), "", "type <eos> here <pad>", "<2de> eng_Latn ÜBER e\u0301 🦊"]
@@ -64,10 +64,11 @@ def test_bad_settings(settings, message):
 def test_training_again_replaces_everything_but_a_failure_nothing(capsys):
     tok = trained(sample("de"), 300, model_max_length=9)
     before = tok.token_to_id
-    with pytest.raises(MtvocabError):
+    with pytest.raises(MtvocabError), pytest.warns(MtvocabWarning):
         tok.train(["fine", None])
     assert tok.vocab == before
-    tok.train(sample("en"))
+    with pytest.warns(MtvocabWarning, match="replaces every token.*extend"):
+        tok.train(sample("en"))
     assert "Learned 300 tokens" in capsys.readouterr().err
     assert tok.token_to_id == trained(sample("en"), 300).vocab != before
     assert tok.model_max_length == 9
@@ -96,7 +97,7 @@ def test_typed_specials_stay_text_in_every_copy(tmp_path):
 
 def test_stock_autotokenizer_gives_the_same_ids(tmp_path):
     expected = {}
-    for pipeline, config in zip(PIPELINES, [None, BartConfig(), MarianConfig()] * 2, strict=True):
+    for pipeline, config in zip(PIPELINES, [None, BartConfig(), MarianConfig()] * 3, strict=False):
         if config:
             config.save_pretrained(tmp_path / pipeline)
         on_sample(pipeline).save(tmp_path / pipeline)
@@ -138,6 +139,7 @@ def test_decoding_what_models_emit():
         tok.decode([-1])
 
 
+@pytest.mark.filterwarnings("ignore:.*special token")
 def test_options_of_transformers_are_saved(tmp_path):
     tok = copy.deepcopy(on_sample())
     tok.model_max_length, tok.padding_side = 4, "left"

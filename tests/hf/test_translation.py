@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from datasets.fingerprint import Hasher
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerFast, set_seed
 
-from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
 from support import bare, files_in, on_sample, sample, separate
 
 DE, EN = sample("de", "val"), sample("en", "val")
@@ -45,6 +45,8 @@ def test_an_empty_source_in_every_shape(pair):
     assert pair.encode(" ") == pair("")["input_ids"] == [3]
     assert pair(["", ""], padding=True)["input_ids"] == [[3], [3]]
     assert pair("", text_target="", return_tensors="np")["input_ids"].tolist() == [[3]]
+    assert pair(["", DE[0]], return_length=True)["length"][0] == 1
+    assert pair("", return_length=True)["length"] == [1]
     assert pair("", add_special_tokens=False)["input_ids"] == []
 
 
@@ -116,6 +118,7 @@ def test_with_source_eos_a_joint_vocabulary_needs_no_custom_code(tmp_path):
     assert JointBPETokenizer.load(tmp_path).encode("") == [2, 3]
 
 
+@pytest.mark.filterwarnings("ignore:.*added token")
 def test_a_token_added_to_a_joint_pair_reaches_both_sides():
     pair = TranslationTokenizer(on_sample())
     pair.add_tokens(["[x]"])
@@ -137,3 +140,18 @@ def test_dropout_is_fresh_lossless_and_never_saved(pair, tmp_path):
     noisy.save(tmp_path / "noisy")
     pair.save(tmp_path / "plain")
     assert files_in(tmp_path / "noisy") == files_in(tmp_path / "plain")
+
+
+def test_dropout_follows_the_seed_and_keeps_the_stock_keywords(pair):
+    noisy, results = pair.with_dropout(0.3), []
+    for seed in (1, 1, 2):
+        set_seed(seed)
+        results.append(
+            noisy([*DE, ""], text_target=[*EN, ""], padding=True, truncation=True, max_length=20)
+        )
+    assert results[0] == results[1] != results[2]
+    assert {len(row) for row in results[0]["input_ids"] + results[0]["labels"]} == {20}
+    assert (noisy("")["input_ids"], pair.with_dropout(1).tokenize("Ein")) == ([3], list("▁Ein"))
+    with pytest.warns(MtvocabWarning, match="does not follow the seed"):
+        offsets = pair.with_dropout(1)("ab", return_offsets_mapping=True)["offset_mapping"]
+    assert offsets[1:] == [(0, 1), (1, 2)]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mtvocab import MtvocabWarning
+from mtvocab import MtvocabError, MtvocabWarning
 from mtvocab._support.arrays import WordCounts
 from mtvocab.training import tally, thinning
 from mtvocab.training.tally import Tally
@@ -49,3 +49,10 @@ def test_pruning_is_announced_and_does_not_depend_on_order(monkeypatch):
     with pytest.warns(MtvocabWarning, match="pruned the rarest"):
         one, other = trained(de + en, 300), trained({"en": en[::-1], "de": de}, 300)
     assert one.merges == other.merges
+
+
+def test_a_tmpdir_that_takes_nothing_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    with pytest.raises(MtvocabError, match=r"gone: the word counts.*TMPDIR"):
+        trained(sample("de"))

@@ -169,6 +169,13 @@ def test_a_count_that_would_overflow():
     assert thinned.backend.token_to_id("▁the") is not None
 
 
+def test_weighted_counts_that_would_overflow():
+    counts = LanguageCounts()
+    counts.add(WordCounts(pa.array(["the", "rare"]), np.array([10**13, 10**8])))
+    with pytest.raises(MtvocabError, match="only their ratios matter"):
+        train({"text": counts}, Settings(), Balance(weights={"text": 10_000}))
+
+
 def test_a_vocabulary_well_under_the_size_asked_for():
     tok = JointBPETokenizer(8000)
     with pytest.warns(MtvocabWarning, match="of the 8,000 tokens"):

@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
@@ -22,6 +22,9 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     [1, 2, 3]
     """
     threads = min(pa.cpu_count(), MAX_THREADS)
+    if isinstance(items, Sized) and len(items) < 2:  # not worth a pool
+        yield from map(function, items)
+        return
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[B]] = deque()
         for item in items:

@@ -19,15 +19,16 @@ _SAMPLE_WORDS = 200_000  # of all languages together
 
 
 def extension_summary(
-    old: Tokenizer,
-    new: Tokenizer,
+    before: Vocabulary,
+    after: Vocabulary,
     languages: Mapping[str, LanguageCounts],
     old_lines: Iterable[pa.Array] | None,
 ) -> str:
+    old, new = before.backend, after.backend
     added = tokens_of(new)[old.get_vocab_size() :]
     merges = len(merges_of(new)) - len(merges_of(old))
-    tags = [token for token in added if token in tags_of(new).values()]
-    symbols = [token for token in added if token in symbols_of(new)]
+    tags = [tag for tag in tags_of(new).values() if tag in added]
+    symbols = [symbol for symbol in symbols_of(new) if symbol in added]
     kinds = {
         "Characters": f"{len(added) - merges - len(tags) - len(symbols):,}",
         "Merges": f"{merges:,}",
@@ -45,7 +46,7 @@ def extension_summary(
             f"{changed_share(old, new, old_lines):.1%} of the old lines are cut otherwise."
         )
     elif merges:
-        lines.append("New merges can change how old text is cut. Give old_text to measure that.")
+        lines.append("New merges can change how old text is cut: old_text measures how much.")
     return "\n".join(lines)
 
 

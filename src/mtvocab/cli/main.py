@@ -16,13 +16,14 @@ import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
-from mtvocab.cli import compare, encode, stats, sweep, toolkits, train
+from mtvocab.cli import compare, editing, encode, stats, sweep, toolkits, train
 from mtvocab.cli.command import Command
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
 _MODULES: list[Sequence[type[Command]]] = [
     train.COMMANDS,
-    (encode.Encode, encode.Decode),
+    encode.COMMANDS,
+    editing.COMMANDS,
     stats.COMMANDS,
     sweep.COMMANDS,
     compare.COMMANDS,

@@ -138,7 +138,7 @@ def _encode_texts(tokenizer: Tokenizer, texts: list[str]) -> tuple[NDArray[np.in
         return np.fromiter(ids, np.int32, sum(lengths)), lengths
 
     sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-    calls = list(map_ahead(encode, spans(sizes, _CALL_BYTES)))
+    calls = list(map_ahead(encode, list(spans(sizes, _CALL_BYTES))))
     ids = np.concatenate([np.empty(0, np.int32), *(ids for ids, _ in calls)])
     return ids, [length for _, lengths in calls for length in lengths]
 

@@ -61,7 +61,7 @@ class Splitter:
             self._kinds[ord(WORD_START)] = _MARKER
 
     def split(self, words: pa.Array) -> pa.ListArray:
-        chunks = (words[start:stop] for start, stop in byte_spans(words, _CHUNK_BYTES))
+        chunks = [words[start:stop] for start, stop in byte_spans(words, _CHUNK_BYTES)]
         none = pa.array([], _PIECE_LISTS)
         return pa.concat_arrays([none, *map_ahead(self._split_chunk, chunks)])
 

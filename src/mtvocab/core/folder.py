@@ -47,8 +47,17 @@ HF_OPTIONS = (
 )
 
 
-def save(data: TokenizerData, path: Path, *, summary: bool = True) -> list[Path]:
-    """Write a folder, or one file if `path` is a `.json` other than `tokenizer.json`."""
+def save(
+    data: TokenizerData,
+    path: Path,
+    *,
+    summary: bool = True,
+    beside: Mapping[str, bytes] | None = None,
+) -> list[Path]:
+    """Write a folder, or one file if `path` is a `.json` other than `tokenizer.json`.
+
+    The files `beside` ours, such as a model's, are written in the same step.
+    """
     if path.name == TOKENIZER:
         path = path.parent
     elif path.suffix.lower() == ".json":
@@ -67,7 +76,7 @@ def save(data: TokenizerData, path: Path, *, summary: bool = True) -> list[Path]
         files[CHAT_TEMPLATE] = chat.encode()
     if _our_part(path / SUMMARY) or (summary and not (path / SUMMARY).exists()):
         files[SUMMARY] = _summary(data)
-    write_files(path, files)
+    write_files(path, {**files, **(beside or {})})
     return [path / name for name, content in files.items() if content]
 
 

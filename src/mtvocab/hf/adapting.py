@@ -18,7 +18,7 @@ _SINGLE_IDS = ("forced_bos_token_id",)
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens")
 
 
-def adapt_model(model: Any, old: TokenizerData, new: TokenizerData) -> Any:
+def require_fit(model: Any, old: TokenizerData) -> None:
     sizes = [each.backend.get_vocab_size() for each in old.vocabularies().values()]
     try:
         check_model(model, sizes[0], sizes[1] if old.separate_target else None)
@@ -27,6 +27,10 @@ def adapt_model(model: Any, old: TokenizerData, new: TokenizerData) -> Any:
         raise MtvocabError(
             f"{problems or error}\nPass the tokenizer that the model was trained with."
         ) from None
+
+
+def adapt_model(model: Any, old: TokenizerData, new: TokenizerData) -> Any:
+    require_fit(model, old)
     if (old.template == "eos") != (new.template == "eos"):
         warn("The two tokenizers differ in source_eos, which the model will have to learn.")
     if new.separate_target and _embedding(model, "encoder") is _embedding(model, "decoder"):
@@ -35,9 +39,9 @@ def adapt_model(model: Any, old: TokenizerData, new: TokenizerData) -> Any:
     source = _RowMap(old.source.backend, new.source.backend)
     joint = not (old.separate_target or new.separate_target)
     target = source if joint else _RowMap(old.target.backend, new.target.backend)
-    output = model.get_output_embeddings()
+    shared, output = getattr(model.base_model, "shared", None), model.get_output_embeddings()
     by_tensor = [
-        (model.get_input_embeddings().weight, source),
+        (getattr(shared, "weight", None), source),
         (_embedding(model, "encoder"), source),
         (_embedding(model, "decoder"), target),
         (getattr(output, "weight", None), target),

@@ -7,6 +7,7 @@ from mtvocab._support.progress import announce
 from mtvocab.analysis.edits import extension_summary, shrinking_summary
 from mtvocab.core.renumbering import edited, role_to_edit
 from mtvocab.core.vocabulary import Role
+from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.hf.base import BaseTokenizer
@@ -26,7 +27,8 @@ class Editable(BaseTokenizer):
         language_tags: Sequence[str] | Literal["auto"] = (),
         symbols: Sequence[str] = (),
         required_characters: Iterable[str] = (),
-        columns: Sequence[str] | None = None,
+        columns: GivenColumns | None = None,
+        skip_bad_lines: bool = False,
         weights: Mapping[str, float] | None = None,
         temperature: float = 1.0,
         min_frequency: int | None = None,
@@ -56,12 +58,12 @@ class Editable(BaseTokenizer):
         balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
         role = role_to_edit(data, side)
         old_lines = None if old_text is None else all_lines(as_corpora(old_text))
-        corpora = [] if texts is None else as_corpora(texts, columns)
+        corpora = [] if texts is None else as_corpora(texts, columns, skip_bad_lines=skip_bad_lines)
         languages = count_for_training(corpora, balance, progress=verbose)
         old = data.of(role)
         new = extend(old, languages, wanted, balance, progress=verbose)
         if verbose or old_lines is not None:
-            announce(extension_summary(old.backend, new.backend, languages, old_lines))
+            announce(extension_summary(old, new, languages, old_lines))
         return self._from_data(edited(data, role, new))
 
     def shrink(
@@ -70,7 +72,8 @@ class Editable(BaseTokenizer):
         vocab_size: int | None = None,
         *,
         keep_alphabet: bool = True,
-        columns: Sequence[str] | None = None,
+        columns: GivenColumns | None = None,
+        skip_bad_lines: bool = False,
         side: Role | None = None,
         verbose: bool = True,
     ) -> Self:
@@ -83,8 +86,8 @@ class Editable(BaseTokenizer):
         """
         wanted = Shrinking.parse({"vocab_size": vocab_size, "keep_alphabet": keep_alphabet})
         role = role_to_edit(data := self._data(), side)
-        old = data.of(role)
-        new = shrink(old, [] if texts is None else as_corpora(texts, columns), wanted)
+        corpora = [] if texts is None else as_corpora(texts, columns, skip_bad_lines=skip_bad_lines)
+        new = shrink(old := data.of(role), corpora, wanted)
         if verbose:
             announce(shrinking_summary(old, new))
         return self._from_data(edited(data, role, new))

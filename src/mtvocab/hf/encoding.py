@@ -7,6 +7,7 @@ import datasets
 
 from mtvocab.core.tags import tag_for
 from mtvocab.corpus.records import is_dataset
+from mtvocab.corpus.spark import is_frame
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.hf.directions import Directions, directions_of
 from mtvocab.hf.mapping import StreamEncoder, map_dataset, map_stream, text_schema
@@ -58,6 +59,10 @@ def encode_dataset(
     )
 
     def encode(split: Any, place: str, dropout: float) -> Any:
+        if is_frame(split):
+            from mtvocab.hf.spark import encode_frame  # it imports pyspark
+
+            return encode_frame(split, replace(base, dropout=dropout), directions)
         if not is_dataset(split):
             raise MtvocabError(
                 f"Expected a Dataset, an IterableDataset or a dict of them, not {quote(split)}. "

@@ -7,6 +7,7 @@ from mtvocab._support.progress import announce
 from mtvocab.core.backend import deep_copy
 from mtvocab.core.pipeline import build_backend, recognise
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.hf.editing import Editable
@@ -106,16 +107,17 @@ class JointBPETokenizer(Editable):
         texts: Texts,
         verbose: bool = True,
         *,
-        columns: Sequence[str] | None = None,
+        columns: GivenColumns | None = None,
         weights: Mapping[str, float] | None = None,
         temperature: float = 1.0,
+        skip_bad_lines: bool = False,
     ) -> None:
         """Learn the vocabulary in place, reading `texts` once.
 
         `texts` is an iterable of sentences, a `Path` or a list of them, a `Dataset`, an
         `IterableDataset` or a Spark `DataFrame` (with `columns`, unless it has a `translation`
         column), or a mapping from language to sentences or paths. `weights` and `temperature`
-        balance the languages.
+        balance the languages. `skip_bad_lines` leaves out what cannot be read, with a warning.
         """
         balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
         if self._is_trained():
@@ -123,7 +125,8 @@ class JointBPETokenizer(Editable):
                 "Training again replaces every token, so no model that was trained with the old "
                 "ones will fit. To add to a vocabulary and keep its IDs, use extend."
             )
-        languages = count_for_training(as_corpora(texts, columns), balance, progress=verbose)
+        corpora = as_corpora(texts, columns, skip_bad_lines=skip_bad_lines)
+        languages = count_for_training(corpora, balance, progress=verbose)
         vocabulary = train(languages, self._settings(), balance, progress=verbose)
         options, self._owner = options_of(self), Owner(vocabulary)
         self._configure(options)

@@ -1,6 +1,8 @@
-"""The settings of a Marian or Bart model that must agree with the tokenizer."""
+"""The model that goes with a tokenizer: the settings that must agree, and its files."""
 
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from mtvocab.errors import MtvocabError
@@ -81,3 +83,27 @@ def _layer_problems(model: Any, source_size: int, target_size: int | None) -> It
             "encoder and decoder share one embedding, but the vocabularies are separate "
             "(Bart always shares it; use Marian)"
         )
+
+
+def has_model(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
+
+
+def load_model(folder: Path) -> Any:
+    if not has_model(folder):
+        raise MtvocabError(f"{folder}: holds no model. Give a folder that save_pretrained wrote.")
+    from transformers import AutoModelForSeq2SeqLM
+
+    try:
+        return AutoModelForSeq2SeqLM.from_pretrained(folder)
+    except Exception as error:  # safetensors, torch and transformers share no base class
+        raise MtvocabError(
+            f"{folder}: its model cannot be loaded ({str(error).strip()}). It takes the `torch` "
+            "extra, and a complete encoder-decoder model with its config.json."
+        ) from error
+
+
+def model_files(model: Any) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save_pretrained(scratch)
+        return {path.name: path.read_bytes() for path in Path(scratch).iterdir()}

@@ -79,6 +79,8 @@ def extend(
 
     backend = _with_reserved(old.backend, settings)
     size = backend.get_vocab_size() + (wanted.add or 0)
+    if languages or wanted.required_characters:
+        _admit_new_characters(backend)
     ours = recognise(backend)
     splitter = Splitter(ours) if ours else ForeignSplitter(backend)
     by_language, pieces = weighted_pieces(languages, settings, splitter, balance, progress=progress)
@@ -173,6 +175,14 @@ def _with_reserved(old: Tokenizer, settings: Settings) -> Tokenizer:
                 "symbol. Respell it, or train a vocabulary with symbols=[...]."
             )
     return backend
+
+
+def _admit_new_characters(backend: Tokenizer) -> None:
+    """A SentencePiece import can have a normaliser that blots out what the old model lacked."""
+    steps = steps_of(backend.normalizer)
+    kept = [step for step in steps if step.get("content") != ESCAPE]
+    if backend.model.fuse_unk and kept != steps:
+        backend.normalizer = component("normalizer", {"type": "Sequence", "normalizers": kept})
 
 
 def _new_characters(backend: Tokenizer, alphabet: Alphabet, wanted: Extension) -> list[str]:

@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
 from mtvocab._support.threads import map_ahead
-from mtvocab.codec.bulk import BulkEncoder
+from mtvocab.codec.bulk import BulkEncoder, weighted_counts
 from mtvocab.core.backend import Merge, merged_tokens, tokens_of, with_tokens
 from mtvocab.core.pipeline import symbols_of
 from mtvocab.core.renumbering import require_editable, without
@@ -76,8 +76,13 @@ def _token_counts(backend: Tokenizer, corpora: Sequence[Corpus]) -> dict[str, Co
         ids = encoder.encode(item[1]).flatten().to_numpy()
         return item[0], np.bincount(ids, minlength=encoder.vocab_size)
 
-    blocks = (zip(c.languages, block, strict=True) for c in corpora for block in c.blocks)
+    in_lines = [corpus for corpus in corpora if corpus.counted is None]
+    blocks = (zip(c.languages, block, strict=True) for c in in_lines for block in c.blocks)
     totals = {name: np.zeros(encoder.vocab_size, np.int64) for c in corpora for name in c.languages}
+    for corpus in corpora:
+        for column, (words, counts), *_ in corpus.counted or ():
+            ids = encoder.encode(words)
+            totals[corpus.languages[column]] += weighted_counts(ids, counts, encoder.vocab_size)
     for language, counts in map_ahead(count, itertools.chain.from_iterable(blocks)):
         totals[language] += counts
     return totals

@@ -60,6 +60,7 @@ class Tally:
     def __init__(self) -> None:
         self._total = summed([])
         self._pending: list[WordCounts] = []
+        self._pending_size = np.zeros(2, np.int64)  # words and bytes
         self._folder: Path | None = None
         self._spills = 0
 
@@ -70,7 +71,8 @@ class Tally:
 
     def add(self, part: WordCounts) -> None:
         self._pending.append(part)
-        if _too_big(*self._pending):
+        self._pending_size += (len(part.words), part.words.nbytes)
+        if _exceeds(*self._pending_size):
             self._merge()
 
     def __iter__(self) -> Iterator[WordCounts]:
@@ -83,6 +85,7 @@ class Tally:
     def _merge(self) -> None:
         if self._pending:
             self._total, self._pending = summed([self._total, *self._pending]), []
+            self._pending_size[:] = 0
         if _too_big(self._total):
             self._spill()
 
@@ -110,8 +113,10 @@ class Tally:
 
 
 def _too_big(*parts: WordCounts) -> bool:
-    words = sum(len(part.words) for part in parts)
-    size = sum(part.words.nbytes for part in parts)
+    return _exceeds(sum(len(p.words) for p in parts), sum(p.words.nbytes for p in parts))
+
+
+def _exceeds(words: int, size: int) -> bool:
     return words > MAX_WORDS_IN_MEMORY or size > MAX_BYTES_IN_MEMORY
 
 

@@ -39,9 +39,7 @@ class TooSmall(MtvocabError):
 def count_for_training(
     corpora: Sequence[Corpus], balance: Balance, *, progress: bool
 ) -> dict[str, LanguageCounts]:
-    languages = [language for corpus in corpora for language in corpus.languages]
-    apart = balance.corpora(languages, [corpus.name for corpus in corpora])
-    return count_words(corpora, apart=apart, progress=progress)
+    return count_words(corpora, apart=balance.inputs_apart(corpora), progress=progress)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,60 @@
+import functools
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import given
+
+from mtvocab.codec.dropout import DropoutSampler
+from mtvocab.core.backend import deep_copy
+from support import PIPELINES, awkward_text, bare, on_sample, sample
+
+
+@functools.cache
+def sampler_of(pipeline):
+    return DropoutSampler(on_sample(pipeline)._data().source.backend)
+
+
+def stock_with_dropout(pipeline, p):
+    backend = deep_copy(on_sample(pipeline)._data().source.backend)
+    backend.model.dropout = p
+    return backend
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@given(awkward_text)
+def test_no_dropout_gives_the_plain_ids_and_any_gives_the_text(pipeline, text):
+    tok, text = on_sample(pipeline), f"{text} {sample('de')[len(text)]}"
+    draw = random.Random(0).random
+    assert sampler_of(pipeline).sample(text, 0, draw) == bare(tok, text)
+    if "▁" not in text:  # decoding drops every marker of the first token
+        assert tok.decode(sampler_of(pipeline).sample(text, 0.5, draw)) == tok.decode(
+            bare(tok, text)
+        )
+
+
+@pytest.mark.parametrize("pipeline", ["default", "suffix-tags"])
+def test_full_dropout_gives_the_characters_as_tokenizers_does(pipeline):
+    line = "<2de> " + sample("de")[0]
+    stock = stock_with_dropout(pipeline, 1.0).encode(line, add_special_tokens=False)
+    assert sampler_of(pipeline).sample(line, 1, random.random) == stock.ids
+
+
+@pytest.mark.parametrize("p", [0.1, 0.5])
+@pytest.mark.parametrize(("pipeline", "text"), [("default", "spielen."), ("suffix", "einen Hund")])
+def test_the_distribution_is_that_of_tokenizers(pipeline, text, p):
+    """A two-sample chi-squared test. Only our half can be seeded, so the bound is 7 sigma."""
+    draws, draw = 20_000, random.Random(0).random
+    ours = Counter(tuple(sampler_of(pipeline).sample(text, p, draw)) for _ in range(draws))
+    encodings = stock_with_dropout(pipeline, p).encode_batch_fast([text] * draws, False, False)
+    theirs = Counter(tuple(encoding.ids) for encoding in encodings)
+    common = [ids for ids, count in (ours + theirs).items() if count >= 20]
+    chi_squared = sum((ours[ids] - theirs[ids]) ** 2 / (ours[ids] + theirs[ids]) for ids in common)
+    assert len(common) > 5
+    assert chi_squared < len(common) + 7 * (2 * len(common)) ** 0.5 + 20
+
+
+def test_symbols_stay_whole():
+    tok = on_sample("symbols")
+    ids = sampler_of("symbols").sample("a<b>{0}", 1, random.random)
+    assert tok.convert_ids_to_tokens(ids) == ["▁", "a", "<b>", "{0}"]

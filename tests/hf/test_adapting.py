@@ -1,0 +1,157 @@
+import functools
+
+import pytest
+import torch
+from transformers import (
+    AutoModelForSeq2SeqLM,
+    BartConfig,
+    BertConfig,
+    EncoderDecoderConfig,
+    M2M100Config,
+    MarianConfig,
+    PegasusConfig,
+    T5Config,
+)
+
+from mtvocab import MtvocabError, TranslationTokenizer
+from support import multi30k, on_sample, sample, separate, tiny_model
+
+IDS = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "decoder_start_token_id": 2}
+
+
+def t5(**config):
+    return AutoModelForSeq2SeqLM.from_config(T5Config(d_model=16, d_ff=16, num_layers=1, **config))
+
+
+def two_berts(vocab_size, decoder_vocab_size, **_):
+    small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    parts = (BertConfig(vocab_size=size, **small) for size in (vocab_size, decoder_vocab_size))
+    config = EncoderDecoderConfig.from_encoder_decoder_configs(*parts, **IDS)
+    return AutoModelForSeq2SeqLM.from_config(config)
+
+
+MODELS = {
+    "marian": (functools.partial(tiny_model, MarianConfig), "joint"),
+    "marian-separate": (functools.partial(tiny_model, MarianConfig), "separate"),
+    "marian-untied": (
+        functools.partial(tiny_model, MarianConfig, tie_word_embeddings=False),
+        "joint",
+    ),
+    "bart": (functools.partial(tiny_model, BartConfig), "joint"),
+    "m2m100": (functools.partial(tiny_model, M2M100Config), "joint"),
+    "pegasus": (functools.partial(tiny_model, PegasusConfig), "joint"),
+    "t5": (t5, "joint"),
+    "berts-separate": (two_berts, "separate"),
+}
+
+
+def pair_of(kind):
+    return separate() if kind == "separate" else TranslationTokenizer(on_sample())
+
+
+def model_for(make, pair):
+    model = make(**pair.model_config()).eval()
+    with torch.no_grad():
+        for name, values in (*model.named_parameters(), *model.named_buffers()):
+            if name.endswith("bias"):
+                values.normal_(std=0.1)
+    return model
+
+
+@functools.cache
+def edited(kind, edit):
+    pair = pair_of(kind)
+    for side in ("src", "tgt") if kind == "separate" else (None,):
+        if edit == "extend":
+            pair = pair.extend(multi30k("fr", "val"), 100, side=side, verbose=False)
+        else:
+            pair = pair.shrink(sample("de")[:20] + sample("en")[:20], side=side, verbose=False)
+    return pair
+
+
+def logits(model, pair, rows):
+    sources, targets = zip(*rows, strict=True)
+    batch = pair(sources, text_target=targets, padding=True, return_tensors="pt")
+    with torch.no_grad():
+        return model(**batch).logits
+
+
+def assert_same_logits(model, old, new, folder):
+    rows = [
+        (de, en)
+        for de, en in zip(sample("de")[:20], sample("en")[:20], strict=True)
+        if (old.tokenize(de), old.target.tokenize(en))
+        == (new.tokenize(de), new.target.tokenize(en))
+    ]
+    shared = [token for token in new.target.token_to_id if token in old.target.token_to_id]
+    before = logits(model, old, rows)[..., old.target.convert_tokens_to_ids(shared)]
+    assert new.adapt_model(model, old) is model
+    model.save_pretrained(folder)
+    for each in (model, AutoModelForSeq2SeqLM.from_pretrained(folder)):
+        new.check_model(each)
+        after = logits(each, new, rows)[..., new.target.convert_tokens_to_ids(shared)]
+        torch.testing.assert_close(after, before)
+
+
+@pytest.mark.parametrize("edit", ["extend", "shrink"])
+@pytest.mark.parametrize("name", MODELS)
+def test_the_logits_of_kept_tokens_stay(tmp_path, name, edit):
+    make, kind = MODELS[name]
+    model, old, new = model_for(make, pair_of(kind)), pair_of(kind), edited(kind, edit)
+    matrices = len(list(model.parameters()))
+    assert_same_logits(model, old, new, tmp_path)
+    assert len(list(model.parameters())) == matrices  # what was tied still is
+    model(**new(["Un chien"], text_target=["dog"], return_tensors="pt")).loss.backward()
+    assert model.get_output_embeddings().weight.grad is not None
+
+
+def test_from_joint_to_separate_and_back(tmp_path):
+    joint, tok = pair_of("joint"), on_sample()
+    split = TranslationTokenizer(
+        *(tok.shrink(sample(code), verbose=False) for code in ("de", "en"))
+    )
+    model = model_for(MODELS["marian"][0], joint)
+    assert_same_logits(model, joint, split, tmp_path / "separate")
+    assert_same_logits(model, split, joint, tmp_path / "joint")
+    with pytest.raises(MtvocabError, match="use Marian"):
+        split.adapt_model(model_for(MODELS["bart"][0], joint), joint)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "token", "pieces"),
+    [
+        ("default", "▁chien", lambda tok: tok.tokenize("chien")),
+        ("suffix", "▁chien", lambda tok: tok.tokenize("chien€")[:-1]),
+    ],
+)
+def test_a_new_token_starts_from_the_mean_of_its_old_pieces(pipeline, token, pieces):
+    old, new = TranslationTokenizer(on_sample(pipeline)), edited("joint", "extend")
+    model = model_for(MODELS["marian"][0], old)
+    ids = old.convert_tokens_to_ids(pieces(old))
+    rows, bias = model.get_input_embeddings().weight[ids], model.final_logits_bias[0, ids]
+    new.adapt_model(model, old)
+    id_ = new.token_to_id[token]
+    assert len(ids) > 1
+    torch.testing.assert_close(model.get_input_embeddings().weight[id_], rows.mean(0))
+    torch.testing.assert_close(model.final_logits_bias[0, id_], bias.mean())
+
+
+def test_the_generation_config_follows():
+    old, new = pair_of("joint"), edited("joint", "shrink")
+    model = model_for(MODELS["bart"][0], old)
+    kept, gone = new.original_ids[-1], max(set(range(800)) - set(new.original_ids))
+    forced = new.original_ids[-2]
+    model.generation_config.update(
+        bad_words_ids=[[kept, 1], [gone]], suppress_tokens=[gone, kept], forced_bos_token_id=forced
+    )
+    config, last = new.adapt_model(model, old).generation_config, len(new) - 1
+    assert (config.bad_words_ids, config.suppress_tokens) == ([[last, 1]], [last])
+    assert config.forced_bos_token_id == last - 1
+
+
+def test_a_model_that_does_not_fit_the_old_tokenizer_is_left_alone():
+    new = edited("joint", "extend")
+    model = model_for(MODELS["marian"][0], new)
+    with pytest.raises(MtvocabError, match=r"(?s)old tokenizer.*900 rows, but there are 800"):
+        new.adapt_model(model, pair_of("joint"))
+    new.check_model(model)

@@ -1,0 +1,215 @@
+import functools
+import json
+
+import pytest
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import AutoTokenizer
+
+from mtvocab import (
+    JointBPETokenizer,
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    analyze_tokenization_quality,
+    import_eole,
+)
+from mtvocab.training import thinning
+from support import (
+    PIPELINES,
+    bare,
+    files_in,
+    multi30k,
+    on_multi30k,
+    on_sample,
+    sample,
+    separate,
+    shared,
+    trained,
+    true_counts,
+)
+
+
+def french():
+    return multi30k("fr", "val")
+
+
+def unproducible(new, old):
+    model = new.backend_tokenizer.model
+    suffix = model.end_of_word_suffix or ""
+
+    def first_piece(token):
+        text = token.removesuffix(suffix) if token.endswith(suffix) else token + "\ue000"
+        return model.tokenize(text)[0].value
+
+    return [token for token in list(new.token_to_id)[len(old) :] if first_piece(token) != token]
+
+
+def assert_extends(new, old, added):
+    assert list(new.token_to_id)[: len(old)] == list(old.token_to_id)
+    assert new.merges[: len(old.merges)] == old.merges
+    assert new.original_ids == [*range(len(old)), *[1] * added]
+    assert unproducible(new, old) == []
+
+
+def test_french_on_multi30k(capsys):
+    old = on_multi30k()
+    new = old.extend({"fr": multi30k("fr")}, add=2000, old_text=multi30k("de") + multi30k("en"))
+    assert_extends(new, old, 2000)
+    quality = analyze_tokenization_quality(new, french())
+    assert quality["avg_tokens_per_word"] <= 1.34
+    assert quality["unknown_rate"] == 0
+    summary = capsys.readouterr().err
+    for part in ("Added 2,000 tokens", "Tokens per word", "2.4% of the old lines"):
+        assert part in summary
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_every_pipeline(pipeline, tmp_path):
+    old = on_sample(pipeline)
+    new = old.extend(french(), add=300, verbose=False)
+    assert_extends(new, old, 300)
+    assert sum(map(len, bare(new, french()))) < 0.75 * sum(map(len, bare(old, french())))
+    new.save(tmp_path)
+    assert bare(AutoTokenizer.from_pretrained(tmp_path), french()) == bare(new, french())
+    limit = PIPELINES[pipeline].get("max_token_length", 99)
+    assert max(len("".join(merge).removeprefix("▁")) for merge in new.merges) <= limit
+
+
+@functools.cache
+def stock_bpe(kind):
+    stock, byte_level = Tokenizer(models.BPE(unk_token="[UNK]")), kind == "byte-level"
+    stock.pre_tokenizer = pre_tokenizers.ByteLevel() if byte_level else pre_tokenizers.Metaspace()
+    stock.decoder = decoders.ByteLevel() if byte_level else decoders.Metaspace()
+    specials = ["[PAD]", "[UNK]", "[BOS]", "[EOS]"]
+    trainer = trainers.BpeTrainer(vocab_size=500, special_tokens=specials, show_progress=False)
+    stock.train_from_iterator(sample("de"), trainer)
+    return stock
+
+
+@pytest.fixture(params=["bpe.codes", "sp_bpe.model", "metaspace", "byte-level"])
+def imported(request, tmp_path):
+    if "." in request.param:
+        vocab = shared(f"eole/{request.param.partition('.')[0]}.vocab")
+        return import_eole(vocab, shared(f"eole/{request.param}"))
+    stock_bpe(request.param).save(str(tmp_path / "stock.json"))
+    return JointBPETokenizer.load(tmp_path / "stock.json")
+
+
+def test_imported_tokenizers_grow_and_shrink(imported):
+    new = imported.extend(french(), add=300, verbose=False)
+    assert_extends(new, imported, 300)
+    tidy = [" ".join(line.split()) for line in french()]
+    assert [text.strip() for text in new.batch_decode(bare(new, tidy))] == tidy
+
+    small = new.shrink(tidy[:200], verbose=False)
+    assert len(small) < len(new) - 100
+    assert list(map(small.tokenize, tidy[:200])) == list(map(new.tokenize, tidy[:200]))
+
+    pair = TranslationTokenizer(small.extend(language_tags=["<2fr>"], verbose=False), tgt_lang="fr")
+    assert pair.decode(pair.encode("Un homme")).strip() == "Un homme"
+    assert pair.encode("Un homme")[0] == len(small)
+
+
+def test_symbols_in_an_imported_pipeline_work_or_are_refused(imported):
+    try:
+        new = imported.extend(symbols=["{0}"], verbose=False)
+    except MtvocabError as error:
+        assert "symbol" in str(error)
+    else:
+        assert new.tokenize("ein{0}").count("{0}") == 1
+        assert new.decode(new.encode("ein{0} {0} Mann")) == "ein{0} {0} Mann"
+
+
+@pytest.mark.parametrize("pipeline", ["default", "bytes-tags", "suffix-tags"])
+def test_later_tags_behave_like_the_first(pipeline, tmp_path):
+    old = on_sample(pipeline)
+    old.extend({"fr": french()}, 100, language_tags="auto", verbose=False).save(tmp_path)
+    pair, line = TranslationTokenizer.load(tmp_path), "Ein <2fr> Hund"
+    assert (len(pair), pair.encode("Ein", tgt_lang="fr")[0]) == (len(old) + 101, len(old))
+    assert (pair.decode(pair.encode(line)), pair.decode(pair.encode(line), False)) == (
+        "Ein Hund",
+        line,
+    )
+    assert AutoTokenizer.from_pretrained(tmp_path).decode(pair.encode(line)) == line
+    config = json.loads((tmp_path / "tokenizer_config.json").read_text())
+    assert config["mtvocab"]["format_version"] == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*token")
+def test_symbols_and_characters_follow_added_tokens():
+    old = trained(sample("de"), 300, symbols=["<i>"], model_max_length=9)
+    old.add_tokens(["[x]"])
+    old.mask_token = "<mask>"
+    new = old.extend(symbols=["<b>", "<i>"], required_characters="¥", verbose=False)
+    assert list(new.token_to_id)[300:] == ["[x]", "<mask>", "<b>", "¥"]
+    assert new.decode(new.encode("<i>Ein <b>Hund ¥")) == "<i>Ein <b>Hund ¥"
+    assert (new.mask_token_id, new.model_max_length, len(old)) == (301, 9, 302)
+    assert bare(new, sample("de")) == bare(old, sample("de"))
+
+
+def test_text_alone_adds_only_its_characters():
+    new = on_sample().extend(["œ ç œ"], verbose=False)
+    assert (list(new.token_to_id)[800:], new.merges) == (["ç", "œ"], on_sample().merges)
+
+
+def test_balanced_and_thinned_it_does_not_depend_on_the_order(monkeypatch, tmp_path):
+    monkeypatch.setattr(thinning, "budget", lambda _: 20_000)
+    texts = {"fr": french(), "de": sample("de", "val")}
+    results = [
+        on_sample().extend(each, 200, temperature=t, verbose=False)
+        for each, t in ((texts, 5), ({k: v[::-1] for k, v in texts.items()}, 5), (texts, 1))
+    ]
+    for name, tok in enumerate(results):
+        tok.save(tmp_path / str(name))
+    assert files_in(tmp_path / "0") == files_in(tmp_path / "1")
+    assert results[0].merges != results[2].merges
+    assert results[0]._data().source.thinned
+
+
+def test_frequencies_are_true_or_absent():
+    texts = {"de": sample("de"), "en": sample("en")}
+    old = trained(texts)
+    assert old.extend({"fr": french()}, 100, verbose=False)._data().source.token_counts == {}
+    new = old.extend(texts | {"fr": french()}, 100, verbose=False)
+    counts = new._data().source.token_counts
+    assert {name: by_id.tolist() for name, by_id in counts.items()} == {
+        name: true_counts(new, lines) for name, lines in (texts | {"fr": french()}).items()
+    }
+
+
+def test_one_side_of_separate_vocabularies():
+    old = separate()
+    new = old.extend(french(), 100, side="tgt", verbose=False)
+    assert (len(new.source), len(new.target)) == (500, 500)
+    assert new.source.original_ids == list(range(500))
+    with pytest.raises(MtvocabError, match="side is 'src' or 'tgt'"):
+        old.extend(french(), 100)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "arguments", "message"),
+    [
+        ("default", {}, "nothing to add"),
+        ("default", {"add": 5, "symbols": ["<b>"]}, "needs text"),
+        ("default", {"texts": ["œçø"], "add": 2}, "3 new characters"),
+        ("default", {"texts": [" "], "add": 2}, "no text"),
+        ("default", {"language_tags": ["fr"]}, "ordinary text"),
+        ("default", {"symbols": ["<b>"], "side": "tgt"}, "joint"),
+        ("suffix", {"symbols": ["<b>"]}, "symbols does not work"),
+    ],
+)
+def test_mistakes(pipeline, arguments, message):
+    with pytest.raises(MtvocabError, match=message):
+        on_sample(pipeline).extend(**arguments)
+
+
+def test_too_little_text_is_warned_of():
+    with pytest.warns(MtvocabWarning, match="only 2 of the 99 merges"):
+        on_sample().extend(["œœ œœ"], add=100, verbose=False)
+
+
+def test_a_unigram_model_cannot_be_edited():
+    tok = import_eole(shared("eole/sp_unigram.vocab"), shared("eole/sp_unigram.model"))
+    for edit in (tok.extend, tok.shrink):
+        with pytest.raises(MtvocabError, match=r"Unigram.*adapt_model"):
+            edit(french())

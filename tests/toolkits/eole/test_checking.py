@@ -36,6 +36,11 @@ def test_every_problem_at_once(tmp_path):
         ("\ufeffa 3\nb\tx\n\nc\t1\na\t2\n", 1, Vocab(["a", "b", "c"], [5, 0, 1])),
         ("route 66\nb\nc d\n", 1, Vocab(["route 66", "b", "c d"], [0, 0, 0])),
         ("\na\t2\nb\t1\n", 0, Vocab(["a", "b"], [2, 1])),
+        (
+            "the 9\n\xa0 57\n10\xa0km 3\n\u3000\n",
+            1,
+            Vocab(["the", "\xa0", "10\xa0km", "\u3000"], [9, 57, 3, 0]),
+        ),
         ("a\nb\na\n\n", 0, Vocab(["a", "b"])),
         ("a\t2\rb\t1\r", 0, Vocab(["a", "b"], [2, 1])),
     ],

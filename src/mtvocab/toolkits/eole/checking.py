@@ -1,6 +1,7 @@
 """Every problem of an EOLE vocabulary file at once, and the vocabulary that was meant."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,10 +20,14 @@ from mtvocab.toolkits.eole.vocab_file import (
 )
 from mtvocab.vocab import Vocab
 
+# EOLE splits a row at any whitespace, even where that is the token or a part of it.
+_SPACE_AND_COUNT = re.compile(r"(?P<token>.+) (?P<count>[0-9]{1,19}) *")
+
 
 @dataclass(frozen=True)
 class Problem:
     line: int
+    kind: str  # a plural phrase that like problems share
     what: str
     repair: str | None  # None if there is none
     fatal: bool = False  # EOLE rejects the file
@@ -47,7 +52,7 @@ def check_vocab(path: Path) -> Findings:
     if found.rows != 1 or not has_only_cr(split_lines(data.decode(errors="surrogateescape"))):
         return found
     meant = _check(data.replace(b"\r", b"\n"))
-    problems = [Problem(1, ONLY_CR, "ended the rows with LF", fatal=found.rejected)]
+    problems = [Problem(1, "CR line ends", ONLY_CR, "ended the rows with LF", fatal=found.rejected)]
     problems += [replace(problem, fatal=False) for problem in meant.problems]
     return replace(found, problems=problems, repaired=meant.repaired)
 
@@ -56,15 +61,23 @@ def _check(data: bytes) -> Findings:
     as_eole_sees = split_lines(data.decode(errors="surrogateescape"))
     lines = split_lines(data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape"))
     if not lines:
-        return Findings(False, 0, {}, [Problem(1, "the file is empty", None, fatal=True)], None)
+        empty = Problem(1, "empty files", "the file is empty", None, fatal=True)
+        return Findings(False, 0, {}, [empty], None)
 
     counted = looks_counted(as_eole_sees[0])
     # The first line decides for EOLE, but the other rows tell what was meant.
     rest = [line for line in lines[1:] if line]
-    meant_counted = 2 * sum(map(looks_counted, rest)) >= len(rest) if rest else counted
+    with_count = [line for line in rest if looks_counted(line) or _SPACE_AND_COUNT.fullmatch(line)]
+    meant_counted = 2 * len(with_count) >= len(rest) if rest else counted
 
     problems = [
-        Problem(n, f"{quote(line.encode(errors='surrogateescape'))} is not UTF-8", None, fatal=True)
+        Problem(
+            n,
+            "rows that are not UTF-8",
+            f"{quote(line.encode(errors='surrogateescape'))} is not UTF-8",
+            None,
+            fatal=True,
+        )
         for n, line in enumerate(lines, 1)
         if not line.isascii() and any("\udc80" <= char <= "\udcff" for char in line)
     ]
@@ -80,17 +93,19 @@ def _check(data: bytes) -> Findings:
 def _first_line_problems(data: bytes, line: str, counted: bool, meant: bool) -> Iterator[Problem]:
     if data.startswith(codecs.BOM_UTF8):
         what = "EOLE takes the byte order mark for part of the first token"
-        yield Problem(1, what, "removed the byte order mark")
+        yield Problem(1, "byte order marks", what, "removed the byte order mark")
     first = f"ambiguous first line: {quote(line)} makes the file"
     if meant and not counted:
         what = f"{first} token-only, so the counts in later rows become part of their tokens"
-        yield Problem(1, what, "read the file as counted")
+        yield Problem(1, "ambiguous first lines", what, "read the file as counted")
     elif counted and not meant:
         what = f"{first} counted, but most rows have no count"
-        yield Problem(1, what, "kept each line as a token, with the count 0")
+        yield Problem(
+            1, "ambiguous first lines", what, "kept each line as a token, with the count 0"
+        )
     elif counted and "\t" not in line:
         what = f"{first} counted, though it could be one token with a space"
-        yield Problem(1, what, "put a tab between tokens and counts")
+        yield Problem(1, "ambiguous first lines", what, "put a tab between tokens and counts")
 
 
 def _read_rows(
@@ -106,13 +121,15 @@ def _read_rows(
             token, count = line, 0
         token = token if counts else token.lstrip("\ufeff")
         if fault or not token:
-            repair = f"gave {quote(token)} the count 0" if token else "removed the row"
+            repair = f"gave {quote(token)} the count {count}" if token else "removed the row"
+            kind = "unreadable counts" if token else "rows without a token"
             what = fault or "the row is blank, and EOLE gives the empty token an ID"
-            problems.append(Problem(number, what, repair, fatal=counted and bool(fault)))
+            problems.append(Problem(number, kind, what, repair, fatal=counted and bool(fault)))
         if token in counts:
             what = f"{quote(token)} is a duplicate of line {first_seen[token]}"
             repair = f"merged it into line {first_seen[token]}"
-            problems.append(Problem(number, f"{what}; EOLE moves it ahead of other rows", repair))
+            what += "; EOLE moves it ahead of other rows"
+            problems.append(Problem(number, "duplicate rows", what, repair))
         if token:
             rows.append(token)
             first_seen.setdefault(token, number)
@@ -131,7 +148,12 @@ def _salvage(line: str) -> tuple[str, int, str | None]:
     try:
         return *parse_row(line), None
     except ValueError as error:
-        return line.rpartition("\t")[0] if "\t" in line else line.strip(), 0, str(error)
+        fault = str(error)
+    if "\t" in line:
+        return line.rpartition("\t")[0], 0, fault
+    if found := _SPACE_AND_COUNT.fullmatch(line):
+        return found["token"], int(found["count"]), fault
+    return line.strip(" "), 0, fault
 
 
 def _special_ids(rows: list[str]) -> dict[str, dict[str, int]]:

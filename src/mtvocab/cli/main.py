@@ -16,7 +16,7 @@ import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
-from mtvocab.cli import compare, editing, encode, stats, sweep, toolkits, train
+from mtvocab.cli import compare, editing, encode, stats, sweep, toolkits, train, verify
 from mtvocab.cli.command import Command
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
@@ -28,6 +28,7 @@ _MODULES: list[Sequence[type[Command]]] = [
     sweep.COMMANDS,
     compare.COMMANDS,
     (toolkits.Export, toolkits.Import, toolkits.Check),
+    verify.COMMANDS,
 ]
 COMMANDS = {command.__name__.lower(): command for commands in _MODULES for command in commands}
 

@@ -34,7 +34,7 @@ def test_export_then_import_gives_the_same_tokenizer(tmp_path, pipeline):
     counts = read_eole_vocab(tmp_path / "joint.vocab").counts
     assert counts == frequencies(tok, sample("de") + sample("en"))
     back = import_eole(tmp_path / "joint.vocab", tmp_path / "joint.model")
-    assert back.backend_tokenizer.to_str() == tok._vocabulary().backend.to_str()
+    assert back.backend_tokenizer.to_str() == tok.backend_tokenizer.to_str()
     assert back.original_ids == list(range(len(tok)))
 
 

@@ -6,9 +6,19 @@ from collections import Counter
 import pytest
 import sentencepiece
 
-from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, Vocab, import_eole
+from mtvocab import (
+    JointBPETokenizer,
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    Vocab,
+    import_eole,
+    import_tokenizer,
+)
 from mtvocab import write_eole_vocab as write_vocab
-from support import bare, multi30k, ntrex, sample, shared, write
+from support import bare, cli, multi30k, ntrex, sample, shared, succeed, write
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*original_ids assumes")
 
 
 def old_ids(tok, lines):
@@ -117,3 +127,55 @@ def test_a_sentencepiece_option_that_cannot_be_reproduced(tmp_path):
     *_, model = sentencepiece_files(tmp_path, sample("de"), vocab_size=300, add_dummy_prefix=False)
     with pytest.raises(MtvocabError, match="add_dummy_prefix=False"):
         import_eole(tmp_path / "v", model)
+
+
+def test_a_bare_file_states_what_it_assumes(tmp_path):
+    with pytest.warns(MtvocabWarning, match="<blank> <unk> <s> </s>, and that no transform"):
+        import_eole(write(tmp_path / "v", "the\t9\ndog\t4\n"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "lines", "text", "ids"),
+    [
+        ("the\t9\ndog\t4\n", "", "the dog", [2, 4, 5, 3]),
+        ("the\t9\ndog\t4\n", "transforms: [docify]", "the dog", [2, 5, 6, 3]),
+        (
+            "the\t9\ndog\t4\n",
+            "data: {a: {transforms: [prefix], src_prefix: <2en>, tgt_prefix: ''}}",
+            "<2en> the dog",
+            [2, 4, 5, 6, 3],
+        ),
+        ("<s>\n<pad>\n</s>\n<unk>\nder\n", "pad_token: <pad>", "der die", [0, 4, 3, 2]),
+        ("a\t9\nb\t4\nc\t1\n", "src_words_min_frequency: 4", "b c", [2, 5, 0, 3]),
+        ("a\t9\nb\t4\nc\t1\n", "src_vocab_size: 5", "a b", [2, 4, 0, 3]),
+    ],
+)
+def test_a_config_gives_the_true_ids(tmp_path, rows, lines, text, ids):
+    write(tmp_path / "v", rows)
+    tok = import_tokenizer(write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n"))
+    assert [tok.original_ids[id_] for id_ in tok.encode(text)] == ids
+
+
+def test_a_config_with_two_vocabularies_through_the_command_line(tmp_path):
+    write(tmp_path / "de", "der\t9\n")
+    write(tmp_path / "en", "the\t9\ndog\t1\n")
+    config = write(tmp_path / "c.yaml", "src_vocab: de\ntgt_vocab: en\n")
+    succeed("import", config, "--out", tmp_path / "tok")
+    pair = TranslationTokenizer.load(tmp_path / "tok")
+    assert pair("der", text_target="dog") == {
+        "input_ids": [4],
+        "attention_mask": [1],
+        "labels": [5, 3],
+    }
+    refused = cli("import", config, "--vocab-size", 5, "--out", tmp_path / "other")
+    assert (refused.status, "Leave out vocab_size" in refused.err) == (2, True)
+
+
+def test_what_a_config_leaves_open_or_out_of_reach(tmp_path):
+    write(tmp_path / "v", "a\t1\n")
+    start = "src_vocab: v\nshare_vocab: true\n"
+    with pytest.warns(MtvocabWarning, match="order that can change"):
+        import_tokenizer(write(tmp_path / "c", start + "transforms: [docify, tokenmask]"))
+    onmt = "transforms_configs: {onmt_tokenize: {src_onmttok_kwargs: {mode: aggressive}}}"
+    with pytest.raises(MtvocabError, match=r"c:4: .*aggressive"):
+        import_tokenizer(write(tmp_path / "c", f"{start}transforms: [onmt_tokenize]\n{onmt}"))

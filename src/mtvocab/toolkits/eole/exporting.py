@@ -1,44 +1,36 @@
 """A folder from which EOLE trains with our IDs: vocabulary, SentencePiece model and `eole.yaml`."""
 
-import itertools
 import os
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import sentencepiece
-import yaml
+from pydantic import Field
 
-from mtvocab._support.atomic import write_files
-from mtvocab.core.backend import describe, merges_of, tokens_of
-from mtvocab.core.pipeline import recognise
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, Vocabulary, data_of
-from mtvocab.corpus.corpora import Corpus
+from mtvocab.corpus.corpora import Corpus, text_file
 from mtvocab.corpus.inputs import Texts, as_corpora
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
-from mtvocab.formats.sentencepiece.rules import characters
-from mtvocab.formats.sentencepiece.writing import build_model, to_piece
+from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import TextSettings
-from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES, UNK_ID, WORD_END, WORD_START
+from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES
+from mtvocab.toolkits.eole.config import EXPORTED_CONFIG, read_config
+from mtvocab.toolkits.eole.config_writing import Exported, Values, config_text
+from mtvocab.toolkits.eole.corpora import (
+    VALIDATION_FILES,
+    CorpusSpec,
+    ParallelFiles,
+    parallel_files,
+    validation_files,
+)
+from mtvocab.toolkits.eole.verifying import verify_eole
 from mtvocab.toolkits.eole.vocab_file import vocab_bytes
+from mtvocab.toolkits.interface import Exporter
+from mtvocab.toolkits.manifest import write_export
+from mtvocab.toolkits.self_check import subword_model
+from mtvocab.toolkits.verifier import Verifier
 from mtvocab.training.counting import LanguageCounts, count_words
 from mtvocab.training.piece_counts import PieceCounts
 from mtvocab.vocab import Vocab
-
-CONFIG = "eole.yaml"
-
-_HEADER = """\
-# Add `data`, `model` and `training`, and run `eole train -config eole.yaml`.
-# Every key below keeps EOLE's IDs equal to the tokenizer's: change none of them.
-"""
-_PROBES = (
-    "Zwei  Männer\tüberqueren die Straße,\u00a0um 10:45 Uhr – „schnell“!",
-    unicodedata.normalize("NFD", "L'ÉTÉ à Zürich, Việt Nam, 한국어"),
-    "ΟΔΟΣ İstanbul Съешь ﬁn ２０ ｶﾞ",
-    "好，走吗？ 今日は。 น้ำดื่ม किताब क़लम مُدَرِّس 🦊🦊",
-    "type <eos> or <pad> or <0x41> here",
-)
 
 
 def export_eole(
@@ -48,74 +40,124 @@ def export_eole(
     src: Texts | None = None,
     tgt: Texts | None = None,
     counts: bool = True,
+    corpus: Sequence[Sequence[str | os.PathLike[str]]] = (),
+    val_corpus: Sequence[Sequence[str | os.PathLike[str]]] = (),
+    relative: bool = False,
 ) -> Path:
-    """Write the folder, and return the path of its `eole.yaml`.
+    """Write the folder, and return the path of its `eole.yaml`. Your own keys in it are kept.
 
     Token frequencies are those of training, or else counted on `src` and `tgt` (sentences or
     `Path`s). `counts=False` writes token-only vocabularies.
+
+    `corpus` and `val_corpus` list the text to train and validate on, each as `(source file, target
+    file)` or `(source file, target file, language)`. That language's tag goes in front of each
+    source. With `relative=True` all paths start from the folder, and EOLE is to be run there.
     """
     texts = {side: text for side, text in (("src", src), ("tgt", tgt)) if text is not None}
-    return export(data_of(tokenizer), Path(folder), as_corpora(texts), counts=counts)
+    options = {"counts": counts, "corpus": corpus, "val_corpus": val_corpus, "relative": relative}
+    exporter = ExportOptions.parse(options)
+    return exporter.write(data_of(tokenizer), Path(folder).expanduser(), as_corpora(texts))
 
 
-def export(
-    data: TokenizerData,
-    folder: Path,
-    sources: Sequence[Corpus],
-    *,
-    counts: bool,
-    progress: bool = False,
-) -> Path:
-    if sources and not counts:
-        raise UsageError("There is text to count, but counts are turned off. Drop one of the two.")
-    joint = data.separate_target is None
-    stems = {role: "joint" if joint else role for role in ROLES}
-    vocabularies = {stem: data.of(side) for side, stem in stems.items()}
-    settings = {stem: _reproducible(vocabulary) for stem, vocabulary in vocabularies.items()}
-    sides = count_words(sources, progress=progress)
+class ExportOptions(Exporter):
+    src: tuple[Path, ...] = Field(
+        (), description="count frequencies on this source text, not as in training"
+    )
+    tgt: tuple[Path, ...] = Field((), description="and on this target text")
+    counts: bool = Field(True, description="--no-counts writes a token-only vocabulary")
+    corpus: tuple[CorpusSpec, ...] = Field(
+        (), description="files to train on, as SOURCE,TARGET; fr=SOURCE,TARGET adds the tag of fr"
+    )
+    val_corpus: tuple[CorpusSpec, ...] = Field((), description="files to validate on, likewise")
+    relative: bool = Field(False, description="write paths that start from the export's folder")
 
-    files = {}
-    for stem, vocabulary in vocabularies.items():
-        tokens = tokens_of(vocabulary.backend)
-        text = [counted for side, counted in sides.items() if stem in ("joint", side)]
-        pieces = tuple(to_piece(token, settings[stem]) for token in tokens)
-        vocab = Vocab(pieces, _frequencies(vocabulary, settings[stem], text) if counts else None)
-        # SentencePiece fuses a run of unknown characters into one piece. As pieces of the model
-        # they stay apart, and since the vocabulary lacks them, EOLE makes each one `<unk>`.
-        fillers = () if settings[stem].byte_fallback else characters()
-        model = build_model(settings[stem], tokens, merges_of(vocabulary.backend), fillers)
-        _check(vocabulary, vocab, model)
-        files[f"{stem}.vocab"] = vocab_bytes(vocab, str(folder / f"{stem}.vocab"))
-        files[f"{stem}.model"] = model
-    if data.template == "eos":
-        warn(
-            "source_eos cannot be exported: EOLE ends only the target with <eos>. "
-            "Every other ID is the same."
+    def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
+        texts = [text_file(path, role) for role in ROLES for path in getattr(self, role)]
+        return self.write(data, folder, texts, progress=True)
+
+    def next_step(self, written: Path) -> str:
+        keys = "model and training" if self.corpus else "data, model and training"
+        where = ", and run EOLE in its folder" if self.relative else ""
+        return f"Add {keys} to {written}{where}"
+
+    def write(
+        self, data: TokenizerData, folder: Path, texts: Sequence[Corpus], *, progress: bool = False
+    ) -> Path:
+        if texts and not self.counts:
+            raise UsageError(
+                "There is text to count, but counts are turned off. Drop one of the two."
+            )
+        stems = {role: role if data.separate_target else "joint" for role in ROLES}
+        vocabularies = {stem: data.of(role) for role, stem in stems.items()}
+        models = {s: subword_model(v, "EOLE", fillers=True) for s, v in vocabularies.items()}
+        backend, path = data.source.backend, folder / EXPORTED_CONFIG
+        training = [parallel_files(spec, backend, for_eole=True) for spec in self.corpus]
+        validation = [parallel_files(spec, backend, for_eole=False) for spec in self.val_corpus]
+
+        ours = Exported(
+            self._vocabulary_keys(data, folder, stems),
+            {f"{r}_subword_model": self._name(folder, f"{s}.model") for r, s in stems.items()},
+            [self._corpus_keys(c, folder, models[stems["src"]].pieces) for c in training],
+            self._validation_keys(folder) if validation else None,
+        )
+        files = validation_files(validation, backend) if validation else {}
+        files[EXPORTED_CONFIG] = config_text(path, ours).encode()
+        counted = count_words(texts, progress=progress)
+        for stem, model in models.items():
+            text = [words for side, words in counted.items() if stem in ("joint", side)]
+            counts = _frequencies(vocabularies[stem], model.settings, text) if self.counts else None
+            name = f"{stem}.vocab"
+            files[name] = vocab_bytes(Vocab(model.pieces, counts), str(folder / name))
+            files[f"{stem}.model"] = model.proto
+        if data.template == "eos":
+            warn(
+                "source_eos cannot be exported: EOLE ends only the target with <eos>. "
+                "Every other ID is the same."
+            )
+
+        had_config = path.exists()
+        write_export(folder, "eole", files, editable=[EXPORTED_CONFIG, *VALIDATION_FILES.values()])
+        if had_config:
+            _check_kept_keys(data, path)
+        return path
+
+    def _name(self, folder: Path, file: str | Path) -> str:
+        """How the config names a file, which is in `folder` unless its path is absolute."""
+        path = folder.resolve() / file
+        return (
+            Path(os.path.relpath(path, folder.resolve())).as_posix() if self.relative else str(path)
         )
 
-    config = _config(data, folder.resolve(), stems)
-    files[CONFIG] = (_HEADER + yaml.safe_dump(config, sort_keys=False, allow_unicode=True)).encode()
-    write_files(folder, files)
-    return folder / CONFIG
+    def _vocabulary_keys(
+        self, data: TokenizerData, folder: Path, stems: Mapping[Role, str]
+    ) -> Values:
+        keys: Values = {"share_vocab": data.separate_target is None}
+        for role, stem in stems.items():
+            keys[f"{role}_vocab"] = self._name(folder, f"{stem}.vocab")
+            keys[f"{role}_vocab_size"] = data.of(role).backend.get_vocab_size()
+            keys[f"{role}_words_min_frequency"] = 0
+        return keys | {"vocab_size_multiple": 1, **SPECIAL_ROLES, "decoder_start_token": BOS_TOKEN}
+
+    def _corpus_keys(self, corpus: ParallelFiles, folder: Path, pieces: Sequence[str]) -> Values:
+        keys = {
+            "path_src": self._name(folder, corpus.src.resolve()),
+            "path_tgt": self._name(folder, corpus.tgt.resolve()),
+        }
+        # `prefix` runs after `sentencepiece`, so it needs the tag as the vocabulary spells it.
+        return keys if corpus.tag is None else keys | {"src_prefix": pieces[corpus.tag]}
+
+    def _validation_keys(self, folder: Path) -> Values:
+        return {f"path_{role}": self._name(folder, name) for role, name in VALIDATION_FILES.items()}
 
 
-def _reproducible(vocabulary: Vocabulary) -> TextSettings:
-    backend = vocabulary.backend
-    settings = recognise(backend)
-    if settings is None:
-        raise MtvocabError(
-            f"EOLE cannot be given this pipeline: a {type(backend.model).__name__} model with the "
-            f"normaliser {quote(describe(backend.normalizer), 160)} and the pre-tokenizer "
-            f"{quote(describe(backend.pre_tokenizer), 160)}. Export a tokenizer that mtvocab "
-            "trained; for one imported from EOLE, keep using the files it came from."
-        )
-    added = {token.content for token in backend.get_added_tokens_decoder().values()}
-    if extra := sorted(added.difference(settings.reserved_tokens)):
-        raise MtvocabError(
-            f"EOLE cannot reproduce the added tokens {quote(extra)}. "
-            "Train with them as language_tags instead."
-        )
-    return settings
+def _check_kept_keys(data: TokenizerData, path: Path) -> None:
+    verifier = Verifier(data)
+    try:
+        verify_eole(verifier, read_config(path))
+    except MtvocabError as error:
+        warn(f"Your keys were kept, but could not be checked: {error}")
+    for found in verifier.differences:
+        warn(f"{found.place}: your key was kept, but {found.cause} {found.remedy}")
 
 
 def _frequencies(
@@ -129,42 +171,3 @@ def _frequencies(
         warn("No token frequencies are known, so the vocabulary is token-only. Name text to count.")
         return None
     return tuple(map(sum, zip(*(side.tolist() for side in counts), strict=True)))
-
-
-def _check(vocabulary: Vocabulary, vocab: Vocab, model: bytes) -> None:
-    """Do what EOLE will do, on hard sentences and on every token, and compare with our IDs."""
-    words = [
-        token.removeprefix(WORD_START).removesuffix(WORD_END)
-        for token in tokens_of(vocabulary.backend)
-    ]
-    if any("\0" in word for word in words):
-        warn("SentencePiece cannot hold the NUL character: EOLE will segment it differently.")
-    words = [word for word in words if WORD_START not in word and "\0" not in word]
-    probes = [*_PROBES, *words, *map(" ".join, itertools.pairwise(words[:1000]))]
-
-    ids = {piece: id_ for id_, piece in enumerate(vocab.tokens)}
-    theirs = sentencepiece.SentencePieceProcessor(model_proto=model).encode(probes, out_type=str)
-    ours = vocabulary.backend.encode_batch_fast(probes, add_special_tokens=False)
-    for probe, pieces, encoding in zip(probes, theirs, ours, strict=True):
-        if (found := [ids.get(piece, UNK_ID) for piece in pieces]) != encoding.ids:
-            raise MtvocabError(
-                f"Nothing was exported: EOLE would encode {quote(probe)} as {found}, not as "
-                f"{encoding.ids}. SentencePiece cannot reproduce merges that were edited or "
-                "reordered; export a tokenizer that mtvocab trained."
-            )
-
-
-def _config(data: TokenizerData, folder: Path, stems: Mapping[Role, str]) -> dict[str, Any]:
-    config: dict[str, Any] = {"share_vocab": data.separate_target is None}
-    for side, stem in stems.items():
-        config[f"{side}_vocab"] = str(folder / f"{stem}.vocab")
-        config[f"{side}_vocab_size"] = data.of(side).backend.get_vocab_size()
-        config[f"{side}_words_min_frequency"] = 0
-    models = {f"{side}_subword_model": str(folder / f"{s}.model") for side, s in stems.items()}
-    return config | {
-        "vocab_size_multiple": 1,
-        **SPECIAL_ROLES,
-        "decoder_start_token": BOS_TOKEN,
-        "transforms": ["sentencepiece"],
-        "transforms_configs": {"sentencepiece": models},
-    }

@@ -139,13 +139,17 @@ def specials_in_use(tokens: Sequence[str]) -> tuple[str, ...]:
     return SPECIAL_TOKENS if ours else EOLE_SPECIALS
 
 
-def eole_order(tokens: Sequence[str], specials: Sequence[str] = EOLE_SPECIALS) -> list[str]:
-    """The tokens by EOLE's IDs: the specials that the file lacks, repeated rows, then the rest.
+def eole_order(
+    tokens: Sequence[str], specials: Sequence[str] = EOLE_SPECIALS, wanted: Sequence[str] = ()
+) -> list[str]:
+    """The tokens by EOLE's IDs: what the file lacks, repeated rows, then the rest.
+
+    It can lack specials, and the tokens `wanted` by transforms.
 
     >>> eole_order(["a", "b", "<s>", "b"])
     ['<unk>', '<blank>', '</s>', 'b', 'a', '<s>']
     """
     pad, unk, bos, eos = specials
     rows = Counter(tokens)
-    missing = [token for token in (unk, pad, bos, eos) if token not in rows]
+    missing = [token for token in dict.fromkeys([unk, pad, bos, eos, *wanted]) if token not in rows]
     return missing + [token for token, _ in rows.most_common()]

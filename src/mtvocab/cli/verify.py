@@ -1,0 +1,39 @@
+"""`mtvocab verify`."""
+
+import dataclasses
+import json
+from typing import Annotated
+
+from pydantic import Field
+
+from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder
+from mtvocab.corpus.corpora import text_file
+from mtvocab.errors import MtvocabError
+from mtvocab.formats.loading import load
+from mtvocab.toolkits.verification.verifying import verify_data
+
+
+class Verify(Command):
+    """Check that another toolkit's config, model or vocabulary gives the same IDs; else exit 1."""
+
+    dir: Folder
+    other: Annotated[
+        File,
+        POSITIONAL,
+        Field(description="an EOLE config, a model's folder, or anything that `import` reads"),
+    ]
+    text: Files = Field((), description="compare on this text too, a sentence a line")
+    as_json: bool = Field(False, alias="json", description="print JSON")
+
+    def run(self) -> None:
+        texts = [text_file(path, "text") for path in self.text]
+        verdict = verify_data(load(self.dir), self.other, texts)
+        if self.as_json:
+            print(json.dumps({"same": bool(verdict), **dataclasses.asdict(verdict)}, indent=2))
+        else:
+            print(verdict)
+        if not verdict:
+            raise MtvocabError(f"{self.other} does not give the IDs of {self.dir}.")
+
+
+COMMANDS = (Verify,)

@@ -1,0 +1,110 @@
+"""A folder that `ctranslate2.Translator` opens, checked against the original model."""
+
+import importlib.util
+import tempfile
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from mtvocab.core.folder import FILES, TARGET, save
+from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.errors import MtvocabError, UsageError, warn
+from mtvocab.toolkits.interface import Exporter
+from mtvocab.toolkits.manifest import write_export
+from mtvocab.toolkits.model_folders import CONFIG, model_type
+
+# In log-probability. Rounding gives some 1e-5, and a wrong conversion 1e-1 or more.
+_TOLERANCE = 1e-3
+_QUANTIZATION_TOLERANCE = 0.25  # of the mean
+
+# Left by an earlier model, each of these would be read in place of ours, or with them.
+_STALE = (
+    *(
+        f"{side}_vocabulary.{extension}"
+        for side in ("shared", "source", "target")
+        for extension in ("json", "txt")
+    ),
+    *FILES,
+    *(f"{TARGET}/{name}" for name in FILES),
+)
+
+Quantization = Literal[
+    "float32",
+    "float16",
+    "bfloat16",
+    "int16",
+    "int8",
+    "int8_float32",
+    "int8_float16",
+    "int8_bfloat16",
+]
+
+
+class ExportOptions(Exporter):
+    converts_model: ClassVar[bool] = True
+
+    quantization: Quantization = Field("float32", description="the type of the saved weights")
+
+    def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
+        if model is None:
+            raise UsageError(
+                "An export to CTranslate2 converts a model. Pass it, or its folder, as model=."
+            )
+        if model_type(folder):
+            raise MtvocabError(
+                f"{folder}: holds a Hugging Face model, whose config.json the export would "
+                "replace. Export to another folder."
+            )
+        if absent := [name for name in ("ctranslate2", "torch") if not _installed(name)]:
+            raise MtvocabError(
+                f"An export to CTranslate2 needs {' and '.join(absent)}. Install the extra: in "
+                'a clone of mtvocab, pip install ".[ctranslate2]".'
+            )
+        with tempfile.TemporaryDirectory(prefix="mtvocab-") as scratch:
+            converted = self._convert(model, data, Path(scratch))
+            save(data, converted, summary=False)
+            files = {
+                path.relative_to(converted).as_posix(): path.read_bytes()
+                for path in sorted(converted.rglob("*"))
+                if path.is_file()
+            }
+        write_export(folder, "ctranslate2", dict.fromkeys(_STALE) | files, editable=[CONFIG])
+        return folder
+
+    def next_step(self, written: Path) -> str:
+        return f"Open it with ctranslate2.Translator({str(written)!r}), and feed it tokenize(line)"
+
+    def _convert(self, model: Any, data: TokenizerData, scratch: Path) -> Path:
+        """Quantisation would hide a small fault, so float32 is checked first in any case."""
+        from mtvocab.toolkits.ctranslate2.original import prepared
+        from mtvocab.toolkits.ctranslate2.scoring import deviations
+        from mtvocab.toolkits.ctranslate2.spec import write_model
+
+        model = prepared(model, data)
+        if data.template == "bos_eos":
+            warn(
+                "This is a JointBPETokenizer, so the converted model puts <bos> and <eos> around "
+                "each source. If the model was trained with a TranslationTokenizer, export that."
+            )
+        write_model(model, data, scratch / "float32", "float32")
+        worst = deviations(model, data, scratch / "float32").max()
+        if not worst <= _TOLERANCE:  # also true of NaN
+            raise MtvocabError(
+                f"Nothing was exported: CTranslate2's log-probabilities differ from the model's by "
+                f"up to {worst:.2g}. It computes a stock Marian or Bart: check that the weights "
+                "are finite, merge any adapters, and remove hooks and changed layers."
+            )
+        if self.quantization != "float32":
+            write_model(model, data, scratch / self.quantization, self.quantization)
+            mean = deviations(model, data, scratch / self.quantization).mean()
+            if not mean <= _QUANTIZATION_TOLERANCE:
+                warn(
+                    f"In {self.quantization}, log-probabilities differ from the model's by "
+                    f"{mean:.2g} on average. Score a test set, or choose a wider type."
+                )
+        return scratch / self.quantization
+
+
+def _installed(name: str) -> bool:
+    return importlib.util.find_spec(name) is not None

@@ -1,0 +1,99 @@
+"""Which lines of an EOLE config move IDs, and what to write instead."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from mtvocab.core.vocabulary import Role
+from mtvocab.errors import quote
+from mtvocab.specials import SPECIAL_ROLES, WORD_START
+from mtvocab.toolkits.eole.config import Config
+from mtvocab.toolkits.eole.numbering import Numbering
+from mtvocab.toolkits.eole.transforms import AFFIXES, Addition, additions
+from mtvocab.toolkits.verifier import Cause, Side
+
+
+def numbering_causes(config: Config, role: Role, found: Numbering, side: Side) -> Iterator[Cause]:
+    yield from _specials(config, side)
+    extra, explained = set(side.extra()), set()
+    for addition in additions(config, config.owner(role)):
+        subject = addition.key, addition.token if addition.transform in AFFIXES else None
+        if (
+            addition.token in extra
+            and addition.token not in found.listed
+            and subject not in explained
+        ):
+            explained.add(subject)  # once for a transform that brings many tokens
+            yield unlisted(config, addition, side, "puts it in front of all others")
+    if config.checkpoint and not config.trained:
+        yield Cause(
+            config.place("training", "train_from"),
+            f"EOLE keeps the vocabulary of this model, {found.path}.",
+            to_write("update_vocab", True) + " beside it, to go by the vocabulary files.",
+        )
+    if not config.checkpoint:
+        yield from _limits(config, config.owner(role), found, side)
+        yield from _rows(found)
+
+
+def unlisted(config: Config, addition: Addition, side: Side, effect: str) -> Cause:
+    """A token that a transform needs and the vocabulary lacks."""
+    token, name = addition.token, addition.key[-1]
+    meant = [
+        t
+        for t in (WORD_START + token, token + WORD_START, token.strip(WORD_START))
+        if t in side.ours
+    ]
+    if addition.transform in AFFIXES and meant:
+        remedy = f"The vocabulary spells it {quote(meant[0])}. {to_write(name, meant[0])}"
+    elif addition.transform in AFFIXES:
+        remedy = "Add it with `mtvocab extend --language-tags`, and export again."
+    else:
+        remedy = "Add its tokens with `mtvocab extend --symbols`, and export again."
+    asker = name if addition.transform in AFFIXES else f"the transform {addition.transform}"
+    cause = f"{asker} needs {quote(token)}, which the vocabulary lacks, so EOLE {effect}."
+    return Cause(config.place(*addition.key), cause, remedy)
+
+
+def to_write(key: str, value: object) -> str:
+    """
+    >>> to_write("src_prefix", "▁<2en>")
+    'Write `src_prefix: "▁<2en>"`'
+    """
+    return f"Write `{key}: {json.dumps(value, ensure_ascii=False)}`"
+
+
+def _specials(config: Config, side: Side) -> Iterator[Cause]:
+    for id_, (key, ours) in enumerate(SPECIAL_ROLES.items()):
+        spelled = config.specials[id_]
+        if spelled != ours and ours in side.theirs:
+            cause = f"{key} is {quote(spelled)}, but the vocabulary has {quote(ours)} for that."
+            yield Cause(config.place(key), cause, to_write(key, ours))
+
+
+def _limits(config: Config, owner: Role, found: Numbering, side: Side) -> Iterator[Cause]:
+    lost = set(side.missing()).intersection(found.listed)
+    key = f"{owner}_words_min_frequency"
+    least = getattr(config.keys, key)
+    # A special that falls below the threshold is not lost, but comes back in front.
+    rare = {token for token in side.ours if found.counts.get(token, least) < least}
+    if rare:
+        cause = f"{key} drops the {len(rare):,} rows with a count below {least:,}."
+        yield Cause(config.place(key), cause, to_write(key, 0))
+    key = f"{owner}_vocab_size"
+    if (size := getattr(config.keys, key)) < len(side.ours) and lost - rare:
+        cause = f"{key} cuts the vocabulary off at {size:,} tokens."
+        yield Cause(config.place(key), cause, to_write(key, len(side.ours)))
+
+
+def _rows(found: Numbering) -> Iterator[Cause]:
+    repair = "`mtvocab check --fix` writes a repaired copy."
+    if found.listed[0].startswith("\ufeff"):
+        cause = "EOLE takes the byte order mark for part of the first token."
+        yield Cause(f"{found.path}:1", cause, repair)
+    seen: Counter[str] = Counter()
+    for line, token in enumerate(found.listed, 1):
+        seen[token] += 1
+        if seen[token] == 2:
+            cause = f"{quote(token)} stands twice, and EOLE moves such rows up."
+            yield Cause(f"{found.path}:{line}", cause, repair)

@@ -1,0 +1,85 @@
+"""The `data` of an exported config: parallel files, each with its target language's tag."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from mtvocab._support.files import require_file, text_size
+from mtvocab.core.backend import tags_of
+from mtvocab.core.tags import tag_for
+from mtvocab.corpus.lines import read_blocks, read_lines
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
+
+# "fr=train.de,train.fr" as a flag; (source, target) or (source, target, language) in Python.
+CorpusSpec = str | tuple[Path, Path] | tuple[Path, Path, str]
+
+VALIDATION_FILES = {"src": "valid.src", "tgt": "valid.tgt"}
+
+_FLAG = re.compile(r"(?:(?P<language>[^=,/]+)=)?(?P<src>[^,]+),(?P<tgt>[^,]+)")
+
+
+@dataclass(frozen=True)
+class ParallelFiles:
+    src: Path
+    tgt: Path
+    tag: int | None  # the ID that goes in front of each source
+
+
+def parallel_files(spec: CorpusSpec, backend: Tokenizer, *, for_eole: bool) -> ParallelFiles:
+    """Refuses what EOLE would misread. `for_eole`: it reads these very files, and not a copy."""
+    src, tgt, language = _parts(spec)
+    for path in (src, tgt):
+        require_file(path)
+        if not path.is_file():
+            raise MtvocabError(f"{path}: can be read only once. Save the corpus as a file.")
+        if for_eole and text_size(path) is None:
+            raise MtvocabError(f"{path}: EOLE reads only plain text. Decompress it first.")
+    sizes = [sum(map(len, read_blocks(path))) for path in (src, tgt)]
+    if sizes[0] != sizes[1]:
+        raise MtvocabError(
+            f"{src} has {sizes[0]:,} lines and {tgt} has {sizes[1]:,}, and EOLE would pair them up "
+            "all the same. Give files that are aligned line by line."
+        )
+    tags = tuple(tags_of(backend).values())
+    if language is None and tags and not next(read_lines(src), "").startswith(tags):
+        warn(
+            f"{src}: gets no language tag, though the tokenizer has {quote(tags)}. "
+            f"To add one, name the target language: LANGUAGE={src},{tgt}"
+        )
+    return ParallelFiles(src, tgt, None if language is None else tag_for(backend, language))
+
+
+def validation_files(corpora: Sequence[ParallelFiles], backend: Tokenizer) -> dict[str, bytes]:
+    """All validation text as one corpus, with the tags typed in.
+
+    EOLE takes only one. And it would save that corpus's prefix with the model, which then puts it
+    in front of every sentence that it translates, into whichever language.
+    """
+    sources, targets = [], []
+    for corpus in corpora:
+        tag = "" if corpus.tag is None else f"{backend.id_to_token(corpus.tag)} "
+        sources += [f"{tag}{line}\n" for line in read_lines(corpus.src)]
+        targets += [f"{line}\n" for line in read_lines(corpus.tgt)]
+    return {
+        VALIDATION_FILES["src"]: "".join(sources).encode(),
+        VALIDATION_FILES["tgt"]: "".join(targets).encode(),
+    }
+
+
+def _parts(spec: CorpusSpec) -> tuple[Path, Path, str | None]:
+    names: Sequence[str | os.PathLike[str]]
+    if not isinstance(spec, str):
+        names, language = spec[:2], spec[2] if len(spec) == 3 else None
+    elif found := _FLAG.fullmatch(spec):
+        names, language = found.group("src", "tgt"), found["language"]
+    else:
+        raise UsageError(
+            f"{quote(spec)} is no corpus. Write SOURCE,TARGET, or with the target's language, as "
+            "in fr=train.de,train.fr. In Python, give a list of (source, target, language)."
+        )
+    src, tgt = (Path(name).expanduser() for name in names)
+    return src, tgt, language

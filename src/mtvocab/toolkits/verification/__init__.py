@@ -1,0 +1,1 @@
+"""`verify`: whether another toolkit's files give our IDs, without that toolkit."""

@@ -1,0 +1,133 @@
+"""The exported `eole.yaml`: its corpora, its paths, and the keys that the user adds."""
+
+import gzip
+
+import pytest
+import yaml
+
+from mtvocab import MtvocabError, MtvocabWarning, export_eole, verify
+from support import SAMPLE, cli, files_in, lines_of, on_sample, sample, succeed, trained, write
+
+DE, EN = SAMPLE / "val.de", SAMPLE / "val.en"
+MINE = """\
+# My corpora
+data:
+  mine: {path_src: a.de, path_tgt: a.en, weight: 3}  # the clean one
+
+training:
+  train_steps: 100_000  # a day
+  model_path: ${HOME}/model
+"""
+
+
+def tagged():
+    return on_sample("bytes-tags")
+
+
+def values(path):
+    return yaml.safe_load(path.read_text())
+
+
+def test_corpora_get_their_tags(tmp_path):
+    tagged().save(tmp_path / "tok")
+    packed = write(tmp_path / "val.en.gz", gzip.compress(EN.read_bytes()))
+    succeed(
+        *["export", tmp_path / "tok", "--out", tmp_path / "out"],
+        *["--corpus", f"en={DE},{EN}", f"<2de>={EN},{DE}"],
+        *["--val-corpus", f"en={DE},{packed}", f"de={packed},{DE}"],
+    )
+    config = values(tmp_path / "out" / "eole.yaml")
+    assert config["transforms"] == ["sentencepiece", "prefix"]
+    prefixes = {name: (c["src_prefix"], c["tgt_prefix"]) for name, c in config["data"].items()}
+    assert prefixes == {
+        "exported_1": ("▁>>en<<", ""),
+        "exported_2": ("▁<2de>", ""),
+        "valid": ("", ""),
+    }
+    de, en = sample("de", "val"), sample("en", "val")
+    sources = [f">>en<< {line}" for line in de] + [f"<2de> {line}" for line in en]
+    assert lines_of(tmp_path / "out" / "valid.src") == sources
+    assert lines_of(tmp_path / "out" / "valid.tgt") == en + de
+    assert verify(tagged(), tmp_path / "out")
+
+
+def test_a_relative_export_can_move(tmp_path):
+    (tmp_path / "a").mkdir()
+    corpus = [write(tmp_path / "a" / name, "x\n") for name in ("a, b.de", "a.en")]
+    path = export_eole(tagged(), tmp_path / "a" / "out", corpus=[(*corpus, "de")], relative=True)
+    assert str(tmp_path) not in path.read_text()
+    assert values(path)["data"]["exported_1"]["path_src"] == "../a, b.de"
+    assert verify(tagged(), (tmp_path / "a").rename(tmp_path / "b") / "out" / "eole.yaml")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_exporting_again_keeps_the_users_text(tmp_path, newline):
+    path = export_eole(tagged(), tmp_path)
+    added = "transforms: [sentencepiece, filtertoolong]\n" + MINE
+    write(path, (path.read_text() + added).replace("\n", newline))
+    smaller = trained(sample("de"), 500, byte_fallback=True)
+    export_eole(smaller, tmp_path)
+    assert path.read_text().endswith(added)
+    assert values(path)["src_vocab_size"] == 500
+    before = files_in(tmp_path)
+    export_eole(smaller, tmp_path)
+    assert files_in(tmp_path) == before
+
+
+def test_new_corpora_replace_only_the_exported_ones(tmp_path):
+    corpora = [(DE, EN, "en"), (EN, DE, "de")]
+    path = export_eole(tagged(), tmp_path, corpus=corpora, val_corpus=corpora)
+    config = values(path)
+    config["data"]["exported_2"]["weight"] = 5
+    config["data"]["mine"] = {"path_src": "a.de", "path_tgt": "a.en"}
+    config["transforms_configs"]["filtertoolong"] = {"src_seq_length": 99}
+    write(path, yaml.safe_dump(config, default_flow_style=True))
+
+    config = values(export_eole(tagged(), tmp_path, corpus=corpora[1:], relative=True))
+    assert config["data"].keys() == {"exported_1", "mine", "valid"}
+    assert config["data"]["exported_1"]["weight"] == 5
+    assert config["transforms_configs"]["filtertoolong"] == {"src_seq_length": 99}
+    assert (tmp_path / "valid.src").exists()
+    assert verify(tagged(), path)
+
+
+def test_a_kept_key_that_shifts_ids_is_pointed_out(tmp_path):
+    path = export_eole(tagged(), tmp_path, corpus=[(DE, EN, "de")])
+    write(path, path.read_text().replace("▁<2de>", "<2de>"))
+    with pytest.warns(MtvocabWarning, match=r'eole.yaml:\d+: .*`src_prefix: "▁<2de>"`'):
+        export_eole(tagged(), tmp_path)
+
+
+@pytest.mark.parametrize("broken", ["data: [unclosed\n", "data: 5\n", "- a list\n"])
+def test_a_config_that_cannot_be_read_is_not_replaced(tmp_path, broken):
+    write(tmp_path / "eole.yaml", broken)
+    with pytest.raises(MtvocabError, match="your keys are not lost"):
+        export_eole(tagged(), tmp_path)
+    assert files_in(tmp_path) == {"eole.yaml": broken.encode()}
+
+
+@pytest.mark.parametrize(
+    ("corpus", "message"),
+    [
+        (f"{DE}", "is no corpus"),
+        (f"fr={DE},{EN}", "<2de>"),
+        (f"de={DE},{SAMPLE / 'train.en'}", "has 30 lines"),
+        (f"de={DE},absent.en", "no such file"),
+        (f"de={DE},packed.gz", "only plain text"),
+        (f"de={DE},$HOME", "environment variable"),
+    ],
+)
+def test_corpora_that_eole_would_misread(tmp_path, monkeypatch, corpus, message):
+    monkeypatch.chdir(tmp_path)
+    tagged().save("tok")
+    write(tmp_path / "packed.gz", gzip.compress(EN.read_bytes()))
+    write(tmp_path / "$HOME", EN.read_bytes())
+    result = cli("export", "tok", "--out", "out", "--corpus", corpus)
+    assert result.status != 0
+    assert message in result.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_corpus_without_its_language_is_pointed_out(tmp_path):
+    with pytest.warns(MtvocabWarning, match="gets no language tag"):
+        export_eole(tagged(), tmp_path, corpus=[(DE, EN)])

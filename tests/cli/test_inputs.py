@@ -115,8 +115,15 @@ def test_each_split_has_a_row_for_each_language(here):
     assert [row.split()[:2] for row in test.splitlines()[2:]] == [["fr", "260"]]
 
 
-def test_held_out_tables_have_the_training_columns(here):
-    out = train("--config", "columns.yaml", "--val-pairs", "all.tsv").out
+def test_a_language_without_text_is_pointed_out(here):
+    write(here / "cs", "")
+    assert "'cs' is empty" in train("--lang", "de=de", "cs=cs", "--temperature", 5).err
+
+
+@pytest.mark.parametrize("training", [["--dataset", "all.tsv"], ["--config", "c.yaml"]])
+def test_held_out_tables_take_the_columns(here, training):
+    _, out, err = train(*training, "--val-pairs", "all.tsv", "--columns", "de", "en=2", "fr")
+    assert err == ""
     assert [row.split()[:2] for row in out.splitlines()[-3:]] == [[name, "360"] for name in TEXT]
 
 
@@ -152,6 +159,7 @@ def test_a_temperature_that_cannot_do_its_job(here, arguments, warning):
         (["--lang", "de"], "give each file with its language"),
         (["--lang", "data/lang=de/part"], "give each file with its language"),
         (["--lang", "de=-", "en=-"], "only once"),
+        (["--lang", "de=de", "--header"], "--header is for tables"),
         (["--src", "-", "--language-tags", "auto"], "needs the text by language"),
         ([*SAMPLE_ARGS, "--separate", "--language-tags", "auto"], "needs the text by language"),
         (["--config", "c.yaml", "--separate"], "'de' does not say which"),

@@ -168,6 +168,7 @@ def test_a_guess_about_rows_is_never_silent(tmp_path, content, options, source, 
         ("a.csv", "a b,c d\ne f,g h\ni, j,k\n", [1, 2], "a.csv:3: .* has 3 fields"),
         ("a.csv", "de;en;\na;b;\nc;d;e;\n", ["de", "en"], "a.csv:3: .* has 4 fields"),
         ("a.csv", 'de,en\na,b\n"c,d\ne,f\n', ["de", "en"], "a.csv:3: not valid CSV"),
+        ("a.csv", "de,en\na,b\rc,d\n", ["de", "en"], "a.csv:2: .*a CR outside quotes"),
         ("a.csv", "de,en\n", ["de", "en"], "a.csv: empty"),
     ],
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from mtvocab import MtvocabError, load_parallel
+from mtvocab import MtvocabError, MtvocabWarning, load_parallel
 from mtvocab.corpus import lines
 from support import SAMPLE, sample, write
 
@@ -61,3 +61,8 @@ def test_the_cache_tells_the_columns_of_one_file_apart(tmp_path):
 def test_mistakes(arguments, options, message):
     with pytest.raises(MtvocabError, match=message):
         load_parallel(*arguments, **options)
+
+
+def test_a_warning_that_explains_an_error_is_not_lost(tmp_path):
+    with pytest.warns(MtvocabWarning, match="CR"), pytest.raises(MtvocabError, match="has 1 lines"):
+        load_parallel(write(tmp_path / "de", "eins\rzwei\r"), write(tmp_path / "en", "one\ntwo\n"))

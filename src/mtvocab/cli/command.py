@@ -101,8 +101,7 @@ class Command(Options):
         # Each base class is a group in the help, the command's own options first.
         declared: set[str] = set()
         for owner in cls.__mro__[: cls.__mro__.index(Options)]:
-            names = [name for name in inspect.get_annotations(owner) if name in cls.model_fields]
-            own = [name for name in names if name not in declared]
+            own = [name for name in inspect.get_annotations(owner) if name not in declared]
             title = re.sub("(?<=[a-z])(?=[A-Z])", " ", owner.__name__).lower()
             shared = not issubclass(owner, Command)
             group = parser.add_argument_group(title) if shared else parser

@@ -56,6 +56,8 @@ class TextFiles(Options):
             raise ValueError("Give --columns, or --src-column and --tgt-column, but not both.")
         if len(self._chosen_columns()) < len(self.columns):
             raise ValueError("--columns has a language twice. Give each column a name of its own.")
+        if self.header is not None and not (self._has_tables() or self._chosen_columns()):
+            raise ValueError("--header is for tables: give --pairs, --dataset or --columns.")
         return self
 
     def corpora(self, files: Sequence[Path] = (), language: str = UNNAMED) -> list[Corpus]:
@@ -68,6 +70,8 @@ class TextFiles(Options):
         if paths.count(STDIN) > 1:
             raise UsageError("stdin (-) can be read only once. For both sides, use --pairs -.")
         reading, columns = self._reading(), self._for_text_files()
+        if self.format and not (columns or self._has_tables()):
+            columns = self._table_columns()
         corpora = [
             language_file(path, columns, replace(reading, pairs=True))
             if columns
@@ -76,7 +80,7 @@ class TextFiles(Options):
         ]
         corpora += self._by_language(*named, reading) + self._pair_files(self.pairs, reading)
         corpora += [self._dataset(path, reading) for path in self.dataset]
-        if self.columns and corpora:
+        if self.columns and corpora and not self._has_tables():
             read = {language for corpus in corpora for language in corpus.languages}
             if unused := [name for name in self._chosen_columns() if name not in read]:
                 raise UsageError(
@@ -87,6 +91,9 @@ class TextFiles(Options):
 
     def _reading(self) -> Reading:
         return Reading(self.format, self.header)
+
+    def _has_tables(self) -> bool:
+        return bool(self.pairs or self.dataset)
 
     def _chosen_columns(self) -> Columns:
         """Only those that the user named."""
@@ -101,7 +108,7 @@ class TextFiles(Options):
         return self._chosen_columns() if self.columns else by_role
 
     def _for_text_files(self) -> Columns:
-        return {} if self.pairs or self.dataset else self._chosen_columns()
+        return {} if self._has_tables() else self._chosen_columns()
 
     def _by_language(
         self,
@@ -110,7 +117,7 @@ class TextFiles(Options):
         reading: Reading,
     ) -> list[Corpus]:
         columns = self._for_text_files()
-        if self.pairs or self.dataset:
+        if self._has_tables():
             reading = Reading(skip_bad_lines=reading.skip_bad_lines)
         corpora = []
         for language, paths in [*roles.items(), *languages.items()]:
@@ -148,9 +155,13 @@ class Counting(TextFiles):
         self, corpora: Sequence[Corpus], apart: Iterable[str] = ()
     ) -> dict[str, LanguageCounts]:
         try:
-            return count_words(corpora, apart=set(apart), progress=True)
+            languages = count_words(corpora, apart=set(apart), progress=True)
         except BadLine as error:
             raise MtvocabError(f"{error} Or leave such lines out: --skip-bad-lines.") from None
+        for name, counts in languages.items():
+            if len(languages) > 1 and not any(map(str.strip, counts.samples)):
+                warn(f"The text of {name!r} is empty, at least at its start. Check its files.")
+        return languages
 
 
 class Input(Counting):
@@ -169,8 +180,8 @@ class Input(Counting):
     test_lang: ByLanguage = Field({}, description="test text by language")
     test_pairs: Files = Field((), description="test tables")
 
-    def sources(self) -> list[Corpus]:
-        return self.corpora()
+    def _has_tables(self) -> bool:
+        return super()._has_tables() or bool(self.val_pairs or self.test_pairs)
 
     def splits(self) -> dict[str, list[Corpus]]:
         """The held-out text by split, read into memory so that a fault shows before training."""
@@ -210,10 +221,6 @@ class Input(Counting):
             counts.sentences = None
             counts.add(part, name if name in apart else None)
         return languages
-
-
-def by_side(src: Sequence[Path], tgt: Sequence[Path]) -> list[Corpus]:
-    return [*(text_file(path, "src") for path in src), *(text_file(path, "tgt") for path in tgt)]
 
 
 def _paths(*by_language: Mapping[str, Sequence[Path]]) -> list[Path]:

@@ -45,7 +45,8 @@ def delimited_blocks(
     elif is_csv:
         delimiter = _likeliest_delimiter(first[:_HEAD_ROWS].fill_null("").to_pylist(), columns)
 
-    quoted = delimiter != "\t" or reading.format == "csv"
+    # A file of pairs between tabs has plain quotes, whatever its name is.
+    quoted = delimiter != "\t" or reading.format == "csv" or (is_csv and not reading.pairs)
     if quoted:
         batches = _csv_rows(itertools.chain([first], blocks), delimiter, name, bad)
     else:
@@ -111,7 +112,10 @@ def _csv_rows(
             except StopIteration:
                 return
             except csv.Error as error:
-                problem = MtvocabError(f"{name}:{line}: not valid CSV ({error}). {_QUOTING}")
+                reason = (
+                    "a CR outside quotes; only LF ends a row" if "new-line" in str(error) else error
+                )
+                problem = MtvocabError(f"{name}:{line}: not valid CSV ({reason}). {_QUOTING}")
                 bad.found(line, problem, reader.line_num + 1 - line)
 
     rows = numbered()

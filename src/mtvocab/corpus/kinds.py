@@ -68,45 +68,50 @@ def warn_if_lfs_pointer(data: bytes, name: str) -> None:
 
 
 class _Kind(NamedTuple):
+    mark: str  # text without it is spared the pattern
     pattern: str
     share: float  # more than this share of the lines must match
     what: str
 
 
 _STRUCTURE = "seg|tu|tuv|source|target|trans-unit|segment|s|p|doc|text|div|w"
-_SEGMENTED = "is already cut into subwords with {}. Use the raw text, or join the pieces first."
+_NUMBERS_OR_LINK = r"^([-+]?\d[\d.,e+-]*( \d+)*|https?://\S+)$"
+
+_CUT = "is already cut into subwords with {}. Use the raw text, or join the pieces first."
 _AS_TABLE = "read it as a table: --dataset and --columns, or in Python columns=[...]."
+_EXTRACT = "Extract the sentences first."
 
 # One line is enough for the patterns that only the opening of a document matches.
 _KINDS = [
-    _Kind(r"^<tmx[\s>]|\?>\s*(<![^>]*>\s*)?<tmx[\s>]", 0, f"is TMX. To get its text, {_AS_TABLE}"),
-    _Kind(r"^<xliff[\s>]|\?>\s*<xliff[\s>]", 0, "is XLIFF markup. Convert it to TMX or to text."),
+    _Kind("<tmx", r"(^|\?>\s*(<![^>]*>\s*)?)<tmx[\s>]", 0, f"is TMX. For its text, {_AS_TABLE}"),
+    _Kind("<xliff", r"(^|\?>\s*)<xliff[\s>]", 0, f"is XLIFF markup. {_EXTRACT}"),
     _Kind(
+        "<",
         r"(?i)^<(\?xml\s|!doctype\s|html[\s>]|(src|ref|tst)set\s)",
         0,
-        "is XML, SGML or HTML markup. Extract the sentences first.",
+        f"is XML, SGML or HTML markup. {_EXTRACT}",
     ),
-    _Kind(r"^<seg[\s>]|^<doc\s+\w+=", 0.2, "is SGML markup. Remove the tags first."),
+    _Kind("<", r"^<seg[\s>]|^<doc\s+\w+=", 0.2, f"is SGML markup. {_EXTRACT}"),
+    _Kind("<", rf"^</?({_STRUCTURE})(\s[^<>]*)?>(.*>)?$", 0.5, f"is markup. {_EXTRACT}"),
     _Kind(
-        rf"^</?({_STRUCTURE})(\s[^<>]*)?>(.*>)?$", 0.5, "is markup. Extract the sentences first."
-    ),
-    _Kind(
-        r'^(\[\s*)?\{\s*"[^"]*"\s*:|^"[^"]*"\s*:\s*([\[{]|(".*"|[\w.-]+),?$)|^[\[\]{}]+,?$',
+        '":',
+        r'^(\[\s*)?\{\s*"[^"]*":|^"[^"]*":\s*([\[{]|(".*"|[\w.-]+),?$)|^[\[\]{}]+,?$',
         0.5,
         f"is JSON. If it holds sentences, {_AS_TABLE}",
     ),
-    _Kind(r"^#version: 0\.\d$", 0, f"is a file of BPE codes. {_MODEL}"),
-    _Kind(r"^[\d:,.]+ --> [\d:,.]+", 0.1, "is subtitles with times. Extract the sentences first."),
-    _Kind(r'^msg(id|str) "', 0.2, "is a gettext catalogue. Extract the sentences first."),
-    _Kind(r"\S@@ \S", 0.1, _SEGMENTED.format("@@")),
-    _Kind(r"(^| )▁\w\S* \S", 0.5, _SEGMENTED.format("▁")),
-    _Kind(r"\S￭ | ￭\S", 0.1, _SEGMENTED.format("￭")),
-    _Kind(r"^[^<]*\w</w> ", 0.5, _SEGMENTED.format("</w>")),
-    _Kind(r"\w ##\w", 0.3, _SEGMENTED.format("##")),
-    _Kind(r"\S \|\|\| \S", 0.5, "has columns with ||| between them. Put a tab there instead."),
+    _Kind("#version", r"^#version: 0\.\d$", 0, f"is a file of BPE codes. {_MODEL}"),
+    _Kind("-->", r"^[\d:,.]+ --> [\d:,.]+", 0.1, f"is subtitles with times. {_EXTRACT}"),
+    _Kind("msgid", r'^msg(id|str) "', 0.2, f"is a gettext catalogue. {_EXTRACT}"),
+    _Kind("@@", r"\S@@ \S", 0.1, _CUT.format("@@")),
+    _Kind("▁", r"(^| )▁\w\S* \S", 0.5, _CUT.format("▁")),
+    _Kind("￭", r"\S￭ | ￭\S", 0.1, _CUT.format("￭")),
+    _Kind("</w>", r"^[^<]*\w</w> ", 0.5, _CUT.format("</w>")),
+    _Kind("##", r"\w ##\w", 0.3, _CUT.format("##")),
+    _Kind("|||", r"\S \|\|\| \S", 0.5, "has columns with ||| between them. Put a tab there."),
 ]
 _NO_WORDS = _Kind(
-    r"^([-+]?\d[\d.,e+-]*( \d+)*|https?://\S+)$",
+    "",
+    _NUMBERS_OR_LINK,
     0.9,
     "holds numbers or links, not sentences. Check the file, and the column: the first is 1.",
 )
@@ -120,7 +125,10 @@ def first_lines(lines: pa.Array) -> list[str]:
 
 def warn_of_kind(sample: Sequence[str], name: str, *, from_file: bool) -> bool:
     """Warn, and say so, if `sample` is something other than sentences."""
+    text = "\n".join(sample)
     for kind in [*_KINDS, _NO_WORDS] if from_file else _KINDS:
+        if kind.mark not in text:
+            continue
         if found := _matching(sample, re.compile(kind.pattern).search, kind.share):
             warn(f"{name}: {kind.what} It is read as it stands, as in {quote(found[0])}.")
             return True
@@ -140,7 +148,7 @@ def columns_in(sample: Sequence[str]) -> list[str]:
 def warn_of_columns(sample: Sequence[str], name: str, *, pairs_are_fine: bool) -> None:
     """For a file that is read as plain text."""
     fields = columns_in(sample)
-    is_pair = len(fields) == 2 and not any(re.match(_NO_WORDS.pattern, field) for field in fields)
+    is_pair = len(fields) == 2 and not any(re.match(_NUMBERS_OR_LINK, field) for field in fields)
     if fields and not (is_pair and pairs_are_fine):
         warn(
             f"{name}: has {len(fields)} columns ({listed(fields)}), and all are read as text. "

@@ -1,5 +1,6 @@
 """Aligned text files, or one table, as a `Dataset`."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -93,26 +94,37 @@ def _cached(
     folder = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:32])
     rows, notes = folder / "pairs.arrow", folder / "warnings.json"
 
-    if not (rows.exists() and notes.exists()):
-        schema = pa.schema(dict.fromkeys(columns, pa.string()))
-        with (
-            warnings.catch_warnings(
-                record=True, action="always", category=MtvocabWarning
-            ) as caught,
-            replacing(rows) as scratch,
-            pa.ipc.new_stream(str(scratch), schema) as writer,
-        ):
-            total = 0
-            for block in blocks:
-                writer.write_batch(pa.record_batch(list(block), schema=schema))
-                total += len(block[0])
-            if not total:
-                names = " and ".join(map(str, paths))
-                raise MtvocabError(f"{names}: empty. Give files with a sentence on each line.")
-        write_file(notes, json.dumps([str(warning.message) for warning in caught]).encode())
-    for message in read_json(notes):  # a second run must not look clean
-        warn(message)
+    if rows.exists() and notes.exists():
+        for message in read_json(notes):  # a second run must not look clean
+            warn(message)
+    else:
+        with _noting_warnings() as messages:
+            _write(blocks, columns, rows, " and ".join(map(str, paths)))
+        write_file(notes, json.dumps(messages).encode())
     return datasets.Dataset.from_file(str(rows))
+
+
+@contextlib.contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """Ours are in the list afterwards. All are passed on: one may explain an error."""
+    messages: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield messages
+    finally:
+        for each in caught:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    messages += [str(each.message) for each in caught if each.category is MtvocabWarning]
+
+
+def _write(blocks: Iterable[Block], columns: Sequence[str], path: Path, name: str) -> None:
+    schema, total = pa.schema(dict.fromkeys(columns, pa.string())), 0
+    with replacing(path) as scratch, pa.ipc.new_stream(str(scratch), schema) as writer:
+        for block in blocks:
+            writer.write_batch(pa.record_batch(list(block), schema=schema))
+            total += len(block[0])
+        if not total:
+            raise MtvocabError(f"{name}: empty. Give files with a sentence on each line.")
 
 
 def _aligned(corpora: Sequence[Corpus]) -> Iterator[Block]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -40,9 +40,7 @@ class Balance(Options):
             )
         elif self.temperature != 1:
             _warn_if_lumped(corpora)
-        return self._apart(languages, [corpus.name for corpus in corpora])
-
-    def _apart(self, languages: Sequence[str], inputs: Sequence[str]) -> set[str]:
+        inputs = [corpus.name for corpus in corpora]
         for name in self.weights:
             if name not in languages and name not in inputs:
                 raise UsageError(
@@ -50,8 +48,6 @@ class Balance(Options):
                     + suggest(name, dict.fromkeys([*languages, *inputs]))
                 )
         return self.weights.keys() - set(languages)
-
-    corpora: ClassVar[Any] = _apart
 
     def language_weights(self, languages: Mapping[str, LanguageCounts]) -> dict[str, float]:
         """At temperature T, a language of n characters counts as if it had n^(1/T), scaled up."""

@@ -123,7 +123,7 @@ class Verifier:
     ) -> None:
         """Start with our own probes and `their_words`. The user's text follows in `verdict`."""
         if side.missing():
-            self.unchecked.append(f"how {side.name} text is cut, since tokens are missing.")
+            self.unchecked.append(f"how {side.name} text is cut, until it has all tokens.")
             return
         cutting = _Cutting(side, encode, explain)
         cutting.feed([*probes(side.vocabulary), *their_words])

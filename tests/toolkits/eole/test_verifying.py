@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from mtvocab import MtvocabError, TranslationTokenizer, export_eole, import_tokenizer, verify
+from mtvocab.toolkits.eole.config import is_config
 from support import SAMPLE, cli, on_sample, sample, shared, succeed, trained, write
 
 CORPUS = f"data:\n  a:\n    path_src: {SAMPLE / 'val.de'}\n    path_tgt: {SAMPLE / 'val.en'}\n"
@@ -50,6 +51,7 @@ def test_an_export_passes_and_says_what_was_checked(folder):
             '`src_prefix: "▁<2de>"`',
         ),
         (PREFIX + '    tgt_prefix: ""\n    src_prefix: "<2fr>"\n', "800 of", "--language-tags"),
+        (PREFIX + '    tgt_prefix: ""\n    src_prefix: ▁der <2de>\n', "800 of", '"▁der ▁<2de>"'),
         (PREFIX + '    src_prefix: ""\n    tgt_prefix: "<2de>"\n', "unknown", '"▁<2de>"'),
         ("transforms: [sentencepiece, tokenmask]\n", "800 of", "--symbols"),
         ("transforms: [sentencepiece, inlinetags]\n", "800 of", "--symbols"),
@@ -125,6 +127,7 @@ def test_the_users_text_is_compared_too(folder):
         ("transforms: [normalize, sentencepiece]\n", "Not checked: the transform normalize"),
         ("transforms: [onmt_tokenize]\n", "Not checked: how text is cut"),
         ("transforms: []\ndata: {a: {path_src: pieces}}\n", "Not checked: how a was cut"),
+        ("transforms: [sentencepiece, docify]\n", "Note: docify joins sentences with <unk>"),
         ("vocab_size_multiple: 7\n", "Note: vocab_size_multiple adds 5 unused rows"),
         (CORPUS + "    src_prefix: ▁<2de>\n", "the prefix of a is never added"),
     ],
@@ -214,3 +217,14 @@ def test_an_import_is_verified_against_its_own_config(tmp_path, transform):
     first = verify(import_tokenizer(path), path).differences[0]
     assert "'<blank>' is 0 here and 1 there" in first.what
     assert "original_ids lead here" in first.remedy
+
+
+@pytest.mark.parametrize(("start", "newline"), [("\ufeff", "\r\n"), ("", "\r"), ("  ", "\n  ")])
+def test_a_config_is_known_however_it_is_saved(folder, start, newline):
+    text = start + (folder / "eole.yaml").read_text().replace("\n", newline)
+    assert verify(tagged(), write(folder / "mine.txt", text))
+
+
+@pytest.mark.parametrize("rows", ["src_vocab:\t5\nx\t1\n", "src_vocab:\nx\n", "src_vocab: 4\n"])
+def test_a_vocabulary_is_not_taken_for_a_config(tmp_path, rows):
+    assert not is_config(write(tmp_path / "v", rows))

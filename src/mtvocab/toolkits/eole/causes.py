@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import quote
@@ -10,6 +11,7 @@ from mtvocab.specials import SPECIAL_ROLES, WORD_START
 from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.numbering import Numbering
 from mtvocab.toolkits.eole.transforms import AFFIXES, Addition, additions
+from mtvocab.toolkits.manifest import mixed_files
 from mtvocab.toolkits.verifier import Cause, Side
 
 
@@ -38,21 +40,22 @@ def numbering_causes(config: Config, role: Role, found: Numbering, side: Side) -
 
 def unlisted(config: Config, addition: Addition, side: Side, effect: str) -> Cause:
     """A token that a transform needs and the vocabulary lacks."""
-    token, name = addition.token, addition.key[-1]
-    meant = [
-        t
-        for t in (WORD_START + token, token + WORD_START, token.strip(WORD_START))
-        if t in side.ours
-    ]
-    if addition.transform in AFFIXES and meant:
-        remedy = f"The vocabulary spells it {quote(meant[0])}. {to_write(name, meant[0])}"
-    elif addition.transform in AFFIXES:
+    name, place = addition.key[-1], config.place(*addition.key)
+    lack = f"needs {quote(addition.token)}, which the vocabulary lacks, so EOLE {effect}."
+    if addition.transform not in AFFIXES:
+        remedy = "Add its tokens with `mtvocab extend --symbols`, and export again."
+        return Cause(place, f"the transform {addition.transform} {lack}", remedy)
+    if _as_listed(addition.token, side) == addition.token:
         remedy = "Add it with `mtvocab extend --language-tags`, and export again."
     else:
-        remedy = "Add its tokens with `mtvocab extend --symbols`, and export again."
-    asker = name if addition.transform in AFFIXES else f"the transform {addition.transform}"
-    cause = f"{asker} needs {quote(token)}, which the vocabulary lacks, so EOLE {effect}."
-    return Cause(config.place(*addition.key), cause, remedy)
+        remedy = to_write(name, " ".join(_as_listed(t, side) for t in addition.written.split()))
+    return Cause(place, f"{name} {lack}", remedy)
+
+
+def _as_listed(token: str, side: Side) -> str:
+    """With the word marker that our vocabulary gives it, if it has the token at all."""
+    spellings = (token, WORD_START + token, token + WORD_START, token.strip(WORD_START))
+    return next((spelling for spelling in spellings if spelling in side.ours), token)
 
 
 def to_write(key: str, value: object) -> str:
@@ -97,3 +100,9 @@ def _rows(found: Numbering) -> Iterator[Cause]:
         if seen[token] == 2:
             cause = f"{quote(token)} stands twice, and EOLE moves such rows up."
             yield Cause(f"{found.path}:{line}", cause, repair)
+
+
+def changed_since_export(path: Path) -> Iterator[Cause]:
+    if path.name in mixed_files(path.parent):
+        cause = "it was changed, or is from another run than the rest of the export."
+        yield Cause(str(path), cause, "Export again.")

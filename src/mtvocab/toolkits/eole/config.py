@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from mtvocab._support.files import open_bytes, read_text
 from mtvocab.core.vocabulary import Role
@@ -23,10 +23,8 @@ MODEL_VOCAB = "vocab.json"
 Key = tuple[str, ...]  # the way to a nested key, such as ("data", "corpus_1", "src_prefix")
 
 _HEAD_BYTES = 16 << 20
-# The value is a path. In a Marian or JSON vocabulary that has this token, it is a number.
-_NAMES_A_VOCABULARY = re.compile(
-    rb"""(?:^(?:\xef\xbb\xbf)?|[{,]\s*)["']?src_vocab["']? *:\s*+(?!\d+,?\s)""", re.M
-)
+# The value is a path. In a vocabulary that has such a token, a number or nothing follows.
+_NAMES_A_FILE = re.compile(rb"""\b(?:src_vocab|path_src)["']? *:[ \t]*+(?!\d+\b[^./]|[\r\n])""")
 _LISTS_TOKENS = re.compile(rb'"src"\s*:\s*\[')
 
 
@@ -51,8 +49,8 @@ class Keys(BaseModel, defer_build=True):
     src_vocab: str | None = None
     tgt_vocab: str | None = None
     share_vocab: bool = False
-    src_vocab_size: int = EOLE_MAX_SIZE
-    tgt_vocab_size: int = EOLE_MAX_SIZE
+    src_vocab_size: NonNegativeInt = EOLE_MAX_SIZE
+    tgt_vocab_size: NonNegativeInt = EOLE_MAX_SIZE
     src_words_min_frequency: int = 0
     tgt_words_min_frequency: int = 0
     vocab_size_multiple: int = 8
@@ -130,7 +128,7 @@ def is_config(path: Path) -> bool:
         return _is_model(path) or (path / EXPORTED_CONFIG).is_file()
     if path.name in (MODEL_VOCAB, MODEL_CONFIG) and _is_model(path.parent):
         return True
-    return _holds(path, _NAMES_A_VOCABULARY)
+    return _holds(path, _NAMES_A_FILE)
 
 
 def read_config(path: Path) -> Config:

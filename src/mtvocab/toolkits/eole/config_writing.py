@@ -28,7 +28,7 @@ class Exported:
     """Our part of the config."""
 
     keys: Values  # at the top level
-    models: Values  # the options of the transform `sentencepiece`
+    sentencepiece: Values  # the options of that transform
     corpora: list[Values]
     valid: Values | None
 
@@ -60,7 +60,7 @@ def _updated(old: Values, ours: Exported, folder: Path) -> Values:
     if "prefix" in transforms:
         data = {name: _with_prefixes(keys) for name, keys in data.items()}
     options = old.get("transforms_configs", {})
-    options = options | {"sentencepiece": options.get("sentencepiece", {}) | ours.models}
+    options = options | {"sentencepiece": options.get("sentencepiece", {}) | ours.sentencepiece}
     new = old | ours.keys | {"transforms": transforms, "transforms_configs": options}
     return new | {"data": data} if data else new
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, Vocabulary, data_of
 from mtvocab.corpus.corpora import Corpus, text_file
 from mtvocab.corpus.inputs import Texts, as_corpora
-from mtvocab.errors import MtvocabError, UsageError, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES
 from mtvocab.toolkits.eole.config import EXPORTED_CONFIG, read_config
@@ -22,6 +22,7 @@ from mtvocab.toolkits.eole.corpora import (
     parallel_files,
     validation_files,
 )
+from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE
 from mtvocab.toolkits.eole.verifying import verify_eole
 from mtvocab.toolkits.eole.vocab_file import vocab_bytes
 from mtvocab.toolkits.interface import Exporter
@@ -96,7 +97,8 @@ class ExportOptions(Exporter):
 
         ours = Exported(
             self._vocabulary_keys(data, folder, stems),
-            {f"{r}_subword_model": self._name(folder, f"{s}.model") for r, s in stems.items()},
+            {f"{r}_subword_model": self._name(folder, f"{s}.model") for r, s in stems.items()}
+            | _keys_for_symbols([model.settings for model in models.values()]),
             [self._corpus_keys(c, folder, models[stems["src"]].pieces) for c in training],
             self._validation_keys(folder) if validation else None,
         )
@@ -148,6 +150,17 @@ class ExportOptions(Exporter):
 
     def _validation_keys(self, folder: Path) -> Values:
         return {f"path_{role}": self._name(folder, name) for role, name in VALIDATION_FILES.items()}
+
+
+def _keys_for_symbols(sides: Sequence[TextSettings]) -> Values:
+    """EOLE gives two strings a meaning of its own. One of them can be turned off."""
+    whole = [text for settings in sides for text in (*settings.symbols, *settings.language_tags)]
+    if cut := [text for text in whole if HARD_EOS in text]:
+        raise MtvocabError(
+            f"Nothing was exported: EOLE cuts text at {HARD_EOS} and starts a new word after it, "
+            f"so it cannot keep {quote(cut[0])}. Spell that otherwise, in the text too."
+        )
+    return {"replace_newline_sentinel": False} if any(NEWLINE in text for text in whole) else {}
 
 
 def _check_kept_keys(data: TokenizerData, path: Path) -> None:

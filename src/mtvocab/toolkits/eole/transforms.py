@@ -9,7 +9,8 @@ from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError
 from mtvocab.toolkits.eole.config import Config, Key
 
-NEWLINE = "｟newline｠"
+NEWLINE = "｟newline｠"  # what `docify` joins sentences with; `sentencepiece` reads it as LF
+HARD_EOS = "</s>"  # the tokenizing transforms cut text here, whatever `eos_token` is
 
 TOKENIZERS = ("sentencepiece", "bpe", "onmt_tokenize", "huggingface_tokenize")
 AFFIXES = ("prefix", "suffix")
@@ -56,6 +57,7 @@ class Addition:
     token: str
     transform: str
     key: Key
+    written: str = ""  # the whole prefix or suffix that it is part of
 
 
 @dataclass(frozen=True)
@@ -67,22 +69,20 @@ class Segmenter:
 
 
 def additions(config: Config, role: Role) -> list[Addition]:
-    return [
-        Addition(token, transform, key)
-        for transform in config.transforms()
-        for token, key in _tokens_of(config, transform, role)
-        if token
-    ]
+    return [found for name in config.transforms() for found in _additions_of(config, name, role)]
 
 
-def _tokens_of(config: Config, transform: str, role: Role) -> Iterator[tuple[str, Key]]:
+def _additions_of(config: Config, transform: str, role: Role) -> list[Addition]:
     if transform in AFFIXES:
-        for text, key in _affixes(config, transform, role):
-            yield from ((token, key) for token in text.split(" "))
-        return
+        return [
+            Addition(token, transform, key, text)
+            for text, key in _affixes(config, transform, role)
+            for token in text.split(" ")
+            if token
+        ]
     lists = map(config.pipeline, config.corpora)
     key = next((key for key, names in lists if transform in names), ("transforms",))
-    yield from ((token, key) for token in _fixed_tokens(config, transform, role))
+    return [Addition(token, transform, key) for token in _fixed_tokens(config, transform, role)]
 
 
 def _affixes(config: Config, transform: str, role: Role) -> Iterator[tuple[str, Key]]:

@@ -39,18 +39,17 @@ def is_mixed(verifier: Verifier, path: Path) -> bool:
 def _compare(
     verifier: Verifier, path: Path, name: str, ours: Vocabulary, other: Vocabulary
 ) -> None:
-    tokens = tokens_of(other.backend)
-    if other.original_ids:
-        # Pieces that an import appends share the ID of `<unk>`, and are no tokens of theirs.
-        by_id = dict(reversed(list(zip(other.original_ids, tokens, strict=True))))
-        ids = {token: id_ for id_, token in sorted(by_id.items())}
-        side = Side(name, ours, in_their_spelling(ours, ids), ids)
-        verifier.compare_tokens(side, str(path))
-    else:
+    if not other.original_ids:
         raise MtvocabError(
             f"{path}: lists merges, but gives no IDs to compare. Verify the vocabulary, or the "
             "config that names both."
         )
+    by_id: dict[int, str] = {}
+    for id_, token in zip(other.original_ids, tokens_of(other.backend), strict=True):
+        by_id.setdefault(id_, token)  # the pieces that an import appends share the ID of `<unk>`
+    ids = {token: id_ for id_, token in sorted(by_id.items())}
+    side = Side(name, ours, in_their_spelling(ours, ids), ids)
+    verifier.compare_tokens(side, str(path))
     if other.note:
         verifier.unchecked.append(f"how {name} text is cut. {other.note}")
     else:

@@ -100,6 +100,7 @@ class _Parser:
         self._has_warned = False
         self._expat = expat.ParserCreate()
         self._expat.buffer_text = True
+        self._expat.specified_attributes = True  # a default would be copied for every element
         self._expat.StartElementHandler = self._start
         self._expat.EndElementHandler = self._end
         self._expat.CharacterDataHandler = self._characters

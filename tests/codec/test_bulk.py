@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken, normalizers, pre_tokenizers
 
 from mtvocab import MtvocabError
-from mtvocab.codec import bulk
+from mtvocab.codec import word_memory
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.codec.splitter import Splitter
 from mtvocab.core.backend import view
@@ -21,9 +21,11 @@ from support import (
     bare,
     held_out,
     multi30k,
+    ntrex,
     on_multi30k,
     on_sample,
     sample,
+    trained,
 )
 
 
@@ -63,8 +65,9 @@ def test_every_character_is_split_as_the_pipeline_splits_it(pipeline):
     assert Splitter(Settings(**PIPELINES[pipeline])).split(pa.array(words)).to_pylist() == expected
 
 
-def test_a_full_memory_changes_nothing(monkeypatch):
-    monkeypatch.setattr(bulk, "MAX_REMEMBERED_BYTES", 1000)
+@pytest.mark.parametrize("limit", [("MAX_BYTES", 1000), ("_SLOT_BITS", 3)])
+def test_a_full_memory_changes_nothing(monkeypatch, limit):
+    monkeypatch.setattr(word_memory, *limit)
     encoder = BulkEncoder(on_sample().backend_tokenizer)
     for lines in (sample("de")[:99], sample("en"), sample("de"), sample("en")):
         assert encode(encoder, lines) == bare(on_sample(), lines)
@@ -105,3 +108,24 @@ def test_the_encoder_pickles_and_takes_any_kind_of_strings():
         assert encoder.encode(pa.array(lines, kind)).to_pylist() == bare(on_sample(), lines)
     with pytest.raises(MtvocabError, match="Row 2 is null"):
         encoder.encode(pa.array(["a", None]))
+
+
+@functools.cache
+def on_chinese(**settings):
+    return trained(ntrex("zh")[:300], 2500, **settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"byte_fallback": True, "symbols": ("的人",)}], ids=str)
+@given(st.lists(st.text("的人们美国政府一个在，。龘𠀀 a▁", max_size=20), min_size=1, max_size=4))
+def test_pieces_cut_where_no_merge_reaches_give_the_plain_ids(settings, lines):
+    tok, lines = on_chinese(**settings), [*lines, "美国政府表示，他们的人" * 3]
+    assert encode(tok._owner.derived(BulkEncoder), lines) == bare(tok, lines)
+
+
+def test_a_slice_of_lines():
+    lines = pa.array(sample("de"))
+    ids = shared_encoder("default").encode(lines[5:9]).to_pylist()
+    assert (ids, encode(shared_encoder("default"), [])) == (
+        bare(on_sample(), sample("de")[5:9]),
+        [],
+    )

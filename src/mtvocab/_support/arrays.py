@@ -33,6 +33,29 @@ def split_words(lines: pa.Array) -> pa.ListArray:
     return pc.ascii_split_whitespace(lines)
 
 
+def cut_after_spaces(lines: pa.Array) -> pa.ListArray:
+    r"""A rough split that copies nothing, and so is several times as fast as `split_words`.
+
+    >>> cut_after_spaces(pa.array(["a  b\tc", "", "d "])).to_pylist()
+    [['a ', ' ', 'b\tc'], [], ['d ']]
+    """
+    offsets, data = offsets_of(lines), lines.buffers()[2] or pa.py_buffer(b"")
+    start, stop = offsets[0], offsets[-1]
+    is_cut = np.empty(stop - start + 1, bool)
+    np.equal(np.frombuffer(data, np.uint8)[start:stop], ord(" "), out=is_cut[1:])
+    is_cut[offsets - start] = True
+    cuts = np.flatnonzero(is_cut).astype(np.int32) + start
+    stretches = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
+    return pa.ListArray.from_arrays(np.searchsorted(cuts, offsets).astype(np.int32), stretches)
+
+
+def offsets_of(strings: pa.Array) -> NDArray[np.int32]:
+    """Where each string starts in the array's buffer, and where the last ends."""
+    if not len(strings):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+
+
 def spans(sizes: NDArray[np.integer], limit: int) -> Iterator[tuple[int, int]]:
     """Cut a sequence into ranges whose `sizes` add up to about `limit`.
 

@@ -5,39 +5,30 @@ neighbours gets the plain call.
 """
 
 import functools
-import itertools
-import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from tokenizers import AddedToken, Tokenizer
 
 from mtvocab._support.arrays import (
     SEPARATOR,
     Counts,
     containing,
-    joined,
+    cut_after_spaces,
     lists,
     mapped_apart,
     regrouped,
-    spans,
-    split_words,
 )
 from mtvocab._support.threads import map_ahead
+from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import Splitter
+from mtvocab.codec.word_memory import WordMemory
 from mtvocab.core.backend import steps_of, view
 from mtvocab.core.pipeline import recognise
 from mtvocab.errors import MtvocabError
-
-MAX_REMEMBERED_BYTES = 32 << 20  # of words; later ones are encoded again in each block
-_STRING_BYTES = 4 << 10
-_CALL_BYTES = 512 << 10  # an `Encoding` takes about 100 bytes a token
-
-_ID_LISTS = pa.list_(pa.int32())
 
 
 class BulkEncoder:
@@ -46,10 +37,8 @@ class BulkEncoder:
     def __init__(self, backend: Tokenizer) -> None:
         self._backend = view(backend)
         self.vocab_size: int = self._backend.get_vocab_size()
-        self._words = _WordEncoder(self._backend) if words_are_independent(self._backend) else None
-        self._known_words = pa.array([], pa.string())
-        self._known_ids = pa.array([], _ID_LISTS)
-        self._lock = threading.Lock()
+        by_word = words_are_independent(self._backend)
+        self._words = WordMemory(_WordEncoder(self._backend).encode) if by_word else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BulkEncoder, (self._backend,)
@@ -62,27 +51,13 @@ class BulkEncoder:
         lines = lines.cast(pa.string())
         if self._words is None:
             return _encode_each(self._backend, lines)
-        words = split_words(lines)
-        coded = pc.dictionary_encode(words.flatten())
-        return regrouped(words, self._recall(coded.dictionary, self._words).take(coded.indices))
+        stretches = cut_after_spaces(lines)
+        coded = pc.dictionary_encode(stretches.values)
+        words = pc.ascii_rtrim_whitespace(coded.dictionary)
+        return regrouped(stretches, self._words.encode(words).take(coded.indices))
 
     def encode_blocks(self, blocks: Iterable[pa.Array]) -> Iterator[pa.ListArray]:
         return map_ahead(self.encode, blocks)
-
-    def _recall(self, words: pa.Array, encoder: "_WordEncoder") -> pa.ListArray:
-        """The IDs of distinct words, encoding only those that no earlier block had."""
-        with self._lock:
-            # Hashing the block's words is cheaper than hashing all known ones.
-            found = pc.index_in(self._known_words, value_set=words).fill_null(-1).to_numpy()
-            rows = np.full(len(words), -1)
-            rows[found[found >= 0]] = np.flatnonzero(found >= 0)
-            new_words = words.filter(rows < 0)
-            rows[rows < 0] = len(self._known_words) + np.arange(len(new_words))
-            ids = pa.concat_arrays([self._known_ids, encoder.encode(new_words)])
-            if self._known_words.nbytes < MAX_REMEMBERED_BYTES:
-                self._known_words = pa.concat_arrays([self._known_words, new_words])
-                self._known_ids = ids
-        return ids.take(rows)
 
 
 class _WordEncoder:
@@ -91,30 +66,22 @@ class _WordEncoder:
     def __init__(self, backend: Tokenizer) -> None:
         self._backend = backend
         settings, added = recognise(backend), _added(backend)
-        self._added = [token.content for token in added]
+        self._unusual = [SEPARATOR, *(token.content for token in added)]
         usable = settings and not any(token.normalized for token in added)
-        self._splitter = Splitter(settings) if settings and usable else None
+        self._stages = (Splitter(settings), PieceEncoder(backend)) if settings and usable else None
 
     def encode(self, words: pa.Array) -> pa.ListArray:
-        if self._splitter is None:
-            return _encode_each(self._backend, words)
-        by_piece = functools.partial(self._by_piece, self._splitter)
         plain_call = functools.partial(_encode_each, self._backend)
-        return mapped_apart(words, containing(words, self._added), by_piece, plain_call)
-
-    def _by_piece(self, splitter: Splitter, words: pa.Array) -> pa.ListArray:
-        pieces = splitter.split(words)
-        coded = pc.dictionary_encode(pieces.flatten())
-        return regrouped(pieces, encode_pieces(self._backend, coded.dictionary).take(coded.indices))
+        if self._stages is None:
+            return plain_call(words)
+        by_piece = functools.partial(_by_piece, *self._stages)
+        return mapped_apart(words, containing(words, self._unusual), by_piece, plain_call)
 
 
-def encode_pieces(backend: Tokenizer, pieces: pa.Array) -> pa.ListArray:
-    """Apply the model alone, to many pieces a call, with a token that marks where each ends."""
-    model_only = Tokenizer(backend.model)
-    model_only.add_tokens([AddedToken(SEPARATOR, normalized=False)])
-    ids = _encode_texts(model_only, joined(pieces, _STRING_BYTES))[0]
-    is_end = ids == model_only.token_to_id(SEPARATOR)
-    return lists(ids[~is_end], np.diff(np.flatnonzero(is_end), prepend=-1) - 1)
+def _by_piece(splitter: Splitter, encoder: PieceEncoder, words: pa.Array) -> pa.ListArray:
+    pieces = splitter.split(words)
+    coded = pc.dictionary_encode(pieces.flatten())
+    return regrouped(pieces, encoder.encode(coded.dictionary).take(coded.indices))
 
 
 def weighted_counts(ids: pa.ListArray, counts: Counts, vocab_size: int) -> Counts:
@@ -124,23 +91,8 @@ def weighted_counts(ids: pa.ListArray, counts: Counts, vocab_size: int) -> Count
 
 
 def _encode_each(tokenizer: Tokenizer, texts: pa.Array) -> pa.ListArray:
-    ids, lengths = _encode_texts(tokenizer, texts.to_pylist())
+    ids, lengths = encode_texts(tokenizer, texts.to_pylist())
     return lists(ids, np.array(lengths))
-
-
-def _encode_texts(tokenizer: Tokenizer, texts: list[str]) -> tuple[NDArray[np.int32], list[int]]:
-    """The IDs of all texts end to end, and how many each has."""
-
-    def encode(span: tuple[int, int]) -> tuple[NDArray[np.int32], list[int]]:
-        encodings = tokenizer.encode_batch_fast(texts[slice(*span)], add_special_tokens=False)
-        lengths = [len(encoding) for encoding in encodings]
-        ids = itertools.chain.from_iterable(encoding.ids for encoding in encodings)
-        return np.fromiter(ids, np.int32, sum(lengths)), lengths
-
-    sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-    calls = list(map_ahead(encode, list(spans(sizes, _CALL_BYTES))))
-    ids = np.concatenate([np.empty(0, np.int32), *(ids for ids, _ in calls)])
-    return ids, [length for _, lengths in calls for length in lengths]
 
 
 def words_are_independent(backend: Tokenizer) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab._support.arrays import WordCounts, split_words
+from mtvocab._support.arrays import WordCounts, cut_after_spaces, split_words
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.corpus.corpora import Corpus, text_bytes
@@ -72,10 +73,13 @@ def count_words(
 
 
 def count_block(lines: pa.Array) -> WordCounts:
-    """
+    """The words with their counts. A word can be there more than once.
+
     >>> words, counts = count_block(pa.array(["a b", " b "]))
     >>> words.to_pylist(), counts.tolist()
-    (['a', 'b'], [1, 2])
+    (['a', 'b', 'b'], [1, 1, 1])
     """
-    words, counts = pc.value_counts(split_words(lines).flatten()).flatten()
-    return WordCounts(words, counts.to_numpy()).where(pc.binary_length(words).to_numpy() > 0)
+    stretches, counts = pc.value_counts(cut_after_spaces(lines).values).flatten()
+    split = split_words(pc.ascii_rtrim_whitespace(stretches))
+    words, counts = split.values, np.repeat(counts.to_numpy(), split.value_lengths().to_numpy())
+    return WordCounts(words, counts).where(pc.binary_length(words).to_numpy() > 0)

@@ -17,8 +17,8 @@ from pydantic import Field
 from tokenizers import Regex, Tokenizer, pre_tokenizers
 
 from mtvocab._support.arrays import Counts
-from mtvocab.codec.bulk import encode_pieces
 from mtvocab.codec.decoding import Decoder
+from mtvocab.codec.piece_encoder import PieceEncoder
 from mtvocab.codec.splitter import ForeignSplitter, Splitter
 from mtvocab.core.backend import (
     any_of,
@@ -217,7 +217,7 @@ class _Tokens:
             pieces = pc.replace_substring(
                 pc.binary_join_element_wise(pieces, ESCAPE, ""), END + ESCAPE, ""
             )
-        ids = encode_pieces(self._backend, pieces)
+        ids = PieceEncoder(self._backend).encode(pieces)
         text = self._code_points[ids.values.to_numpy()].tobytes().decode("utf-32-le")
         ends = ids.offsets.to_pylist()
         return [text[start:stop] for start, stop in itertools.pairwise(ends)]

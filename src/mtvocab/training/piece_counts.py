@@ -11,7 +11,8 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts, WordCounts, containing
 from mtvocab._support.progress import progress_bar
-from mtvocab.codec.bulk import BulkEncoder, encode_pieces, weighted_counts
+from mtvocab.codec.bulk import BulkEncoder, weighted_counts
+from mtvocab.codec.piece_encoder import PieceEncoder
 from mtvocab.codec.splitter import AnySplitter, Splitter
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, WORD_END
@@ -69,11 +70,12 @@ class PieceCounts:
             flat = pa.array(itertools.chain.from_iterable(runs), pa.string())
             yield WordCounts(flat, np.repeat(counts[risky], list(map(len, runs))))
 
-    def token_counts(self, backend: Tokenizer) -> Counts:
+    def token_counts(self, backend: Tokenizer, encoder: PieceEncoder | None = None) -> Counts:
         """The true frequency of each token."""
+        encoder = encoder or PieceEncoder(backend)
         totals = np.zeros(size := backend.get_vocab_size(), np.int64)
         for pieces, counts in self._pieces:
-            totals += weighted_counts(encode_pieces(backend, pieces), counts, size)
+            totals += weighted_counts(encoder.encode(pieces), counts, size)
         for words, counts in self._tagged_words:
             if len(words):
                 totals += weighted_counts(BulkEncoder(backend).encode(words), counts, size)
@@ -83,10 +85,10 @@ class PieceCounts:
 def count_tokens(
     languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool
 ) -> dict[str, Counts]:
-    totals = {}
+    totals, encoder = {}, PieceEncoder(backend)
     with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:
         for name, pieces in languages.items():
-            totals[name] = pieces.token_counts(backend)
+            totals[name] = pieces.token_counts(backend, encoder)
             bar.update()
     return totals
 

@@ -133,6 +133,9 @@ def test_shipped_configs_run(tmp_path, config):
         if getattr(options, key)
         for argument in (f"--{key.replace('_', '-')}", SAMPLE / "train.de")
     ]
+    for key in ("lang", "val_lang", "test_lang"):
+        for language in getattr(options, key):
+            stand_ins += [f"--{key.replace('_', '-')}", f"{language}={SAMPLE / 'train.de'}"]
     succeed("train", "--config", config, *stand_ins, "--out", tmp_path)
     assert (
         TranslationTokenizer.load(tmp_path).source._data().source.settings.lowercase

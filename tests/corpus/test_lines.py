@@ -35,6 +35,7 @@ def test_files_as_people_save_them(tmp_path, name, data):
     assert list(read_lines(write(tmp_path / name, data))) == ["Grüße", "", "zwei drei"]
 
 
+@pytest.mark.filterwarnings("error")
 def test_only_lf_ends_a_line(tmp_path):
     path = write(tmp_path / "a", "eins\u2028zwei\x85drei\na\rb\x0c\n")
     assert list(read_lines(path)) == ["eins\u2028zwei\x85drei", "a\rb\x0c"]

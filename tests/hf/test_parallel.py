@@ -5,6 +5,7 @@ from mtvocab.corpus import lines
 from support import SAMPLE, sample, write
 
 
+@pytest.mark.filterwarnings("error::mtvocab.MtvocabWarning")
 def test_lines_stay_aligned(tmp_path):
     src = write(tmp_path / "de", "\ufeffeins\u2028zwei\r\n\r\na\rb")
     tgt = write(tmp_path / "en", "one\nempty\n\n")

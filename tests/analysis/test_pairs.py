@@ -45,7 +45,7 @@ def test_each_fault_is_counted_with_its_lines(tokenizer):
     stats = analyze_corpus(tokenizer(), {"de": iter(GERMAN), "en": iter(ENGLISH)})
     (pair,) = stats.pairs["en"]
     assert (pair.source, pair.source_lines, pair.faults) == ("de", 7, FAULTS)
-    assert "de → en An empty side 2 28.57% 2, 3" in " ".join(str(stats).split())
+    assert "de → en an empty side 2 28.57% 2, 3" in " ".join(str(stats).split())
 
 
 def test_the_ratio_is_the_users():
@@ -131,5 +131,5 @@ def test_the_report_puts_faults_in_its_verdict(saved, tmp_path):
     ]
     succeed("report", saved, *files, "--out", tmp_path / "r.html")
     verdict, _, rest = (tmp_path / "r.html").read_text().partition("</section>")
-    assert "An empty side: 2 of the pairs" in verdict
+    assert "In 2 of the pairs there is an empty side" in verdict
     assert "<bdi>2, 3</bdi>" in rest

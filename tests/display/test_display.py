@@ -5,6 +5,7 @@ import sys
 from html.parser import HTMLParser
 
 import pytest
+from IPython.core.formatters import DisplayFormatter
 from matplotlib.figure import Figure
 
 from mtvocab import MtvocabError, analyze_corpus, sweep
@@ -37,6 +38,12 @@ def test_show_marks_unknown_pieces():
 
 def test_tokenizers_display_as_tables():
     assert "sourcetargetVocabulary size500400" in Page(separate()._repr_html_()).text
+
+
+def test_ipython_shows_results_as_tables():
+    stats = analyze_corpus(on_sample(), {"de": sample("de", "val")})
+    shown, _ = DisplayFormatter().format(stats)
+    assert shown == {"text/plain": str(stats), "text/html": stats._repr_html_()}
 
 
 def test_plots_draw_the_data():

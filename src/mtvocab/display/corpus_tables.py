@@ -11,10 +11,10 @@ Figures = Mapping[str, Mapping[str, Any]]  # by text, under the keys of `stats -
 
 _VOCABULARIES = {"src": "source", "tgt": "target", None: ""}
 _FAULTS = {
-    "empty": "An empty side",
-    "copies": "A copy of the source",
-    "extreme_ratio": "Length ratio over {max_ratio:g}",
-    "mostly_unknown": "Mostly unknown",
+    "empty": "an empty side",
+    "copies": "a copy of the source",
+    "extreme_ratio": "a length ratio over {max_ratio:g}",
+    "mostly_unknown": "a mostly unknown side",
 }
 
 
@@ -39,7 +39,7 @@ def overview(texts: Figures) -> Table:
             "Tokens per sentence": lambda t: f"{t['avg_tokens_per_sentence']:.2f}",
             "Tokens per word": lambda t: f"{t['avg_tokens_per_word']:.2f}",
             "Unknown": lambda t: f"{t['unknown_rate']:.2%}",
-            "Most often": lambda t: " ".join(list(t["unknown_characters"])[:5])[:20],
+            "Commonest unknown": lambda t: " ".join(list(t["unknown_characters"])[:5])[:20],
         },
     )
 
@@ -111,7 +111,7 @@ def pair_warnings(texts: Figures) -> list[str]:
         for kind, fault in pair["faults"].items():
             totals[_FAULTS[kind].format_map(pair)] += fault["count"]
     return [
-        f"{problem}: {count:,} of the pairs. The first lines are under “Aligned texts”."
+        f"In {count:,} of the pairs there is {problem}. “Aligned texts” gives the first lines."
         for problem, count in totals.items()
         if count
     ]

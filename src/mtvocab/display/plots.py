@@ -130,7 +130,7 @@ def frequencies(token_counts: Mapping[str, Counts]) -> Figure:
     figure, (ax,) = _canvas()
     ranked = {name: np.sort(by_id[by_id > 0])[::-1] for name, by_id in token_counts.items()}
     distinct = {name: len(counts) for name, counts in ranked.items()}
-    styles, legend = _styles(distinct, "fewest tokens", "most tokens")
+    styles, legend = _styles(distinct, "fewest distinct", "most distinct")
     curves = {}
     for name, counts in ranked.items():
         ranks = np.arange(1, len(counts) + 1)

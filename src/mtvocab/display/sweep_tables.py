@@ -37,11 +37,16 @@ def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) ->
     ]
     whose = f"are {' / '.join(languages)}" if few else f"range over {len(languages)} languages"
     text = "held-out text" if result["held_out"] else "training lines, which flatter large sizes"
-    note = (
-        f"Lengths {whose}, on {text}.\nRare tokens occur under {rare} times in training. "
-        f"Embeddings are the parameters of one matrix.\n{_advice(result, rare, frequent_share)}"
-    )
-    by_size = Table(header, cells, note)
+    notes = [
+        f"Lengths {whose}, on {text}.",
+        f"Rare tokens occur under {rare} times in training. Embeddings: parameters of one matrix.",
+        _advice(result, rare, frequent_share),
+    ]
+    if any(row["separate"] for row in rows):
+        notes.insert(
+            0, "Joint is one vocabulary for both languages; separate is two of half the size."
+        )
+    by_size = Table(header, cells, "\n".join(notes))
     return [by_size] if few else [_by_language(rows, languages), by_size]
 
 

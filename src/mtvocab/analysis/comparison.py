@@ -40,7 +40,7 @@ class Figures:
     side: Role | None = None  # with separate vocabularies, the one that measured this text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ComparisonResult(Tabular):
     """Figures by tokenizer and then by text. It prints, and displays in a notebook, as tables."""
 

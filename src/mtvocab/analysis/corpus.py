@@ -40,7 +40,7 @@ class Comparison:
     length_ratio: float  # tokens per sentence here, over tokens per sentence there
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CorpusStats(Tabular):
     """Statistics by the name of each text. It prints, and displays in a notebook, as tables."""
 

@@ -17,7 +17,8 @@ from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.corpus.corpora import Corpus, text_bytes
 
 _BATCH_BYTES = 4 << 20
-_SAMPLE_LINES = 20
+_SAMPLE_LINES = (5, 30)  # a few usually tell which vocabulary fits, and the plain call is slow
+_CLEARLY = 1.25
 _UNKNOWN_COST = 3  # tokens
 
 
@@ -127,11 +128,14 @@ def role_for(
     for role in ROLES:
         if language == role:
             return role
-    rows = np.unique(np.linspace(0, len(lines) - 1, _SAMPLE_LINES).astype(np.int64))
-    sample = pc.utf8_slice_codeunits(lines.take(rows), 0, 1000)
+    for size in _SAMPLE_LINES:
+        rows = np.unique(np.linspace(0, len(lines) - 1, size).astype(np.int64))
+        sample = pc.utf8_slice_codeunits(lines.take(rows), 0, 1000)
+        costs = {role: _cost(encoders[role](sample)) for role in ROLES}
+        if max(costs.values()) > _CLEARLY * min(costs.values()):
+            break
+    return min(ROLES, key=costs.__getitem__)
 
-    def cost(role: Role) -> int:
-        encoded = encoders[role](sample)
-        return int(encoded.tokens.sum() + _UNKNOWN_COST * encoded.unknowns.sum())
 
-    return min(ROLES, key=cost)
+def _cost(sample: Encoded) -> int:
+    return int(sample.tokens.sum() + _UNKNOWN_COST * sample.unknowns.sum())

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
-import pyarrow as pa
 
+from mtvocab.analysis.held_out import held_out_lines, training_lines
 from mtvocab.analysis.nested import NestedVocabularies
 from mtvocab.analysis.text import RARE
 from mtvocab.analysis.vocabulary import FREQUENT_SHARE
@@ -20,7 +20,7 @@ from mtvocab.corpus.corpora import UNNAMED, Corpus
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display.sweep_tables import sweep_tables
 from mtvocab.display.tables import Table, Tabular
-from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 SIZES = (1000, 2000, 4000, 8000, 16000, 32000)
 EMBEDDING_DIM = 512
-MAX_HELD_OUT = 100_000  # lines of each language
-_HELD_OUT = "val or --val-lang; or val_src and val_tgt"
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Row:
     embedding_parameters: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SweepResult(Tabular):
     """The sizes that were measured. It prints, and displays in a notebook, as tables."""
 
@@ -181,7 +179,7 @@ def sweep_counts(
     embedding_dim: int,
     progress: bool,
 ) -> SweepResult:
-    lines = _held_out_lines(held_out, languages) if held_out else _training_lines(languages)
+    lines = held_out_lines(held_out, languages) if held_out else training_lines(languages)
     if settings.language_tags == AUTO_TAGS:  # a separate source needs the tags of both languages
         settings = settings.resolved(language_tags=tags_for(languages))
 
@@ -215,36 +213,6 @@ def sweep_counts(
 
 def can_be_separate(languages: Collection[str]) -> bool:
     return len(languages) == 2 and UNNAMED not in languages
-
-
-def _training_lines(languages: Mapping[str, LanguageCounts]) -> dict[str, pa.Array]:
-    lines = _nonblank({name: each.samples for name, each in languages.items() if each.samples})
-    warn(f"No held-out text was given ({_HELD_OUT}), so lengths come from training lines.")
-    return lines
-
-
-def _held_out_lines(held_out: Sequence[Corpus], trained: Collection[str]) -> dict[str, pa.Array]:
-    lines: dict[str, list[str]] = {}
-    for corpus in held_out:
-        kept = [lines.setdefault(language, []) for language in corpus.languages]
-        for block in corpus.blocks:
-            for text, more in zip(kept, block, strict=True):
-                text += more[: MAX_HELD_OUT - len(text)].to_pylist()
-    if UNNAMED not in trained:
-        for language in sorted(lines.keys() - trained):
-            warn(
-                f"There is held-out text for {language!r}, but no training text. "
-                + suggest(language, trained)
-            )
-    return _nonblank(lines)
-
-
-def _nonblank(lines: Mapping[str, list[str]]) -> dict[str, pa.Array]:
-    blank = [language for language, text in lines.items() if not any(map(str.strip, text))]
-    if blank or not lines:
-        where = f" in {', '.join(blank)}" if blank else ""
-        raise MtvocabError(f"There are no sentences to measure{where}. Give some as {_HELD_OUT}.")
-    return {language: pa.array(text, pa.string()) for language, text in lines.items()}
 
 
 def _row(

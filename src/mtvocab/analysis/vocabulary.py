@@ -20,7 +20,7 @@ from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WO
 FREQUENT_SHARE = 0.95  # Gowda and May (2020)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class VocabularyStats(Tabular):
     """Lengths are in characters, without word markers, over the tokens that spell text."""
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 FEW = 6  # texts or languages that can each have a colour, or a message of their own
 
@@ -86,9 +86,7 @@ class Tabular:
     def __str__(self) -> str:
         return "\n\n".join(table.text() for table in self._tables())
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """IPython's plain text."""
-        printer.text(str(self))
+    __repr__ = __str__
 
     def _repr_html_(self) -> str:
         return "".join(table.html() for table in self._tables())

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
 
+from mtvocab.core.vocabulary import ROLES
 from mtvocab.corpus.corpora import UNNAMED, Corpus
-from mtvocab.errors import MtvocabError, suggest, warn
+from mtvocab.errors import MtvocabError, quote, suggest, warn
 from mtvocab.training.counting import LanguageCounts
 
 MAX_HELD_OUT = 100_000  # lines of each language
@@ -31,6 +32,8 @@ def held_out_lines(held_out: Sequence[Corpus], trained: Collection[str]) -> dict
                 f"There is held-out text for {language!r}, but no training text. "
                 + suggest(language, trained)
             )
+    if unmeasured := [name for name in trained if name not in (*lines, *ROLES, UNNAMED)]:
+        warn(f"There is no held-out text for {quote(unmeasured)}, so their lengths are left out.")
     return _nonblank(lines)
 
 

@@ -16,9 +16,13 @@ from mtvocab import (
     Vocab,
     export_eole,
     import_eole,
+    import_tokenizer,
     read_eole_vocab,
+    verify,
     write_eole_vocab,
 )
+from mtvocab.toolkits.eole.config import read_config
+from mtvocab.toolkits.eole.numbering import numbering
 from support import (
     NTREX_LANGUAGES,
     PIPELINES,
@@ -30,6 +34,7 @@ from support import (
     multi30k,
     ntrex,
     on_multi30k,
+    on_sample,
     run,
     sample,
     separate,
@@ -39,7 +44,7 @@ from support import (
     write,
 )
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore:.*original_ids assumes")]
 
 CORPUS = {"path_src": str(SAMPLE / "train.de"), "path_tgt": str(SAMPLE / "train.en")}
 WHAT_THE_USER_ADDS = {
@@ -115,8 +120,9 @@ def test_what_we_write_eole_reads_back(eole, tmp_path_factory, tokens, counted):
 
 def assert_same_ids(eole, pair, folder, lines):
     config = yaml.safe_load(export_eole(pair, folder).read_text())
-    theirs = eole("encode", config | WHAT_THE_USER_ADDS, lines)
-    assert theirs["sizes"] == [len(pair.source), len(pair.target)]
+    tokens = eole("load", config | WHAT_THE_USER_ADDS)
+    assert [len(tokens["src"]), len(tokens["tgt"])] == [len(pair.source), len(pair.target)]
+    theirs = eole("encode", lines)
     ours = zip(bare(pair.source, lines), pair.target(lines)["input_ids"], strict=True)
     pairs = zip(lines, ours, zip(theirs["src"], theirs["tgt"], strict=True), strict=True)
     assert [line for line, one, other in pairs if one != other] == []
@@ -160,15 +166,252 @@ def test_eole_trains_and_predicts_from_an_export(tmp_path, joint):
     trained_with = json.loads((tmp_path / "model" / "vocab.json").read_text())
     exported = read_eole_vocab(config.with_name("joint.vocab" if joint else "tgt.vocab"))
     assert trained_with["tgt"] == list(exported.tokens)
+    assert verify(tok, tmp_path / "model")
 
 
-def assert_import_matches(eole, tok, lines, vocab, transform=None, options=None, **config):
+SYMBOLS = (
+    "<b>",
+    "</b>",
+    "<b>>",
+    "｟ph1｠",
+    "{0}",
+    "{0}{1}",
+    "%s",
+    "%s%",
+    "<BT>",
+    "｟newline｠",
+    "<s>",
+)
+symbol_text = st.lists(
+    st.sampled_from([*SYMBOLS, *"<>{}%sb0 ", " ", " ", "Hund", "läuft", "der", "2024", ".", "山"]),
+    min_size=1,
+    max_size=8,
+).map("".join)
+
+
+@pytest.mark.parametrize("settings", [{}, {"byte_fallback": True, "split_digits": True}])
+def test_symbols_give_our_ids(eole, tmp_path, settings):
+    tok = trained(multi30k("de", "val"), 1500, symbols=SYMBOLS, **settings)
+    assert_same_ids(eole, TranslationTokenizer(tok), tmp_path, multi30k("de", "test"))
+
+    @given(st.lists(symbol_text, min_size=5, max_size=20))
+    @example(["<b>Hund", "Hund</b>", "Hu{0}nd", "<b></b>{0}{0}{1}", "<b>>", "%s%s", " <BT> <BT>"])
+    def same_ids(lines):
+        assert eole("encode", lines)["src"] == bare(tok, lines)
+
+    same_ids()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"split_digits": True},
+        {"split_digits": True, "split_punctuation": False, "unicode_form": "nfkc"},
+        {"max_token_length": 4, "required_characters": "€+山"},
+        {"max_token_length": 4, "required_characters": "€+山", "word_marker": "suffix"},
+    ],
+)
+def test_piece_settings_give_our_ids(eole, tmp_path, settings):
+    tok = trained(ntrex("de") + ntrex("en"), 3000, **settings)
+    lines = [*ntrex("fr"), *ntrex("hi")[:200], "5 € + 3 = 2024山 x²³ ٢٠ a1b22 1.000,50€"]
+    assert_same_ids(eole, TranslationTokenizer(tok), tmp_path, lines)
+
+
+@pytest.mark.parametrize("pipeline", ["default", "suffix-tags", "bytes-tags"])
+def test_edited_tokenizers_give_our_ids(eole, tmp_path, pipeline):
+    symbols = [] if "suffix" in pipeline else ["<b>", "{0}"]
+    bigger = on_sample(pipeline).extend(
+        multi30k("fr", "val"), add=500, language_tags=["<2fr>"], symbols=symbols
+    )
+    lossless = bigger.shrink(multi30k("fr", "val"))
+    smaller = bigger.shrink(multi30k("fr", "val"), vocab_size=700)
+    lines = [*multi30k("fr", "test"), *multi30k("de", "test"), "<2fr> Ein <b>Hund{0} <2de> <2fr>"]
+    for tok in (bigger, lossless, smaller):
+        assert_same_ids(eole, TranslationTokenizer(tok), tmp_path, lines)
+
+
+def test_training_on_two_tagged_corpora_ends_with_our_ids(eole, tmp_path):
+    tok = on_sample("bytes-tags").extend(language_tags=["<2fr>"])
+    tok.save(tmp_path / "tok")
+    de, en, fr = (
+        write(tmp_path / language, "\n".join(multi30k(language, "val")[:40]) + "\n")
+        for language in ("de", "en", "fr")
+    )
+    corpora = [f"en={de},{en}", f"fr={de},{fr}"]
+    export = ["export", tmp_path / "tok", "--out", tmp_path / "made", "--relative"]
+    succeed(*export, "--corpus", *corpora, "--val-corpus", *corpora)
+    folder = (tmp_path / "made").rename(tmp_path / "moved")
+    additions = {key: WHAT_THE_USER_ADDS[key] for key in ("model", "training")}
+    additions["training"] = additions["training"] | {"model_path": "model", "valid_steps": 2}
+    write(folder / "eole.yaml", (folder / "eole.yaml").read_text() + yaml.safe_dump(additions))
+    succeed("verify", tmp_path / "tok", folder / "eole.yaml")
+
+    command = environment("eole") / "eole"
+    run(command, "train", "-config", "eole.yaml", cwd=folder)
+    trained_with = json.loads((folder / "model" / "vocab.json").read_text())
+    tokens = [token.replace("▁<2", "<2").replace("▁>>", ">>") for token in trained_with["src"]]
+    assert tokens == list(tok.token_to_id)
+    succeed("verify", tmp_path / "tok", folder / "model")
+    back = import_tokenizer(folder / "model")
+    assert (back.vocab, back.original_ids) == (tok.vocab, list(range(len(tok))))
+    lines = [f"<2fr> {line}" for line in multi30k("de", "test")]
+    assert bare(back, lines) == bare(tok, lines)
+
+    # The model puts no tag of its own in front of what it translates.
+    saved = json.loads((folder / "model" / "config.json").read_text())
+    assert "prefix" not in saved["transforms_configs"]
+    write(folder / "in", "<2fr> Ein Hund.\n")
+    inputs = ["-model_path", "model", "-src", "in", "-max_length", "3", "-output", "out"]
+    run(command, "predict", *inputs, cwd=folder)
+    assert (folder / "out").read_text().count("\n") == 1
+
+
+@pytest.mark.parametrize("pipeline", ["bytes-tags", "suffix-tags"])
+def test_each_exported_corpus_gets_its_tag(eole, tmp_path, pipeline):
+    pair, files = TranslationTokenizer(on_sample(pipeline)), tuple(CORPUS.values())
+    tags = PIPELINES[pipeline]["language_tags"]
+    path = export_eole(pair, tmp_path, corpus=[(*files, tag) for tag in tags])
+    eole("load", WHAT_THE_USER_ADDS | yaml.safe_load(path.read_text()))
+    lines = sample("de", "val")
+    for number, tag in enumerate(tags, 1):
+        ours = pair(lines, tgt_lang=tag)["input_ids"]
+        assert eole("encode", lines, f"exported_{number}")["src"] == ours
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """By whether the vocabulary is joint: a tokenizer, and the config that was exported."""
+    tok, folder = on_sample("bytes-tags"), tmp_path_factory.mktemp("exported")
+    english = trained(sample("en"), 500, byte_fallback=True, language_tags=["<2de>"])
+    pairs = {True: TranslationTokenizer(tok), False: TranslationTokenizer(tok, english)}
+    return {
+        joint: (pair, yaml.safe_load(export_eole(pair, folder / str(joint)).read_text()))
+        for joint, pair in pairs.items()
+    }
+
+
+UNSET = object()
+EDITS = {
+    "share_vocab": [True, False],
+    "src_vocab_size": [UNSET, 0, 799, 800, 805],
+    "tgt_vocab_size": [UNSET, 499, 800],
+    "src_words_min_frequency": [UNSET, 1],
+    "tgt_words_min_frequency": [UNSET, 2],
+    "vocab_size_multiple": [UNSET, 7],
+    "pad_token": [UNSET],
+    "unk_token": [UNSET, "<UNK>"],
+    "bos_token": [UNSET, "<eos>"],
+    "eos_token": [UNSET],
+    "decoder_start_token": [UNSET, "<eos>"],
+}
+ROW_EDITS = {
+    "as exported": lambda rows: rows,
+    "CRLF": lambda rows: [row + "\r" for row in rows],
+    "no counts": lambda rows: [row.split("\t")[0] for row in rows],
+    "byte order mark": lambda rows: ["\ufeff" + rows[0], *rows[1:]],
+    "repeated": lambda rows: [*rows, rows[300]],
+    "first repeated": lambda rows: [*rows, rows[0]],
+    "one more": lambda rows: [*rows, "new\t1"],
+    "no specials": lambda rows: rows[4:],
+}
+edits = st.lists(
+    st.sampled_from([(key, value) for key, values in EDITS.items() for value in values]), max_size=2
+)
+affixes = st.sampled_from(["", "", "▁<2de>", "▁<2de>", "▁<2de> ▁der", "<2de>", "▁<2xx>", None])
+pipelines = st.sampled_from(
+    [
+        ["sentencepiece"],
+        ["sentencepiece", "filtertoolong"],
+        ["sentencepiece", "prefix"],
+        ["sentencepiece", "prefix", "docify"],
+        ["prefix", "sentencepiece"],
+        ["sentencepiece", "tokenmask"],
+        [],
+    ]
+)
+
+
+def eole_gives_our_ids(eole, pair, config, tokens):
+    if "crash" in tokens:
+        return False
+    lines, corpus = sample("de", "val")[:5], config["data"]["corpus_1"]
+    theirs = eole("encode", lines)
+    if "crash" in theirs:
+        return False
+    for role, tok in (("src", pair.source), ("tgt", pair.target)):
+        real = [token for token in tokens[role] if not token.startswith("averyunlikelytoken")]
+        if [token.replace("▁<2", "<2").replace("▁>>", ">>") for token in real] != list(
+            tok.token_to_id
+        ):
+            return False
+    prefixes = {"src": "", "tgt": ""}
+    if "prefix" in corpus["transforms"]:
+        prefixes = {role: corpus[f"{role}_prefix"].replace("▁", "") for role in prefixes}
+    specials = [tokens["specials"][key] for key in ("pad_token", "unk_token", "bos_token")]
+    return (
+        specials == ["<pad>", "<unk>", "<bos>"]
+        and theirs["src"] == bare(pair.source, [f"{prefixes['src']} {line}" for line in lines])
+        and theirs["tgt"] == pair.target([f"{prefixes['tgt']} {line}" for line in lines]).input_ids
+    )
+
+
+def test_verify_and_eole_agree_on_generated_configs(eole, exported, tmp_path):
+    answers = []
+
+    @settings(max_examples=150)
+    @given(
+        st.booleans(),
+        edits,
+        st.just("as exported") | st.sampled_from(list(ROW_EDITS)),
+        pipelines,
+        affixes,
+        affixes,
+    )
+    def agree(joint, changes, row_edit, transforms, src_prefix, tgt_prefix):
+        pair, config = exported[joint]
+        rows = ROW_EDITS[row_edit](Path(config["src_vocab"]).read_text().split("\n")[:-1])
+        vocab = write(tmp_path / "edited.vocab", "\n".join(rows) + "\n")
+        corpus = {"transforms": transforms, "src_prefix": src_prefix, "tgt_prefix": tgt_prefix}
+        config = config | WHAT_THE_USER_ADDS | dict(changes)
+        config |= {"src_vocab": str(vocab), "data": {"corpus_1": CORPUS | corpus}}
+        config = {key: value for key, value in config.items() if value is not UNSET}
+        verdict = verify(pair, write(tmp_path / "eole.yaml", yaml.safe_dump(config)))
+        tokens = eole("load", config)
+        assert bool(verdict) == eole_gives_our_ids(eole, pair, config, tokens), str(verdict)
+        answers.append(bool(verdict))
+
+        if "crash" not in tokens:
+            for role in ("src", "tgt"):
+                found = numbering(read_config(tmp_path / "eole.yaml"), role)
+                assert len(found.tokens) + found.padding == len(tokens[role])
+                # What transforms add comes in no fixed order.
+                assert set(found.tokens[:10]) == set(tokens[role][:10])
+                assert found.tokens[10:] == tokens[role][10 : len(found.tokens)]
+
+    agree()
+    assert min(answers.count(True), answers.count(False)) > 15
+
+
+def their_ids(tok, lines):
+    original = tok.original_ids
+    return [[original[id_] for id_ in row] for row in tok(lines)["input_ids"]]
+
+
+def assert_import_matches(
+    eole, tmp_path, tok, lines, vocab, transform=None, options=None, **config
+):
     if transform:
         config |= {"transforms": [transform], "transforms_configs": {transform: options}}
     config |= {"src_vocab": vocab, "share_vocab": True, **WHAT_THE_USER_ADDS}
-    original = tok.original_ids
-    ours = [[original[id_] for id_ in row] for row in tok(lines)["input_ids"]]
-    assert ours == eole("encode", config, lines)["tgt"]
+    ours = their_ids(tok, lines)
+    eole("load", config)
+    assert ours == eole("encode", lines)["tgt"]
+
+    # The config alone says as much as the options of the import.
+    path = write(
+        tmp_path / "config.yaml", yaml.safe_dump(json.loads(json.dumps(config, default=str)))
+    )
+    assert their_ids(import_tokenizer(path), lines) == ours
 
 
 def validation():
@@ -184,13 +427,13 @@ def validation():
         ("sp_unigram", "sp_unigram.model", "sentencepiece"),
     ],
 )
-def test_subword_imports_match(eole, name, model, transform, min_frequency):
+def test_subword_imports_match(eole, tmp_path, name, model, transform, min_frequency):
     vocab, model = shared(f"eole/{name}.vocab"), shared(f"eole/{model}")
     tok = import_eole(vocab, model, min_frequency=min_frequency)
     lines = validation() + [" ".join(line.split()) for line in ntrex("zh") + ntrex("fr")]
     options = {"src_subword_model": model}
     threshold = {"src_words_min_frequency": min_frequency}
-    assert_import_matches(eole, tok, lines, vocab, transform, options, **threshold)
+    assert_import_matches(eole, tmp_path, tok, lines, vocab, transform, options, **threshold)
 
 
 def test_an_onmt_space_mode_import_matches(eole, tmp_path):
@@ -199,7 +442,7 @@ def test_an_onmt_space_mode_import_matches(eole, tmp_path):
     options = {"src_subword_model": codes, "src_subword_type": "bpe"}
     options["src_onmttok_kwargs"] = {"mode": "space", "joiner_annotate": True}
     tok = import_eole(vocab, codes)
-    assert_import_matches(eole, tok, validation(), vocab, "onmt_tokenize", options)
+    assert_import_matches(eole, tmp_path, tok, validation(), vocab, "onmt_tokenize", options)
 
 
 @pytest.mark.filterwarnings("ignore:.*stand twice")
@@ -208,4 +451,45 @@ def test_a_word_import_matches_with_duplicates_and_a_size(eole, tmp_path):
     vocab = write(tmp_path / "v", "<s>\t1\n" + (tmp_path / "v").read_text() + "Hund\t1\n")
     tok = import_eole(vocab, vocab_size=3000)
     lines = [line for line in multi30k("de", "val") + multi30k("en", "val") if "  " not in line]
-    assert_import_matches(eole, tok, lines, vocab, src_vocab_size=3000)
+    assert_import_matches(eole, tmp_path, tok, lines, vocab, src_vocab_size=3000)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "transform", "options"),
+    [
+        ("bpe", "bpe.codes", "bpe", {}),
+        ("sp_bpe", "sp_bpe.model", "sentencepiece", {}),
+        ("sp_unigram", "sp_unigram.model", "onmt_tokenize", {"src_subword_type": "sentencepiece"}),
+    ],
+)
+def test_a_config_with_a_prefix_and_its_own_specials_imports(
+    eole, tmp_path, name, model, transform, options
+):
+    rows = "<s>\t1\n<pad>\t1\n</s>\t1\n<unk>\t1\n" + shared(f"eole/{name}.vocab").read_text()
+    config = WHAT_THE_USER_ADDS | {
+        "src_vocab": str(write(tmp_path / "v", rows)),
+        "share_vocab": True,
+        "pad_token": "<pad>",
+        "transforms": [transform, "prefix"],
+        "transforms_configs": {
+            transform: options | {"src_subword_model": str(shared(f"eole/{model}"))}
+        },
+        "data": {"corpus_1": CORPUS | {"src_prefix": "<2en>", "tgt_prefix": ""}},
+    }
+    tok = import_tokenizer(write(tmp_path / "config.yaml", yaml.safe_dump(config)))
+    assert eole("load", config)["src"][:5] == ["<2en>", "<s>", "<pad>", "</s>", "<unk>"]
+    ours = their_ids(tok, [f"<2en> {line}" for line in validation()])
+    assert [row[1:-1] for row in ours] == eole("encode", validation())["src"]
+    assert tok.original_ids[:4] == [2, 4, 1, 3]
+
+
+@pytest.mark.parametrize("transform", ["docify", "tokenmask"])
+def test_a_token_that_a_transform_adds_is_found_and_the_remedy_works(eole, tmp_path, transform):
+    token = {"docify": "｟newline｠", "tokenmask": "<mask>"}[transform]
+    for tok, shift in ((on_sample(), 1), (on_sample().extend(symbols=[token]), 0)):
+        path = export_eole(tok, tmp_path / str(shift))
+        additions = WHAT_THE_USER_ADDS | {"transforms": ["sentencepiece", transform]}
+        write(path, path.read_text() + yaml.safe_dump(additions))
+        assert eole("load", yaml.safe_load(path.read_text()))["src"].index("<pad>") == shift
+        assert import_tokenizer(path).original_ids[0] == shift
+        assert len(verify(tok, path).differences) == shift

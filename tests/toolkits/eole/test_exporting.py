@@ -104,3 +104,9 @@ def test_the_config_starts_the_decoder_from_bos(tmp_path):
     tokens = read_eole_vocab(config["tgt_vocab"]).tokens
     keys = ("pad_token", "unk_token", "bos_token", "eos_token", "decoder_start_token")
     assert [tokens.index(config[key]) for key in keys] == [0, 1, 2, 3, 2]
+
+
+def test_a_symbol_that_eole_would_cut_at_is_refused(tmp_path):
+    with pytest.raises(MtvocabError, match="cannot keep '</s>'"):
+        export_eole(on_sample("bytes-tags").extend(symbols=["</s>"]), tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,160 @@
+"""`verify` on model folders and on what `import` reads. EOLE's is in `tests/toolkits/eole`."""
+
+import json
+import shutil
+
+import pytest
+from transformers import AutoModelForSeq2SeqLM, MarianConfig, T5Config
+
+from mtvocab import MtvocabError, TranslationTokenizer, export_tokenizer, verify
+from support import cli, on_sample, python, sample, separate, trained, write
+
+TINY = {"d_model": 8, "max_position_embeddings": 16} | {
+    f"{part}_{key}": value
+    for part in ("encoder", "decoder")
+    for key, value in {"layers": 1, "attention_heads": 1, "ffn_dim": 8}.items()
+}
+
+
+def joint():
+    return TranslationTokenizer(on_sample(), source_eos=True)
+
+
+def save_model(pair, folder, **settings):
+    model = AutoModelForSeq2SeqLM.from_config(MarianConfig(**TINY | pair.model_config() | settings))
+    model.save_pretrained(folder)
+    pair.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("originals")
+    for name, pair in {"joint": joint(), "separate": separate()}.items():
+        model = save_model(pair, folder / name / "hf")
+        export_tokenizer(pair, folder / name / "ct2", "ctranslate2", model, quantization="int8")
+    return folder
+
+
+@pytest.fixture
+def folder(originals, tmp_path):
+    return shutil.copytree(originals / "joint", tmp_path / "joint")
+
+
+def change(path, **settings):
+    write(path, json.dumps(json.loads(path.read_text()) | settings, indent=2))
+
+
+@pytest.mark.parametrize("kind", ["hf", "ct2"])
+def test_our_own_folders_pass_whole_and_others_do_not(originals, kind):
+    for name, pair in {"joint": joint(), "separate": separate()}.items():
+        verdict = verify(pair, originals / name / kind)
+        assert (verdict.differences, verdict.unchecked) == ((), ())
+        assert "the number of rows in the model's embeddings." in verdict.checked
+    assert verify(on_sample(), originals / "joint" / kind)
+    assert not verify(joint(), originals / "separate" / kind)
+    assert not verify(separate(), originals / "joint" / kind)
+    assert "another vocabulary" in str(verify(on_sample("raw"), originals / "joint" / kind))
+
+
+def test_no_toolkit_is_loaded(originals):
+    code = """
+import sys
+from mtvocab.cli.main import main
+assert all(main(["verify", sys.argv[1], other]) == 0 for other in sys.argv[1:])
+print(sorted(sys.modules.keys() & {"transformers", "torch", "ctranslate2", "safetensors"}))
+"""
+    assert python(code, originals / "joint" / "hf", originals / "joint" / "ct2").endswith("[]\n")
+
+
+@pytest.mark.parametrize(
+    ("file", "settings", "said"),
+    [
+        ("hf/config.json", {"decoder_start_token_id": 0}, "is 0, not 2"),
+        ("hf/generation_config.json", {"eos_token_id": 2}, "is 2, not 3"),
+        ("hf/config.json", {"vocab_size": 808}, "is 808, not 800"),
+        ("ct2/config.json", {"add_source_eos": False}, '`"add_source_eos": true`'),
+        ("ct2/config.json", {"decoder_start_token": "<eos>"}, '"<bos>"'),
+    ],
+)
+def test_a_wrong_setting_is_named_with_its_line(folder, file, settings, said):
+    change(folder / file, **settings)
+    [difference] = verify(joint(), (folder / file).parent).differences
+    path, _, line = difference.place.rpartition(":")
+    assert path == str(folder / file)
+    assert next(iter(settings)) in (folder / file).read_text().splitlines()[int(line) - 1]
+    assert said in difference.cause + difference.remedy
+
+
+def test_a_tokenizer_that_stock_transformers_would_run_otherwise(folder):
+    assert "source_eos" in str(verify(TranslationTokenizer(on_sample()), folder / "hf"))
+    change(folder / "hf" / "tokenizer_config.json", split_special_tokens=False)
+    assert '"split_special_tokens": true' in verify(joint(), folder / "hf").differences[0].remedy
+    change(folder / "hf" / "tokenizer_config.json", split_special_tokens=True)
+    change(folder / "hf" / "tokenizer.json", normalizer={"type": "Lowercase"})
+    assert "normalises otherwise" in verify(joint(), folder / "hf").differences[0].cause
+
+
+def test_weights_of_another_size_are_found_without_the_manifest(folder, originals):
+    shutil.copy(originals / "separate" / "hf" / "model.safetensors", folder / "hf")
+    shutil.copy(originals / "separate" / "ct2" / "model.bin", folder / "ct2")
+    (folder / "ct2" / "mtvocab-export.json").unlink()
+    for kind in ("hf", "ct2"):
+        [difference] = verify(joint(), folder / kind).differences
+        assert "has 500 rows for 800 source tokens" in difference.what
+        assert "has 400 rows for 800 target tokens" in difference.what
+
+
+def test_weights_of_the_same_size_from_another_export_are_noticed(folder, tmp_path):
+    other = TranslationTokenizer(on_sample("raw"))
+    export_tokenizer(other, tmp_path / "ct2", "ctranslate2", save_model(other, tmp_path / "hf"))
+    shutil.copy(tmp_path / "ct2" / "model.bin", folder / "ct2")
+    [difference] = verify(joint(), folder / "ct2").differences
+    assert "['model.bin'] are not from the same run" in difference.what
+
+
+def test_what_a_folder_lacks_is_not_checked(tmp_path):
+    T5Config(vocab_size=800, eos_token_id=3, decoder_start_token_id=2).save_pretrained(tmp_path)
+    report = str(verify(joint(), tmp_path))
+    assert "the same IDs, in what could be checked" in report
+    assert "has no tokenizer.json" in report
+    assert "Not checked: the model's rows" in report
+
+
+@pytest.mark.parametrize("file", ["hf/model.safetensors", "ct2/model.bin"])
+def test_weights_that_are_cut_short(folder, file):
+    write(folder / file, (folder / file).read_bytes()[:200])
+    with pytest.raises(MtvocabError, match="damaged"):
+        verify(joint(), (folder / file).parent)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("pipeline", ["bytes-tags", "suffix-tags"])
+@pytest.mark.parametrize("toolkit", ["sentencepiece", "marian"])
+def test_exports_pass(tmp_path, toolkit, pipeline):
+    export_tokenizer(on_sample(pipeline), tmp_path, toolkit)
+    assert verify(on_sample(pipeline), tmp_path).differences == ()
+    assert not verify(on_sample(), tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_fairseq_differs_in_its_specials_alone(tmp_path):
+    export_tokenizer(on_sample("bytes-tags"), tmp_path, "fairseq")
+    [difference] = verify(on_sample("bytes-tags"), tmp_path).differences
+    assert "every ID from 4 on is the same" in difference.cause
+
+
+def test_single_files(tmp_path):
+    tok = on_sample("suffix-tags")
+    tok.save(tmp_path / "tok")
+    assert verify(tok, tmp_path / "tok" / "tokenizer.json")
+    export_tokenizer(tok, tmp_path / "eole")
+    verdict = verify(tok, tmp_path / "eole" / "joint.vocab")
+    assert (bool(verdict), "how joint text is cut" in verdict.unchecked[0]) == (True, True)
+
+    trained(sample("de") + sample("en"), 700).save(tmp_path / "small.json")
+    assert "it has 700 tokens, not 800" in str(verify(on_sample(), tmp_path / "small.json"))
+    result = cli("verify", tmp_path / "tok", tmp_path / "absent")
+    assert (result.status, "no such file" in result.err) == (1, True)
+    with pytest.raises(MtvocabError, match="Expected the path"):
+        verify(tok, tok)

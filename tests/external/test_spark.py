@@ -1,6 +1,9 @@
 """Real Spark, on this machine only, against the same work without it."""
 
+import bz2
 import functools
+import gzip
+import lzma
 import shutil
 import sys
 
@@ -21,7 +24,7 @@ from mtvocab import (
 from mtvocab.corpus.inputs import as_corpora
 from mtvocab.corpus.lines import MAX_LINE_BYTES
 from mtvocab.training.counting import count_words
-from support import awkward_text, files_in, missing, on_sample, sample, separate, trained
+from support import awkward_text, files_in, missing, on_sample, sample, separate, trained, write
 
 pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore:PySpark does not yet")]
 
@@ -142,6 +145,28 @@ def test_an_extension_is_that_of_one_machine(tmp_path, frame):
     here = old.extend({"en": TEXT["en"]}, **options)
     assert len(there) > len(old) + 100
     assert saved(there, tmp_path / "there") == saved(here, tmp_path / "here")
+
+
+def test_a_text_file_read_as_the_manual_says_is_read_as_here(tmp_path, spark):
+    text = "\ufeffEin Hund\r\n\nein\rCR  \n \n" + "\n".join(sample("de"))
+    for name, compress in [("a.txt", bytes), ("a.gz", gzip.compress), ("a.bz2", bz2.compress)]:
+        path = write(tmp_path / name, compress(text.encode()))
+        there, here = ({"de": t} for t in (spark.read.text(str(path), lineSep="\n"), path))
+        assert counted(there)["de"][:2] == counted(here)["de"][:2]
+    assert counted(spark.read.text(str(path)))["value"][1] == counted(here)["de"][1] + 1
+
+
+def test_a_file_that_spark_misreads_is_refused(tmp_path, spark):
+    for name, data in [("latin-1.txt", b"M\xfcll\n"), ("a.xz", lzma.compress(b"Hund\n"))]:
+        with pytest.raises(MtvocabError, match="text that is not UTF-8"):
+            counted(spark.read.text(str(write(tmp_path / name, data)), lineSep="\n"))
+
+
+def test_tabs_read_as_the_manual_says_keep_their_quotes(tmp_path, spark):
+    path = write(tmp_path / "a.tsv", '"Ja", sagt er\t\n"Nein\tNA\n')
+    frame = spark.read.csv(str(path), "de string, en string", sep="\t", quote="").fillna("")
+    expected = {"de": ['"Ja", sagt er', '"Nein'], "en": ["", "NA"]}
+    assert counted(frame, ["de", "en"]) == counted(expected)
 
 
 BAD_ROWS = {

@@ -134,6 +134,17 @@ def test_languages_come_from_a_mapping_or_a_translation_column(frame):
     assert counted(frame.selectExpr("1 AS id", "struct(de, en) AS translation")) == counted(TEXT)
 
 
+def test_columns_are_renamed_or_numbered_as_in_any_table(frame):
+    expected = counted({"english": TEXT["en"], "german": TEXT["de"]})
+    assert counted(frame, {"english": "en", "german": 1}) == expected
+
+
+def test_what_is_not_sentences_is_warned_of(spark):
+    markup = spark.range(20).selectExpr("""concat('<seg id="', id, '">Ein Hund</seg>') AS de""")
+    with pytest.warns(MtvocabWarning, match="DataFrame, column 'de': .*<seg"):
+        counted(markup)
+
+
 def test_a_collation_and_a_dotted_name_change_nothing(spark):
     folded = spark.sql("SELECT collate('Hund hund HUND', 'UTF8_LCASE') AS `de.1`")
     assert counted(folded) == counted({"de.1": ["Hund hund HUND"]})

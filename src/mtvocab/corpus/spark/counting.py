@@ -13,6 +13,7 @@ from pyspark.sql import functions as sql
 
 from mtvocab._support.arrays import WordCounts
 from mtvocab.corpus.corpora import Counted
+from mtvocab.corpus.kinds import first_lines, warn_of_kind
 from mtvocab.corpus.spark.columns import fault_of, place_of
 from mtvocab.errors import MtvocabError
 
@@ -33,7 +34,10 @@ def counted(frame: DataFrame, names: Sequence[str], texts: Sequence[Column]) -> 
         sentences, size = _totals(counts, names)
         head = frame.select(*texts).limit(_SAMPLE_LINES).collect()
         for column, number in sentences.items():
-            yield Counted(column, _unpacked(""), number, [row[column] for row in head])
+            samples = [row[column] for row in head]
+            lines = first_lines(pa.array(samples, pa.string()))
+            warn_of_kind(lines, place_of(names[column]), from_file=True)
+            yield Counted(column, _unpacked(""), number, samples)
         for row in _packed(counts, size).toLocalIterator():
             yield Counted(row["column"], _unpacked(row["entries"]), 0, [])
     finally:

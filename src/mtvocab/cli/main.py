@@ -16,7 +16,7 @@ import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
-from mtvocab.cli import compare, editing, encode, stats, sweep, toolkits, train, verify
+from mtvocab.cli import check, compare, editing, encode, stats, sweep, toolkits, train, verify
 from mtvocab.cli.command import Command
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
@@ -27,7 +27,8 @@ _MODULES: list[Sequence[type[Command]]] = [
     stats.COMMANDS,
     sweep.COMMANDS,
     compare.COMMANDS,
-    (toolkits.Export, toolkits.Import, toolkits.Check),
+    toolkits.COMMANDS,
+    check.COMMANDS,
     verify.COMMANDS,
 ]
 COMMANDS = {command.__name__.lower(): command for commands in _MODULES for command in commands}

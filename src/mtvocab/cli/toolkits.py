@@ -1,7 +1,10 @@
-"""`mtvocab export`, `mtvocab import` and `mtvocab check`."""
+"""`mtvocab export` and `mtvocab import`."""
 
+import contextlib
 import copy
-from collections.abc import Mapping
+import logging
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,15 +12,11 @@ from pydantic import Field, create_model
 
 from mtvocab.cli.command import POSITIONAL, File, Files, Folder, Writing
 from mtvocab.core import folder
-from mtvocab.errors import MtvocabError, UsageError
+from mtvocab.formats import measuring
 from mtvocab.formats.loading import load
 from mtvocab.settings import Options
 from mtvocab.toolkits import TOOLKITS
-from mtvocab.toolkits.eole.checking import check_vocab
-from mtvocab.toolkits.eole.vocab_file import write_eole_vocab
 from mtvocab.toolkits.exchange import EXPORTERS, IMPORTERS, exporter_for, identify, read_tokenizer
-
-VocabFile = Annotated[File, POSITIONAL, Field(description="an EOLE vocabulary file")]
 
 
 def _flags_of(classes: Mapping[str, type[Options]]) -> Any:
@@ -59,7 +58,7 @@ class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
 
     def run(self) -> None:
         exporter = exporter_for(self.to, _given(self, _ExportFlags), _flag)
-        self.claim(self.out)
+        self.claim(self.out, folder=True)
         model = self.dir if exporter.converts_model else None
         written = exporter.export(load(self.dir), self.out, model)
         print(f"Checked and exported. {exporter.next_step(written)}")
@@ -74,48 +73,29 @@ class Import(Writing, _ImportFlags):  # type: ignore[misc,valid-type]
 
     def run(self) -> None:
         self.claim(self.out)
-        data = read_tokenizer(self.vocab, self.format, _given(self, _ImportFlags), _flag)
-        owner = TOOLKITS[self.format or identify(self.vocab)].title
+        toolkit = self.format or identify(self.vocab)
+        with _printing_measurements():
+            data = read_tokenizer(self.vocab, toolkit, _given(self, _ImportFlags), _flag)
         folder.save(data, self.out)
         for name, vocabulary in data.vocabularies().items():
-            ids = vocabulary.original_ids or []
-            print(
-                f"{name.capitalize()} vocabulary: {len(ids):,} tokens, of which "
-                f"{len(ids) - len(set(ids)):,} are pieces that the model needs and the file lacks"
-            )
-        print(f"Saved to {self.out}, with {owner}'s IDs as original_ids")
+            size, old_ids = vocabulary.backend.get_vocab_size(), vocabulary.original_ids
+            new = f", of which {size - len(set(old_ids)):,} had no ID there" if old_ids else ""
+            print(f"{name.capitalize()} vocabulary: {size:,} tokens{new}")
+        way_back = f", with {TOOLKITS[toolkit].title}'s IDs as original_ids"
+        print(f"Saved to {self.out}{way_back if data.source.original_ids else ''}")
 
 
-class Check(Writing):
-    """List every problem of an EOLE vocabulary file; exit 1 if EOLE would reject it."""
+@contextlib.contextmanager
+def _printing_measurements() -> Iterator[None]:
+    """A measurement that finds no difference is only logged, but a person wants to see it."""
+    handler, level = logging.StreamHandler(sys.stdout), measuring.log.level
+    measuring.log.addHandler(handler)
+    measuring.log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        measuring.log.removeHandler(handler)
+        measuring.log.setLevel(level)
 
-    vocab: VocabFile
-    fix: bool = Field(False, description="write a repaired copy to --out")
-    out: File | None = Field(None, description="the file to write")
 
-    def run(self) -> None:
-        if self.fix != (self.out is not None):
-            raise UsageError("--fix and --out FILE go together.")
-        if self.out:
-            self.claim(self.out)
-        found = check_vocab(self.vocab)
-        print(f"{self.vocab}: {'counted' if found.counted else 'token-only'}, {found.rows:,} rows")
-        for problem in found.problems:
-            level = "error" if problem.fatal else "warning"
-            print(f"{self.vocab}:{problem.line}: {level}: {problem.what}")
-        for config, ids in found.special_ids.items():
-            print(f"With {config}:", ", ".join(f"{token} {id_}" for token, id_ in ids.items()))
-
-        if self.out and found.repaired:
-            write_eole_vocab(found.repaired, self.out)
-            for problem in found.problems:
-                print(f"Line {problem.line}: {problem.repair}")
-            print(f"Wrote {len(found.repaired):,} rows to {self.out}")
-            if found.problems and not found.rejected:
-                print("Its IDs may differ from those of a model trained with the original.")
-        elif self.out:
-            raise MtvocabError(f"{self.vocab}: cannot be repaired. It needs tokens, in UTF-8.")
-        elif found.rejected:
-            raise MtvocabError(f"EOLE would reject {self.vocab}. Repair it with --fix --out FILE.")
-        else:
-            print("EOLE can read this file.")
+COMMANDS = (Export, Import)

@@ -17,8 +17,8 @@ from mtvocab.core.pipeline import bpe_model, end_symbol_steps
 from mtvocab.core.renumbering import renumbered
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import damaged, quote, warn
-from mtvocab.formats.token_lists import pieces_in
-from mtvocab.formats.tokenizer_json import special_names, without_special_merges
+from mtvocab.formats.token_lists import pieces_in, without_special_merges
+from mtvocab.formats.tokenizer_json import special_names
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
 from mtvocab.specials import END_SYMBOL, WORD_END
 

@@ -1,16 +1,34 @@
 """What the importers share: the rows of a vocabulary file on their way to becoming our tokens."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tokenizers import Regex, pre_tokenizers
 
-from mtvocab.core.backend import Merge
-from mtvocab.errors import MtvocabError
+from mtvocab.core.backend import Merge, any_of
+from mtvocab.errors import MtvocabError, warn
 from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, WORD_END
 
 SPECIAL_NAMES = "(?:" + "|".join(token[1:] for token in SPECIAL_TOKENS) + ")"  # all but the "<"
+
+# How others spell padding, unknown, start and end, in any case.
+SPELLINGS = (
+    ("<pad>", "[pad]", "<blank>"),
+    ("<unk>", "[unk]"),
+    ("<bos>", "[bos]", "<s>", "<sos>", "[sos]", "[cls]", "<start>", "[start]"),
+    ("<eos>", "[eos]", "</s>", "[sep]", "<end>", "[end]"),
+)
+
+
+def find_specials(ids: Mapping[str, int]) -> list[str | None]:
+    """The first token that is spelled like each of our four specials.
+
+    >>> find_specials({"</s>": 0, "[UNK]": 1, "the": 2, "<eos>": 3})
+    [None, '[UNK]', None, '</s>']
+    """
+    bracketed = sorted((t for t in ids if t.startswith(("<", "["))), key=ids.__getitem__)
+    return [next((t for t in bracketed if t.lower() in names), None) for names in SPELLINGS]
 
 
 def numbered(rows: Iterable[str], needed: Iterable[str] = ()) -> list[str]:
@@ -44,9 +62,35 @@ def every_split(pieces: Sequence[str], length: Callable[[str], int] = len) -> li
     return [split for split in splits if known.issuperset(split)]
 
 
-def cut_specials() -> Any:
-    """A pre-tokenizer for models that look whole strings up, so that typed `<eos>` stays text."""
-    return pre_tokenizers.Split(Regex(f"<(?={SPECIAL_NAMES})"), "merged_with_previous")
+def without_special_merges(
+    merges: list[Merge], specials: Iterable[str], path: Path, prefix: str = ""
+) -> list[Merge]:
+    """Drop the merges by which typed text would become a special token.
+
+    `prefix` marks the pieces that continue a word, if the model has such a mark.
+    """
+    reserved = {*specials, *SPECIAL_TOKENS}
+    kept = [
+        (left, right)
+        for left, right in merges
+        if reserved.isdisjoint((left, right, left + right.removeprefix(prefix)))
+    ]
+    if len(kept) < len(merges):
+        warn(
+            f"{path}: dropped {len(merges) - len(kept)} merges that spell a special token. "
+            "Only text that contains one, such as '<eos>', is encoded differently."
+        )
+    return kept
+
+
+def cut_specials(*, bytes_too: bool = False, controls: Collection[str] = ()) -> Any:
+    """A pre-tokenizer for models that look whole strings up, so that typed `<eos>` stays text.
+
+    `controls` are further tokens that no text may give.
+    """
+    names = f"{SPECIAL_NAMES}|0x[0-9A-F]{{2}}>" if bytes_too else SPECIAL_NAMES
+    pattern = f"<(?={names})|(?={any_of(controls)})." if controls else f"<(?={names})"
+    return pre_tokenizers.Split(Regex(pattern), "merged_with_previous")
 
 
 def require_fit(rows: Sequence[str], pieces: Collection[str], model: Path) -> None:
@@ -57,5 +101,5 @@ def require_fit(rows: Sequence[str], pieces: Collection[str], model: Path) -> No
         raise MtvocabError(
             f"{model}: is not the model of this vocabulary: it cannot produce {len(strangers):,} "
             f"of {len(subwords):,} subwords, such as {strangers[:3]}. "
-            "Give the subword model that the EOLE config names."
+            "Give the subword model that cut the text from which the vocabulary was made."
         )

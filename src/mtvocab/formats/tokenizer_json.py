@@ -1,21 +1,18 @@
 """A `tokenizer.json` that comes without our `tokenizer_config.json`. Every token keeps its ID."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mtvocab.core.backend import Merge, describe, merges_of, standardise
+from mtvocab.core.backend import describe, merges_of, standardise
 from mtvocab.core.folder import parse_backend
 from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.errors import MtvocabError, warn
+from mtvocab.errors import MtvocabError
+from mtvocab.formats.token_lists import SPELLINGS, without_special_merges
 from mtvocab.specials import SPECIAL_TOKENS
 
-# How others spell each of the four roles, in any case.
-_SPELLINGS = (
-    ("<pad>", "[pad]", "<blank>"),
-    ("<unk>", "[unk]"),
-    ("<bos>", "[bos]", "<s>", "<sos>", "[sos]", "[cls]"),
-    ("<eos>", "[eos]", "</s>", "[sep]"),
+_USE_IMPORT = (
+    "`mtvocab import` or import_tokenizer renumbers it, and keeps its IDs as original_ids."
 )
 
 
@@ -26,14 +23,14 @@ def adopt(spec: dict[str, Any], path: Path) -> Vocabulary:
     # Models of other kinds are ours only if they were imported here and then saved alone.
     if model["type"] != "BPE" and [vocab.get(token) for token in SPECIAL_TOKENS] != [0, 1, 2, 3]:
         raise MtvocabError(
-            f"{path}: a foreign tokenizer: its model is {model['type']}, not BPE. "
-            "Load it with AutoTokenizer, or train a new one."
+            f"{path}: a foreign tokenizer: its model is {model['type']}, not BPE. {_USE_IMPORT}"
         )
     names = special_names(vocab, path)
     if sorted(vocab.values()) != list(range(len(vocab))):
-        raise MtvocabError(f"{path}: a foreign tokenizer: its IDs have gaps. Train a new one.")
+        raise MtvocabError(f"{path}: a foreign tokenizer: its IDs have gaps. {_USE_IMPORT}")
     if model["type"] == "BPE":
-        merges = without_special_merges(merges_of(backend), names, path)
+        prefix = model["continuing_subword_prefix"] or ""
+        merges = without_special_merges(merges_of(backend), names, path, prefix)
         model["vocab"] = {names.get(token, token): id_ for token, id_ in model["vocab"].items()}
         model["merges"] = merges
         model["unk_token"] = names.get(model["unk_token"], model["unk_token"])
@@ -52,22 +49,9 @@ def special_names(vocab: Mapping[str, int], path: Path) -> dict[str, str]:
     by_id = {id_: token for token, id_ in vocab.items() if id_ < len(SPECIAL_TOKENS)}
     first = [by_id.get(id_, "") for id_ in range(len(SPECIAL_TOKENS))]
     for id_, (token, ours) in enumerate(zip(first, SPECIAL_TOKENS, strict=True)):
-        if token.lower() not in _SPELLINGS[id_] or vocab.get(ours, id_) != id_:
+        if token.lower() not in SPELLINGS[id_] or vocab.get(ours, id_) != id_:
             raise MtvocabError(
                 f"{path}: a foreign tokenizer: IDs 0 to 3 are {first}, but they must be padding, "
-                f"unknown, start and end, as in {list(SPECIAL_TOKENS)}. Renumbering would break "
-                "any model trained with it: load it with AutoTokenizer, or train a new one."
+                f"unknown, start and end, as in {list(SPECIAL_TOKENS)}. {_USE_IMPORT}"
             )
     return dict(zip(first, SPECIAL_TOKENS, strict=True))
-
-
-def without_special_merges(merges: list[Merge], specials: Iterable[str], path: Path) -> list[Merge]:
-    """Drop the merges by which typed text would become a special token."""
-    reserved = {*specials, *SPECIAL_TOKENS}
-    kept = [merge for merge in merges if reserved.isdisjoint((*merge, "".join(merge)))]
-    if len(kept) < len(merges):
-        warn(
-            f"{path}: dropped {len(merges) - len(kept)} merges that spell a special token. "
-            "Only text that contains one, such as '<eos>', is encoded differently."
-        )
-    return kept

@@ -26,7 +26,7 @@ from mtvocab.specials import (
 
 
 def from_words(rows: Sequence[str]) -> Tokenizer:
-    """As in EOLE, only a space separates words: a token may hold a tab or a no-break space."""
+    """Only a space separates words: a token may hold a tab or a no-break space."""
     vocab = {token: id_ for id_, token in enumerate(numbered(rows))}
     backend = Tokenizer(models.WordLevel(vocab, UNK_TOKEN))
     backend.normalizer = normalizers.Sequence(
@@ -61,7 +61,9 @@ def from_frequencies(rows: Sequence[str], counts: Sequence[int], joiner: str | N
         backend.decoder = decoders.Sequence(
             [decoders.ByteFallback(), decoders.Metaspace(WORD_START)]
         )
-    backend.pre_tokenizer = pre_tokenizers.Sequence([*splitting, cut_specials()])
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [*splitting, cut_specials(bytes_too=byte_fallback)]
+    )
     return standardise(backend)
 
 

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from mtvocab._support.files import require_file
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
-from mtvocab.errors import MtvocabError, UsageError, quote, suggest
+from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
+from mtvocab.formats.sniffing import refuse_companion
 from mtvocab.settings import Options
 from mtvocab.toolkits import TOOLKITS
+from mtvocab.toolkits.fairseq import could_be_dictionary
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import MANIFEST, mixed_files
 
@@ -63,11 +65,14 @@ def read_tokenizer(
 
     Without `toolkit`, the content tells.
     """
-    importer = _choose(IMPORTERS, "import from", toolkit or identify(path), options or {}, place)
-    if toolkit and not importer.recognises(path) and (owner := owner_of(path)):
+    if toolkit is None:
+        toolkit = identify(path)
+    importer = _choose(IMPORTERS, "import from", toolkit, options or {}, place)
+    owner = owner_of(path)
+    if owner and owner not in importer.also_reads and not importer.recognises(path):
         raise MtvocabError(
-            f"{path}: is in a format of {TOOLKITS[owner].title}, not of {TOOLKITS[toolkit].title}. "
-            f"Import it with `mtvocab import` or import_tokenizer, and name no format."
+            f"{path}: is {IMPORTERS[owner].file_kind}, not one of {TOOLKITS[toolkit].title}'s "
+            "files. Give it to `mtvocab import` or import_tokenizer without naming a format."
         )
     if mixed := mixed_files(path):
         raise MtvocabError(
@@ -79,13 +84,28 @@ def read_tokenizer(
 
 def identify(path: Path) -> str:
     """The toolkit to read a path as. Any list of words is an EOLE vocabulary."""
-    return owner_of(path) or "eole"
+    if owner := owner_of(path):
+        return owner
+    if path.is_dir():
+        raise MtvocabError(
+            f"{path}: holds no export, no trained EOLE model and no tokenizer.json. "
+            "Name the vocabulary file or the subword model in it."
+        )
+    if could_be_dictionary(path):
+        if path.name.startswith("dict."):
+            return "fairseq"
+        warn(
+            f"{path}: is read as an EOLE vocabulary, but could be a fairseq dictionary, whose "
+            "specials have other IDs. Name the format: eole or fairseq."
+        )
+    return "eole"
 
 
 def owner_of(path: Path) -> str | None:
     """The toolkit that a path certainly belongs to."""
     if not path.is_dir():
         require_file(path)
+        refuse_companion(path)
     return next((name for name, importer in IMPORTERS.items() if importer.recognises(path)), None)
 
 

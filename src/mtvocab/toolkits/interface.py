@@ -46,6 +46,9 @@ class Exporter(_ToolkitOptions):
 
 
 class Importer(_ToolkitOptions):
+    file_kind: ClassVar[str] = "a vocabulary"  # completes "this file is ..."
+    also_reads: ClassVar[tuple[str, ...]] = ()  # other toolkits whose files this one takes
+
     @classmethod
     def recognises(cls, path: Path) -> bool:
         """Whether this file or folder is certainly the toolkit's."""

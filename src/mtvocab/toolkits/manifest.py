@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from mtvocab._support.atomic import write_files
 from mtvocab._support.files import read_bytes, read_json
+from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.errors import damaged
 
 MANIFEST = "mtvocab-export.json"
@@ -20,6 +21,13 @@ MANIFEST = "mtvocab-export.json"
 class Manifest(BaseModel, defer_build=True):
     toolkit: str
     sha256: dict[str, str]  # by file name
+
+
+def by_stem(data: TokenizerData) -> dict[str, Vocabulary]:
+    """Each vocabulary under the stem of its files: `joint`, or `src` and `tgt`."""
+    if data.separate_target:
+        return {role: data.of(role) for role in ROLES}
+    return {"joint": data.source}
 
 
 def write_export(
@@ -47,6 +55,13 @@ def read_manifest(folder: Path) -> Manifest | None:
         return Manifest.model_validate(read_json(path))
     except ValidationError:
         raise damaged(path, "it is no list of an export's files", "Export again.") from None
+
+
+def exported_files(folder: Path, toolkit: str) -> list[Path]:
+    """The files of an export to `toolkit`, the source's first; none if the folder holds none."""
+    manifest = read_manifest(folder)
+    names = manifest.sha256 if manifest and manifest.toolkit == toolkit else {}
+    return [folder / name for name in sorted(names)]
 
 
 def mixed_files(folder: Path) -> list[str]:

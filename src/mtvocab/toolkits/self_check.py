@@ -1,16 +1,14 @@
 """The SentencePiece model that an export ships, checked against our IDs before it is written."""
 
-import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sentencepiece
 
-from mtvocab.core.backend import describe, merges_of, tokens_of
-from mtvocab.core.pipeline import recognise
+from mtvocab.core.backend import describe, merges_of, tags_of, tokens_of
+from mtvocab.core.pipeline import recognise, symbols_of
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import MtvocabError, quote, warn
-from mtvocab.formats.probes import HARD_SENTENCES, words_of
+from mtvocab.formats.probes import probe_lines
 from mtvocab.formats.sentencepiece.rules import characters
 from mtvocab.formats.sentencepiece.writing import build_model, to_piece
 from mtvocab.settings import TextSettings
@@ -29,7 +27,8 @@ def subword_model(vocabulary: Vocabulary, toolkit: str, *, fillers: bool) -> Sub
 
     SentencePiece fuses a run of unknown characters into one piece. With `fillers` the model knows
     every character, so they stay apart, and a toolkit that looks pieces up in a vocabulary of its
-    own makes each one `<unk>`, as we do. Without, the model's own IDs are ours.
+    own makes each one `<unk>`, as we do. Without, the model's own IDs are ours, for text without
+    `<unk>`.
     """
     settings = _reproducible(vocabulary, toolkit)
     tokens = tokens_of(vocabulary.backend)
@@ -46,9 +45,11 @@ def subword_model(vocabulary: Vocabulary, toolkit: str, *, fillers: bool) -> Sub
 
 
 def probes(vocabulary: Vocabulary) -> list[str]:
-    """Lines on which another segmentation would show: hard sentences, and every token."""
-    words = words_of(tokens_of(vocabulary.backend))
-    return [*HARD_SENTENCES, *words, *map(" ".join, itertools.pairwise(words[:1000]))]
+    """Lines on which another segmentation would show: hard ones, and every kind of token."""
+    backend = vocabulary.backend
+    tagged = [f"{tag} a 1 {tag}" for tag in tags_of(backend).values()]
+    marked = [f"{s}a{s} {s}{s}. 1{s}1" for s in symbols_of(backend)]
+    return [*probe_lines(tokens_of(backend)), *tagged, *marked]
 
 
 def _reproducible(vocabulary: Vocabulary, toolkit: str) -> TextSettings:
@@ -82,15 +83,9 @@ def _check(vocabulary: Vocabulary, model: SubwordModel, toolkit: str, *, fillers
         theirs = processor.encode(lines)
     ours = vocabulary.backend.encode_batch_fast(lines, add_special_tokens=False)
     for line, found, encoding in zip(lines, theirs, ours, strict=True):
-        expected = encoding.ids if fillers else _fuse_unknowns(encoding.ids)
-        if found != expected:
+        if found != encoding.ids and (fillers or UNK_ID not in encoding.ids):
             raise MtvocabError(
                 f"Nothing was exported: {toolkit} would encode {quote(line)} as {found}, not as "
-                f"{expected}. SentencePiece cannot reproduce merges that were edited or "
+                f"{encoding.ids}. SentencePiece cannot reproduce merges that were edited or "
                 "reordered; export a tokenizer that mtvocab trained."
             )
-
-
-def _fuse_unknowns(ids: Sequence[int]) -> list[int]:
-    pairs = itertools.pairwise([None, *ids])
-    return [id_ for before, id_ in pairs if id_ is not None and not before == id_ == UNK_ID]

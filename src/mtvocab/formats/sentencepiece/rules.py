@@ -79,6 +79,8 @@ def _sequences() -> Iterator[str]:
             accents.update(rest)
             accented.append(char)
     yield from map("".join, itertools.product(accented, accents))
+    fullwidth = [char for char in map(chr, range(0xFF21, 0xFF5B)) if char.isalpha()]
+    yield from map("".join, itertools.product(fullwidth, accents))
 
     halfwidth_kana = map(chr, range(0xFF66, 0xFF9E))
     yield from map("".join, itertools.product(halfwidth_kana, "\uff9e\uff9f"))

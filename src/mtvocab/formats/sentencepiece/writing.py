@@ -6,11 +6,14 @@ follow words (`Hund▁`), and joining a last character to its space outranks eve
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from sentencepiece import sentencepiece_model_pb2 as proto
 
 from mtvocab.core.backend import Merge
+from mtvocab.core.record import settings_values
+from mtvocab.errors import damaged
 from mtvocab.formats.sentencepiece.rules import normalizer_spec
 from mtvocab.settings import Settings, TextSettings
 from mtvocab.specials import BYTE_TOKENS, ESCAPE, SPECIAL_TOKENS, WORD_END, WORD_START
@@ -18,6 +21,7 @@ from mtvocab.specials import BYTE_TOKENS, ESCAPE, SPECIAL_TOKENS, WORD_END, WORD
 Piece = proto.ModelProto.SentencePiece
 
 _SIGNATURE = "mtvocab 1 "  # starts the note in `trainer_spec.model_prefix`
+_NUL = ESCAPE + "␀"  # a piece cannot hold the character itself
 
 
 def to_piece(token: str, settings: TextSettings) -> str:
@@ -34,6 +38,7 @@ def to_piece(token: str, settings: TextSettings) -> str:
 
 
 def from_piece(piece: str, settings: TextSettings) -> str:
+    piece = piece.replace(_NUL, "\0")
     if piece.strip(WORD_START) in settings.language_tags:
         return piece.strip(WORD_START)
     if settings.word_marker == "prefix":
@@ -47,21 +52,26 @@ def build_model(
     merges: Sequence[Merge],
     fillers: Iterable[str] = (),
 ) -> bytes:
-    """`fillers` are characters that the model knows although the vocabulary lacks them."""
+    """A model whose IDs are those of `tokens`.
+
+    `fillers` follow them: characters that the model knows although the vocabulary lacks them.
+    """
     suffix = settings.word_marker == "suffix"
     model = proto.ModelProto()
     model.normalizer_spec.ParseFromString(normalizer_spec(settings))
     ranks = {left + right: rank for rank, (left, right) in reversed(list(enumerate(merges)))}
     kinds = dict.fromkeys(SPECIAL_TOKENS, Piece.CONTROL) | {"<unk>": Piece.UNKNOWN}
-    kinds |= dict.fromkeys(settings.language_tags, Piece.USER_DEFINED)
+    kinds |= dict.fromkeys((*settings.language_tags, *settings.symbols), Piece.USER_DEFINED)
     kinds |= dict.fromkeys(BYTE_TOKENS if settings.byte_fallback else (), Piece.BYTE)
 
     pieces = {}
     for token in tokens:
-        is_symbol = len(token.removesuffix(WORD_END) if suffix else token) == 1
-        if (token in kinds or token in ranks or is_symbol) and "\0" not in token:
-            score = -1 - ranks[token] if token in ranks else 0
-            pieces[to_piece(token, settings)] = score, kinds.get(token, Piece.NORMAL)
+        is_character = len(token.removesuffix(WORD_END) if suffix else token) == 1
+        reachable = (is_character or token in ranks) and "\0" not in token
+        # No text gives a control piece, but it keeps its place.
+        kind = kinds.get(token, Piece.NORMAL if reachable else Piece.CONTROL)
+        score = -1 - ranks[token] if token in ranks else 0
+        pieces[to_piece(token, settings).replace("\0", _NUL)] = score, kind
     for char in fillers:
         pieces.setdefault(char, (0, Piece.NORMAL))
         if suffix and char != WORD_START:
@@ -73,21 +83,26 @@ def build_model(
     spec.model_type = proto.TrainerSpec.BPE
     spec.vocab_size = len(pieces)
     spec.byte_fallback = settings.byte_fallback
+    if settings.split_digits:  # for those who read it: no piece holds a digit and more anyway
+        spec.split_digits = True
     spec.treat_whitespace_as_suffix = suffix
     spec.pad_id, spec.unk_id, spec.bos_id, spec.eos_id = range(4)
     spec.pad_piece, spec.unk_piece, spec.bos_piece, spec.eos_piece = SPECIAL_TOKENS
     # Scores do not say from which two parts a piece is made, nor rules what they implement.
-    note = {"settings": settings.model_dump(mode="json"), "merges": merges}
+    note = {"settings": settings_values(settings), "merges": merges}
     spec.model_prefix = _SIGNATURE + json.dumps(note, ensure_ascii=False, separators=(",", ":"))
     return bytes(model.SerializeToString())
 
 
-def read_note(model: Any) -> tuple[TextSettings, list[Merge]] | None:
+def read_note(model: Any, path: Path) -> tuple[TextSettings, list[Merge]] | None:
     """The settings and merges of a model that we wrote; `None` for any other."""
     text = model.trainer_spec.model_prefix
-    if not text.startswith(_SIGNATURE):
+    if not isinstance(text, str) or not text.startswith(_SIGNATURE):
         return None
-    note = json.loads(text.removeprefix(_SIGNATURE))
-    return TextSettings.part_of(Settings.parse(note["settings"])), [
-        (left, right) for left, right in note["merges"]
-    ]
+    try:
+        note = json.loads(text.removeprefix(_SIGNATURE))
+        merges = [(left, right) for left, right in note["merges"]]
+        return TextSettings.part_of(Settings.parse(note["settings"])), merges
+    except (KeyError, TypeError, ValueError) as error:
+        reason = f"its note of settings and merges cannot be read ({error})"
+        raise damaged(path, reason, "Upgrade mtvocab, or export again.") from None

@@ -1,0 +1,48 @@
+import pytest
+
+from mtvocab import MtvocabError, MtvocabWarning, import_eole, import_tokenizer
+from support import sample, succeed, write
+from toolkit_support import codes, counted_codes, cut, piece_counts, their_ids
+
+
+@pytest.mark.parametrize("content", [codes, counted_codes])
+def test_codes_alone_cut_as_their_owner_does(tmp_path, content):
+    with pytest.warns(MtvocabWarning, match="Codes number nothing"):
+        tok = import_tokenizer(write(tmp_path / "c", content()))
+    assert tok.original_ids is None
+    letters = set(codes().partition("\n")[2])
+    lines = [word for word in " ".join(sample("de", "val")).split() if letters.issuperset(word)]
+    expected = [[p[:-2] if p.endswith("@@") else p + "</w>" for p in row] for row in cut(lines)]
+    assert len(lines) > 100
+    assert [tok.tokenize(line) for line in lines] == expected
+
+
+def test_fastbpe_codes_as_the_model_of_a_vocabulary(tmp_path):
+    rows = [token for token, _ in piece_counts()]
+    tok = import_eole(
+        write(tmp_path / "v", "\n".join(rows)), write(tmp_path / "c", counted_codes())
+    )
+    expected = [[rows.index(piece) + 4 for piece in row] for row in cut(sample("de")[:50])]
+    assert their_ids(tok, sample("de")[:50]) == expected
+
+
+def test_the_command_says_whether_it_could_measure(tmp_path):
+    done = succeed("import", write(tmp_path / "a", codes()), "--out", tmp_path / "x")
+    assert "gives the IDs of subword-nmt on all" in done.out
+    assert "original_ids" not in done.out
+    done = succeed("import", write(tmp_path / "b", "d o 9\ndo g</w> 7\n"), "--out", tmp_path / "y")
+    assert "not measured against fastBPE, which is not installed" in done.out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("d o\ng </w>\n", "Older codes end words differently"),
+        ("#version: 0.2\nd o\ndo\n", ":3: 'do' is not two symbols"),
+        ("d o 9\ndo g\ndo t 3\n", ":2: 'do g' is not two symbols and a count"),
+        ("#version: 0.2\nĠ t\nĠ a\nh e\n", "byte-level BPE"),
+    ],
+)
+def test_bad_codes(tmp_path, content, message):
+    with pytest.raises(MtvocabError, match=message):
+        import_tokenizer(write(tmp_path / "c", content))

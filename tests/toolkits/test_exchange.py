@@ -1,0 +1,106 @@
+"""What all toolkits share: their options, telling their files apart, and whole exports."""
+
+import shutil
+
+import pytest
+
+from mtvocab import (
+    JointBPETokenizer,
+    MtvocabError,
+    export_tokenizer,
+    import_eole,
+    import_tokenizer,
+)
+from mtvocab.toolkits.exchange import identify
+from support import cli, files_in, on_sample, separate, succeed, write
+from toolkit_support import sentencepiece_model
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+FOREIGN = [
+    ("</s>: 0\n<unk>: 1\nthe: 2\n", "marian", "a Marian vocabulary"),
+    ('["<unk>", "the"]', "json", "a JSON vocabulary"),
+    ('{\n  "<unk>": 0,\n  "model": 1\n}', "json", "a JSON vocabulary"),
+    ('{"version": "1.0", "added_tokens": [], "model": {}}', "huggingface", "a tokenizer.json"),
+    ("#version: 0.2\nd o\n", "subword-nmt", "a codes file of subword-nmt"),
+    ("d o 9\ndo g</w> 7\n", "fastbpe", "a codes file of fastBPE"),
+    ("<s> 0 #fairseq:overwrite\nthe 9\n", "fairseq", "a fairseq dictionary"),
+    ("the 9\nmadeupword0000 0\n", "fairseq", "a fairseq dictionary"),
+    (sentencepiece_model(), "sentencepiece", "a SentencePiece model"),
+]
+
+
+@pytest.mark.parametrize(("content", "toolkit", "kind"), FOREIGN, ids=[row[1] for row in FOREIGN])
+def test_a_file_is_named_for_what_it_is(tmp_path, content, toolkit, kind):
+    path = write(tmp_path / "file", content)
+    assert identify(path) == toolkit
+    with pytest.raises(MtvocabError, match=f"is {kind}, not one of EOLE's"):
+        import_eole(path)
+    checked = cli("check", path, "--fix", "--out", tmp_path / "fixed")
+    assert (checked.status, f"is {kind}, not an EOLE vocabulary" in checked.err) == (1, True)
+    assert not (tmp_path / "fixed").exists()
+    if toolkit != "huggingface":
+        with pytest.raises(MtvocabError, match="`mtvocab import`"):
+            JointBPETokenizer.load(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["[\t9\n{\t3\n", '{"\t9\n":\t3\n', "\na\t2\n", "note:\t7\nthe\t3\n", "New York\nthe\n"],
+)
+def test_odd_words_are_still_words(tmp_path, content):
+    assert identify(write(tmp_path / "v", content)) == "eole"
+
+
+@pytest.mark.parametrize("command", [["check"], ["check", "--fix", "--out"], ["import", "--out"]])
+def test_a_list_of_scores(tmp_path, command):
+    path = write(tmp_path / "m.vocab", "<unk>\t0\n<s>\t0\n▁the\t-1.5\n")
+    done = cli(command[0], path, *command[1:], *([tmp_path / "out"] if command[1:] else []))
+    assert (done.status, done.out) == (1, "")
+    assert "is SentencePiece's .vocab" in done.err
+
+
+def test_check_sums_up_repeated_problems(tmp_path):
+    path = write(tmp_path / "v", "a\t1\n" + "".join(f"w{n}\tx\n" for n in range(1000)) + "a\t2\n")
+    out = succeed("check", path, "--fix", "--out", tmp_path / "fixed").out
+    assert "and 995 more unreadable counts, the last on line 1001" in out
+    assert ":1002: warning: 'a' is a duplicate" in out
+    assert len(out.splitlines()) < 25
+
+
+def test_an_option_of_another_toolkit_is_refused(tmp_path):
+    tok = on_sample()
+    done = cli("export", tmp_path, "--to", "marian", "--no-counts", "--out", tmp_path / "out")
+    assert done.status == 2
+    assert "--counts is not an option of the export to marian. It is for eole." in done.err
+    done = cli("import", write(tmp_path / "v", '["a"]'), "--vocab-size", 9, "--out", tmp_path / "o")
+    assert (done.status, "--vocab-size is not an option" in done.err) == (2, True)
+    with pytest.raises(MtvocabError, match="Did you mean 'counts'"):
+        export_tokenizer(tok, tmp_path, to="eole", count=False)
+    with pytest.raises(MtvocabError, match="Did you mean 'marian'"):
+        export_tokenizer(tok, tmp_path, to="Marian")
+    with pytest.raises(MtvocabError, match="holds the vocabulary alone"):
+        export_tokenizer(tok, tmp_path, to="fairseq", model=tmp_path)
+
+
+def test_a_folder_of_no_toolkit(tmp_path):
+    with pytest.raises(MtvocabError, match="Name the vocabulary file"):
+        import_tokenizer(tmp_path)
+
+
+def test_every_point_at_which_an_export_can_be_killed_is_noticed(tmp_path):
+    old = export_tokenizer(on_sample("bytes-tags"), tmp_path / "old", to="fairseq")
+    new = files_in(export_tokenizer(on_sample("suffix"), tmp_path / "new", to="fairseq"))
+    for name, content in new.items():
+        mixed = shutil.copytree(old, tmp_path / name)
+        write(mixed / name, content)
+        with pytest.raises(MtvocabError, match="an export was interrupted"):
+            import_tokenizer(mixed)
+
+
+def test_exporting_again_removes_only_its_own_leftovers(tmp_path):
+    export_tokenizer(separate(), tmp_path, to="marian")
+    write(tmp_path / "tgt.spm", "changed")
+    write(tmp_path / "notes.txt", "mine")
+    export_tokenizer(on_sample(), tmp_path, to="marian")
+    assert set(files_in(tmp_path)) == {"joint.spm", "tgt.spm", "notes.txt", "mtvocab-export.json"}

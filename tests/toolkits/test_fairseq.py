@@ -1,0 +1,75 @@
+"""What can be checked without fairseq; `tests/external` has the rest."""
+
+import pytest
+
+from mtvocab import MtvocabError, MtvocabWarning, export_tokenizer, import_tokenizer
+from support import bare, on_sample, separate, succeed, trained, write
+from toolkit_support import LINES, codes, cut, piece_counts, their_ids
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+
+def test_the_export_names_the_order_of_the_specials_and_comes_back(tmp_path):
+    tok = on_sample("bytes-tags")
+    with pytest.warns(MtvocabWarning, match="<s> 0, <pad> 1, </s> 2 and <unk> 3"):
+        export_tokenizer(tok, tmp_path, to="fairseq")
+    rows = (tmp_path / "dict.txt").read_text().splitlines()
+    assert (len(rows), rows[0]) == (len(tok) - 4, "▁<2de> 0")
+    back = import_tokenizer(tmp_path)
+    assert bare(back, LINES) == bare(tok, LINES)
+    assert back.original_ids == [1, 3, 0, 2, *range(4, len(tok))]
+
+
+def test_separate_vocabularies_through_the_command_line(tmp_path):
+    pair, out = separate(), tmp_path / "fs"
+    pair.save(tmp_path / "tok")
+    done = succeed("export", tmp_path / "tok", "--to", "fairseq", "--out", out)
+    assert f"--srcdict {out}/dict.src.txt --tgtdict {out}/dict.tgt.txt" in done.out
+    back = import_tokenizer(out)
+    assert (back.source.vocab, back.target.vocab) == (pair.source.vocab, pair.target.vocab)
+
+
+def test_tokens_that_fairseq_would_take_for_something_else(tmp_path):
+    tok = trained(["a<s> b<s> c<s> d\x1ce"] * 2, split_punctuation=False, byte_fallback=True)
+    with pytest.warns(MtvocabWarning, match=r"splits text at \['\\x1c'\]"):
+        export_tokenizer(tok, tmp_path, to="fairseq")
+    assert "\n<s> 0 #fairseq:overwrite\n" in (tmp_path / "dict.txt").read_text()
+    assert import_tokenizer(tmp_path).vocab == tok.vocab
+
+
+def test_a_padded_dictionary_with_its_codes(tmp_path):
+    rows = [*piece_counts(), *((f"madeupword{n:04}", 0) for n in range(7))]
+    path = write(tmp_path / "v", "".join(f"{token} {count}\n" for token, count in rows))
+    tok = import_tokenizer(path, write(tmp_path / "codes", codes()))
+    ids = {token: id_ for id_, (token, _) in enumerate(rows, 4)}
+    assert their_ids(tok, LINES) == [[ids.get(piece, 3) for piece in row] for row in cut(LINES)]
+    assert tok.original_ids[: len(rows) + 4] == [1, 3, 0, 2, *ids.values()]
+    assert tok._data().source.token_counts["text"][4] == rows[0][1]
+
+
+def test_overwritten_rows_keep_their_places(tmp_path):
+    rows = "<s> 0 #fairseq:overwrite\na 5\nb 4\na 3 #fairseq:overwrite\n"
+    tok = import_tokenizer(write(tmp_path / "v", rows))
+    assert tok.original_ids == [1, 3, 0, 2, 4, 5, 6, 7]
+    assert their_ids(tok, ["a\tb\xa0c"]) == [[7, 6, 3]]
+
+
+def test_rows_that_eole_reads_too(tmp_path):
+    rows = "the 9\ndog 4\n"
+    assert import_tokenizer(write(tmp_path / "dict.en.txt", rows)).original_ids[:4] == [1, 3, 0, 2]
+    with pytest.warns(MtvocabWarning, match="could be a fairseq dictionary"):
+        assert import_tokenizer(write(tmp_path / "v", rows)).original_ids[:4] == [1, 0, 2, 3]
+    assert import_tokenizer(tmp_path / "v", format="fairseq").original_ids[:4] == [1, 3, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a 2\nb\t1\n", r":2: 'b\\t1' is not a token, a space and a count"),
+        ("a 2\n</s> 1\n", ":2: fairseq already has '</s>'"),
+        ("", "has only special tokens"),
+    ],
+)
+def test_bad_dictionaries(tmp_path, content, message):
+    with pytest.raises(MtvocabError, match=message):
+        import_tokenizer(write(tmp_path / "v", content), format="fairseq")

@@ -1,0 +1,102 @@
+"""What can be checked without Marian; `tests/external` has the rest."""
+
+import json
+
+import pytest
+import yaml
+
+from mtvocab import (
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    export_tokenizer,
+    import_tokenizer,
+)
+from support import on_sample, sample, separate, succeed, write
+from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+WORDS = ["</s>", "<unk>", "the", "no", "1", "0x1F", "~", "a:", '"', "'s", "#", "\\", "a\x85b", "<<"]
+IDS = {word: id_ for id_, word in enumerate(WORDS)}
+
+
+def test_the_source_eos_is_pointed_out(tmp_path):
+    tok = on_sample("bytes-tags")
+    with pytest.warns(MtvocabWarning, match="ends every source with <eos>"):
+        export_tokenizer(tok, tmp_path, to="marian")
+    with caveats() as messages:
+        export_tokenizer(TranslationTokenizer(tok, source_eos=True), tmp_path, to="marian")
+    assert messages == []
+    assert import_tokenizer(tmp_path / "joint.spm", format="marian").vocab == tok.vocab
+
+
+def test_separate_vocabularies_come_back(tmp_path):
+    pair, out = separate(), tmp_path / "a b"
+    pair.save(tmp_path / "tok")
+    done = succeed("export", tmp_path / "tok", "--to", "marian", "--out", out)
+    assert f"--vocabs '{out}/src.spm' '{out}/tgt.spm'" in done.out
+    back = import_tokenizer(out)
+    assert (back.source.vocab, back.target.vocab) == (pair.source.vocab, pair.target.vocab)
+    assert back.source_eos
+
+
+@pytest.mark.parametrize(
+    ("content", "format_"),
+    [
+        (yaml.safe_dump(IDS), None),
+        (yaml.safe_dump(IDS, allow_unicode=False, explicit_start=True).replace("\n", "\r\n"), None),
+        ("".join(f"{json.dumps(w, ensure_ascii=False)}: {n}\n" for w, n in IDS.items()), None),
+        (json.dumps(IDS), "marian"),
+        ("\n".join(WORDS), "marian"),
+    ],
+)
+def test_each_form_of_vocabulary(tmp_path, content, format_):
+    tok = import_tokenizer(write(tmp_path / "v", content), format=format_)
+    assert tok.original_ids == [1, 1, 1, 0, *range(2, len(WORDS))]
+    assert their_ids(tok, [" ".join([*WORDS[2:], "other"])]) == [[*range(2, len(WORDS)), 1]]
+
+
+def test_bare_keys_are_strings(tmp_path):
+    content = "\ufeff</s>: 0\n<unk>: 1\nyes: 2\n0x1F: 3\n1: 4\nnull: 5\n\n"
+    tok = import_tokenizer(write(tmp_path / "v", content))
+    assert their_ids(tok, ["yes 0x1F 1 null True 31"]) == [[2, 3, 4, 5, 1, 1]]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("vocab.json", "unigram"), ("opus.vocab.yml", "bpe")])
+def test_one_vocabulary_for_two_models(tmp_path, name, kind):
+    models = {
+        "source": sentencepiece_model(("de",), model_type=kind),
+        "target": sentencepiece_model(("en",), model_type=kind),
+    }
+    pieces = {}
+    for side, model in models.items():
+        write(tmp_path / f"{side}.spm", model)
+        theirs = processor(model)
+        pieces |= dict.fromkeys(map(theirs.id_to_piece, range(3, len(theirs))))
+    ids = {piece: id_ for id_, piece in enumerate(["</s>", "<unk>", ">>fr<<", *pieces, "<pad>"])}
+    write(tmp_path / name, (json.dumps if name == "vocab.json" else yaml.safe_dump)(ids))
+    pair = import_tokenizer(tmp_path)
+    for side, model in models.items():
+        rows = processor(model).encode(LINES, out_type=str)
+        expected = [[ids.get(piece, 1) for piece in row] for row in rows]
+        assert their_ids(getattr(pair, side), LINES) == expected
+    assert pair.target.original_ids[:4] == [len(ids) - 1, 1, 1, 0]
+    assert pair.source.original_ids[pair("Hund", tgt_lang="fr")["input_ids"][0]] == ids[">>fr<<"]
+    assert pair.decode(pair(text_target=sample("en")[0])["input_ids"]) == sample("en")[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("the: 2\n", "is a Marian vocabulary, but has no token for unknown"),
+        ("</s>: 0\n<unk>: 1\nthe\na: 3\n", r"v:3: 'the' is not a token and its ID"),
+        ('</s>: 0\n<unk>: 1\n"\\q": 2\n', "v:3: .* is not a token and its ID"),
+        ('</s>: 0\n<unk>: 1\n"\\ud83d": 2\n', "v:3: .* is not a token and its ID"),
+        ("</s>: 0\n<unk>: 1\na: 2\na: 3\n", "v:4: 'a' already has the ID 2"),
+        ("</s>: 0\n<unk>: 1\na: 2\nb: 2\n", r"the ID 2 of \['a', 'b'\] is repeated"),
+    ],
+)
+def test_bad_vocabularies(tmp_path, content, message):
+    with pytest.raises(MtvocabError, match=message):
+        import_tokenizer(write(tmp_path / "v", content))

@@ -1,0 +1,220 @@
+"""To and from SentencePiece, which is always installed."""
+
+import copy
+import json
+import unicodedata
+
+import pytest
+from sentencepiece import sentencepiece_model_pb2 as proto
+
+from mtvocab import (
+    JointBPETokenizer,
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    export_tokenizer,
+    import_eole,
+    import_tokenizer,
+)
+from mtvocab.core.pipeline import bpe_model
+from support import PIPELINES, bare, on_sample, sample, separate, succeed, trained, write
+from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+MARKS = ["ｕ\u0308ber", unicodedata.normalize("NFD", "한국어 Việt"), "ﾊﾟﾝ", "क्\u093c مُدَرِّس"]
+
+
+def exported(tok, folder):
+    return processor(
+        (export_tokenizer(tok, folder, to="sentencepiece") / "joint.model").read_bytes()
+    )
+
+
+def assert_same_ids(tok, theirs, lines):
+    known = [(line, ids) for line, ids in zip(lines, bare(tok, lines), strict=True) if 1 not in ids]
+    assert len(known) > len(lines) / 2
+    assert [(line, theirs.encode(line)) for line, _ in known] == known
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_the_model_has_exactly_our_tokens_and_comes_back(tmp_path, pipeline):
+    tok = on_sample(pipeline)
+    theirs = exported(tok, tmp_path)
+    assert len(theirs) == len(tok)
+    assert [theirs.pad_id(), theirs.unk_id(), theirs.bos_id(), theirs.eos_id()] == [0, 1, 2, 3]
+    assert_same_ids(tok, theirs, [*LINES, "<2de> eng_Latn ÜBER  die"])
+    back = import_tokenizer(tmp_path / "joint.model")
+    assert back.backend_tokenizer.to_str() == tok._data().source.backend.to_str()
+    assert back.original_ids == list(range(len(tok)))
+
+
+@pytest.mark.parametrize("split_punctuation", [True, False])
+def test_symbols_digits_and_edits(tmp_path, split_punctuation):
+    settings = {"symbols": ["<b>", "{0}"], "split_digits": True, "language_tags": ["<2de>"]}
+    tok = trained(
+        sample("de"), 700, byte_fallback=True, split_punctuation=split_punctuation, **settings
+    )
+    bigger = tok.extend(sample("en"), add=100, language_tags=["<2en>"], symbols=["</b>", "en"])
+    lines = [*LINES, "<2en> Ein <b>Hund</b>{0}, 1990 a7 <b><b> <2de>", "Enten <eos> 好"]
+    for edited in (tok, bigger, bigger.shrink(sample("en"), vocab_size=550)):
+        theirs = exported(edited, tmp_path)
+        assert (len(theirs), theirs.encode(lines)) == (len(edited), bare(edited, lines))
+        back = import_tokenizer(tmp_path)
+        assert (back.vocab, bare(back, lines)) == (edited.vocab, bare(edited, lines))
+
+
+@pytest.mark.parametrize("pipeline", ["default", "suffix-tags"])
+def test_a_vocabulary_shrunk_to_other_text(tmp_path, pipeline):
+    tok = on_sample(pipeline).shrink(sample("en"), vocab_size=300).extend(sample("de"), add=50)
+    assert_same_ids(tok, exported(tok, tmp_path), [*LINES, *sample("de")])
+    export_tokenizer(tok, tmp_path, to="fairseq")
+    assert bare(import_tokenizer(tmp_path), LINES) == bare(tok, LINES)
+
+
+def test_an_imported_bpe_model_can_be_edited(tmp_path):
+    model = sentencepiece_model(user_defined_symbols="<b>")
+    tok = import_tokenizer(write(tmp_path / "m", model))
+    edited = tok.extend(["ещё ещё"] * 3, add=6).shrink([*sample("en"), "ещё"])
+    assert edited.tokenize("ещё<b>") == ["▁ещё", "<b>"]
+
+
+def test_runs_of_unknown_characters_are_named_unless_bytes_spell_them(tmp_path):
+    with pytest.warns(MtvocabWarning, match="one <unk> for a run"):
+        assert exported(on_sample(), tmp_path / "a").encode("好的")[1:] == [1]
+    tok = on_sample("bytes-tags")
+    with caveats() as messages:
+        assert exported(tok, tmp_path / "b").encode("好的 🦊") == bare(tok, "好的 🦊")
+    assert messages == []
+
+
+def test_a_nul_shifts_no_id(tmp_path):
+    tok = trained(["a\0b the dog"] * 2)
+    with pytest.warns(MtvocabWarning, match="NUL"):
+        theirs = exported(tok, tmp_path)
+    assert (len(theirs), theirs.encode("the dog")) == (len(tok), bare(tok, "the dog"))
+    assert import_tokenizer(tmp_path).vocab == tok.vocab
+
+
+def test_separate_vocabularies_through_the_command_line(tmp_path):
+    pair = separate()
+    pair.save(tmp_path / "tok")
+    done = succeed("export", tmp_path / "tok", "--to", "sentencepiece", "--out", tmp_path / "sp")
+    assert "src.model and " in done.out
+    target = processor((tmp_path / "sp" / "tgt.model").read_bytes())
+    assert_same_ids(pair.target, target, sample("en", "val"))
+    succeed("import", tmp_path / "sp", "--out", tmp_path / "back")
+    back = TranslationTokenizer.load(tmp_path / "back")
+    assert back(LINES, text_target=LINES) == pair(LINES, text_target=LINES)
+
+
+@pytest.mark.parametrize("to", ["sentencepiece", "marian", "fairseq"])
+def test_an_export_that_would_shift_ids_writes_nothing(tmp_path, to):
+    tok = copy.deepcopy(on_sample("bytes-tags"))
+    tok.backend_tokenizer.model = bpe_model(
+        list(tok.token_to_id), tok.merges[::-1], byte_fallback=True
+    )
+    with pytest.raises(MtvocabError, match=f"(?i)Nothing was exported: {to} would encode"):
+        export_tokenizer(tok, tmp_path / "out", to=to)
+    assert not (tmp_path / "out").exists()
+
+
+def note_of(path):
+    text = proto.ModelProto.FromString(path.read_bytes()).trainer_spec.model_prefix
+    return json.loads(text.removeprefix("mtvocab 1 "))
+
+
+def test_a_model_that_uses_nothing_new_has_the_first_note(tmp_path):
+    exported(on_sample(), tmp_path)
+    assert note_of(tmp_path / "joint.model")["settings"] == {
+        "lowercase": False,
+        "unicode_form": "nfc",
+        "word_marker": "prefix",
+        "split_punctuation": True,
+        "byte_fallback": False,
+        "language_tags": [],
+    }
+
+
+def test_a_note_from_a_newer_version(tmp_path):
+    model = proto.ModelProto.FromString(exported(on_sample(), tmp_path).serialized_model_proto())
+    spec = model.trainer_spec
+    spec.model_prefix = spec.model_prefix.replace("lowercase", "titlecase")
+    with pytest.raises(MtvocabError, match=r"titlecase.*Upgrade mtvocab"):
+        import_tokenizer(write(tmp_path / "new.model", model.SerializeToString()))
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+@pytest.mark.parametrize(
+    ("options", "special_ids"),
+    [
+        ({}, [0, 0, 1, 2]),
+        ({"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}, [0, 2, 2, 1]),
+        ({"byte_fallback": True, "vocab_size": 700, "control_symbols": "<mask>"}, [0, 0, 1, 2]),
+    ],
+)
+def test_a_model_alone(tmp_path, kind, options, special_ids):
+    model = sentencepiece_model(model_type=kind, **options)
+    import_tokenizer(write(tmp_path / "anything", model)).save(tmp_path / "tok")
+    tok = JointBPETokenizer.load(tmp_path / "tok")
+    lines = [*LINES, "好的 a好的b 🦊", "type <eos> <s> <mask> <0x41> <unk>", ""]
+    assert their_ids(tok, lines) == processor(model).encode(lines)
+    assert tok.original_ids[:4] == special_ids
+    assert tok.decode(tok.encode(LINES[0])) == LINES[0]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_marks_are_composed_as_sentencepiece_does_it(tmp_path, kind):
+    model = sentencepiece_model(extra=tuple(MARKS) * 3, model_type=kind)
+    expected = processor(model).encode(MARKS)
+    assert not any(0 in row for row in expected)
+    assert their_ids(import_tokenizer(write(tmp_path / "m", model)), MARKS) == expected
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+@pytest.mark.parametrize("runs", [[], ["山", "川川", "山<川"]])
+def test_user_symbols(tmp_path, kind, runs):
+    model = sentencepiece_model(model_type=kind, user_defined_symbols="｟ph｠,<2de>")
+    theirs = processor(model)
+    rows = [*map(theirs.id_to_piece, range(3, len(theirs))), *runs]
+    ids = {row: id_ for id_, row in enumerate(rows, 4)}
+    tok = import_eole(write(tmp_path / "v", "\n".join(rows)), write(tmp_path / "m", model))
+    lines = ["ein ｟ph｠ x｟ph｠y ｟", "a山<川 a山‹川 a川<山", "山<2de>川川 <2de>山山 <2de> >"]
+    expected = [[ids.get(p, 0) for p in row] for row in theirs.encode(lines, out_type=str)]
+    assert their_ids(tok, lines) == expected
+
+
+def test_a_model_with_more_characters_than_a_pattern_can_list(tmp_path):
+    model = proto.ModelProto.FromString(sentencepiece_model(model_type="unigram"))
+    for point in [*range(0x4E00, 0x9F00, 2), *range(0x20000, 0x21000, 2)]:
+        model.pieces.add(piece=chr(point), score=-20)
+    data = model.SerializeToString()
+    lines = ["一丁丁丂 ѣѣ丁"]
+    assert their_ids(import_tokenizer(write(tmp_path / "m", data)), lines) == processor(
+        data
+    ).encode(lines)
+    rows = ["▁", "一", "丁丁"]
+    tok = import_eole(write(tmp_path / "v", "\n".join(rows)), tmp_path / "m")
+    assert their_ids(tok, ["一丁丁一丁"]) == [[4, 5, 6, 5, 0]]
+
+
+def test_a_difference_is_measured_and_kept(tmp_path):
+    rules = write(tmp_path / "rules.tsv", "61 65\tE4\n")  # `ae` to `ä`: two graphemes
+    model = sentencepiece_model(extra=("aero",), normalization_rule_tsv=str(rules))
+    data = proto.ModelProto.FromString(model)
+    data.pieces.add(piece="▁ae", score=-1000)
+    with pytest.warns(MtvocabWarning, match=r"other IDs than SentencePiece on \d+ of .*'ae'"):
+        import_tokenizer(write(tmp_path / "m", data.SerializeToString())).save(tmp_path / "tok")
+    assert "other IDs than SentencePiece" in JointBPETokenizer.load(tmp_path / "tok")._repr_html_()
+
+
+def test_the_command_reports_its_measurement(tmp_path):
+    done = succeed("import", write(tmp_path / "m", sentencepiece_model()), "--out", tmp_path / "t")
+    assert "gives the IDs of SentencePiece on all" in done.out
+    assert "401 tokens, of which 1 had no ID there" in done.out
+
+
+@pytest.mark.parametrize("end", [40, 3000, -100])
+def test_a_cut_off_model(tmp_path, end):
+    with pytest.raises(MtvocabError, match="damaged: it is not a whole SentencePiece model"):
+        import_tokenizer(write(tmp_path / "m", sentencepiece_model()[:end]))

@@ -40,9 +40,7 @@ def test_a_sentencepiece_model_matches_as_the_manual_says(repository, name, spec
     assert tok.original_ids[:4] == special_ids
 
 
-@pytest.mark.parametrize(
-    ("repository", "special_ids"), [(T5, [0, 2, 2, 1]), (XLM_R, [1, 3, 0, 2])]
-)
+@pytest.mark.parametrize(("repository", "special_ids"), [(T5, [0, 2, 2, 1]), (XLM_R, [1, 3, 0, 2])])
 def test_a_tokenizer_json_keeps_its_own_numbering(repository, special_ids):
     path, lines = download(repository, "tokenizer.json"), news()[::10]
     theirs = Tokenizer.from_file(str(path)).encode_batch(lines, add_special_tokens=False)

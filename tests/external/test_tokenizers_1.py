@@ -3,9 +3,23 @@
 import json
 
 import pytest
+from hypothesis import given, settings
 
 from mtvocab import JointBPETokenizer, import_eole
-from support import PIPELINES, environment, held_out, on_multi30k, run, shared, write
+from support import (
+    PIPELINES,
+    SYMBOLS,
+    environment,
+    held_out,
+    multi30k,
+    on_multi30k,
+    on_sample,
+    run,
+    shared,
+    symbol_text,
+    trained,
+    write,
+)
 
 pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")]
 
@@ -18,8 +32,8 @@ print(json.dumps([list(compiled.encode(text, encode_special_tokens=True).ids) fo
 """
 
 
-def assert_same_ids(tok, folder):
-    texts = [*held_out(), "", "type <eos> here", "<2de> x<2de> eng_Latn  Ü e\u0301 ▁a 🦊"]
+def assert_same_ids(tok, folder, more=()):
+    texts = [*held_out(), "", "type <eos> here", "<2de> x<2de> eng_Latn  Ü e\u0301 ▁a 🦊", *more]
     tok.save(folder)
     python = environment("tokenizers1") / "python"
     theirs = json.loads(run(python, "-c", CODE, folder / "tokenizer.json", input=json.dumps(texts)))
@@ -30,6 +44,36 @@ def assert_same_ids(tok, folder):
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_trained(tmp_path, pipeline):
     assert_same_ids(on_multi30k(pipeline), tmp_path)
+
+
+@pytest.fixture(scope="module")
+def lines_with_symbols():
+    """Drawn ahead, since each comparison starts a process."""
+    lines = []
+    settings(max_examples=1000)(given(symbol_text)(lambda line: lines.append(line)))()
+    return lines
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"symbols": SYMBOLS},
+        {"symbols": SYMBOLS, "split_punctuation": False, "byte_fallback": True},
+        {"split_digits": True, "max_token_length": 4, "required_characters": "€+"},
+    ],
+)
+def test_symbols_and_piece_settings(tmp_path, lines_with_symbols, options):
+    tok = trained(multi30k("de", "val"), 1500, **options)
+    assert_same_ids(tok, tmp_path, [*lines_with_symbols, "5 € + 3 = 2024"])
+
+
+def test_edited(tmp_path, lines_with_symbols):
+    french = multi30k("fr", "val")
+    bigger = on_sample("bytes-tags").extend(
+        french, add=500, language_tags=["<2fr>"], symbols=SYMBOLS
+    )
+    for tok in (bigger, bigger.shrink(french, vocab_size=700)):
+        assert_same_ids(tok, tmp_path, [*lines_with_symbols, "<2fr> Un chien. <2fr>"])
 
 
 @pytest.mark.parametrize(

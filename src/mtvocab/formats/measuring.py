@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from mtvocab.core.backend import tokens_of
+from mtvocab.core.backend import tags_of, tokens_of
 from mtvocab.errors import quote, warn
 from mtvocab.formats.probes import probe_lines
 
@@ -26,7 +26,9 @@ def measure(
     Whitespace is normalised first, and lines that hold any of `avoid` are left out.
     """
     tokens = tokens_of(backend)
-    probes = probe_lines(tokens[:: math.ceil(len(tokens) / _MOST_TOKENS)])
+    probes = probe_lines(
+        tokens[:: math.ceil(len(tokens) / _MOST_TOKENS)], tags_of(backend).values()
+    )
     lines = [" ".join(line.split()) for line in probes if not any(text in line for text in avoid)]
     ours = backend.encode_batch_fast(lines, add_special_tokens=False)
     rows = zip(lines, ours, theirs(lines), strict=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from mtvocab.specials import ESCAPE, WORD_END, WORD_START
 
@@ -16,14 +16,15 @@ HARD_SENTENCES = (
 )
 
 
-def probe_lines(tokens: Iterable[str]) -> list[str]:
+def probe_lines(tokens: Iterable[str], tags: Collection[str]) -> list[str]:
     """The hard sentences, whole and word by word, each token alone, some in pairs, and ties."""
     hard_words = [word for sentence in HARD_SENTENCES for word in sentence.split()]
     words = words_of(tokens)
     pairs = map(" ".join, itertools.pairwise(words[:1000]))
     # `000` is `00 0` or `0 00`, and in a unigram model the rounding of what precedes it decides.
     doubles = [word for word in words if len(word) == 2 and word[0] == word[1]]
-    ties = [" ".join(f"{word}{double}{double[0]}" for word in words[-8:]) for double in doubles]
+    before = [word for word in words if word not in tags][-8:]  # a tag is a word of its own
+    ties = [" ".join(f"{word}{double}{double[0]}" for word in before) for double in doubles]
     return list(dict.fromkeys([*HARD_SENTENCES, *hard_words, *words, *pairs, *ties]))
 
 

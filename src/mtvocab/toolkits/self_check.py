@@ -47,9 +47,10 @@ def subword_model(vocabulary: Vocabulary, toolkit: str, *, fillers: bool) -> Sub
 def probes(vocabulary: Vocabulary) -> list[str]:
     """Lines on which another segmentation would show: hard ones, and every kind of token."""
     backend = vocabulary.backend
-    tagged = [f"{tag} a 1 {tag}" for tag in tags_of(backend).values()]
+    tags = tags_of(backend).values()
+    tagged = [f"{tag} a 1 {tag}" for tag in tags]
     marked = [f"{s}a{s} {s}{s}. 1{s}1" for s in symbols_of(backend)]
-    return [*probe_lines(tokens_of(backend)), *tagged, *marked]
+    return [*probe_lines(tokens_of(backend), tags), *tagged, *marked]
 
 
 def _reproducible(vocabulary: Vocabulary, toolkit: str) -> TextSettings:

@@ -138,10 +138,6 @@ class SentencePieceModel:
             )
 
 
-def from_sentencepiece(data: bytes, path: Path, rows: Sequence[str] = ()) -> Tokenizer:
-    return SentencePieceModel(data, path).backend(rows)
-
-
 def _whole_pieces(symbols: Sequence[str], known: Collection[str], runs: Sequence[str]) -> str:
     """A pattern for what must become a single token; empty if nothing must."""
     patterns = [any_of(symbols)] if symbols else []

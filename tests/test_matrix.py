@@ -1,0 +1,180 @@
+"""Every kind of tokenizer, in every use: it gives the IDs of the plain call, or is refused."""
+
+import functools
+import pickle
+import tempfile
+from pathlib import Path
+
+import pytest
+from datasets import Dataset
+from transformers import AutoTokenizer, MarianConfig
+
+from mtvocab import (
+    MtvocabError,
+    TranslationTokenizer,
+    encode_dataset,
+    export_tokenizer,
+    import_tokenizer,
+    verify,
+)
+from support import PIPELINES, SYMBOLS, bare, on_sample, sample, succeed, tiny_model, trained, write
+from toolkit_support import codes, sentencepiece_model, their_ids
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+PLAIN = [*sample("de")[:20], *sample("en")[:20]]
+LINES = [*PLAIN, "<2de> Ein <b>Hund</b> {0}qq läuft 2024 zu ｟ph1｠.", "<eos> ﬁ e\u0301  山 🦊"]
+NEW_TEXT = ["Un garçon à côté d'une fenêtre fermée."] * 3
+EVERYTHING = {
+    "symbols": SYMBOLS,
+    "language_tags": ["<2de>"],
+    "byte_fallback": True,
+    "split_punctuation": False,
+    "split_digits": True,
+    "required_characters": "€",
+}
+
+
+def imported(content):
+    with tempfile.TemporaryDirectory() as folder:
+        return import_tokenizer(write(Path(folder) / "file", content))
+
+
+def extended(tok, **options):
+    return tok.extend(NEW_TEXT, add=12, language_tags=["<2fr>"], **options)
+
+
+def with_added_token():
+    tok = trained(sample("de") + sample("en"))
+    tok.add_tokens(["Hund"])
+    return tok
+
+
+KINDS = {
+    **{name: functools.partial(on_sample, name) for name in PIPELINES},
+    "everything": lambda: trained(sample("de") + sample("en"), 900, **EVERYTHING),
+    "separate": lambda: TranslationTokenizer(
+        trained(sample("de"), 700, **EVERYTHING), trained(sample("en"), word_marker="suffix")
+    ),
+    "extended": lambda: extended(on_sample("bytes-tags"), symbols=["<b>", "{0}"]),
+    "extended-suffix": lambda: extended(on_sample("suffix")),
+    "shrunk": lambda: extended(on_sample("symbols")).shrink(PLAIN, vocab_size=200),
+    "added-token": with_added_token,
+    "imported-codes": lambda: imported(codes()),
+    "imported-bpe": lambda: imported(sentencepiece_model()),
+    "imported-unigram": lambda: imported(sentencepiece_model(model_type="unigram")),
+    "imported-words": lambda: imported("\n".join(dict.fromkeys(" ".join(PLAIN).split()))),
+}
+
+
+@functools.cache
+def pair_of(kind):
+    made = KINDS[kind]()
+    return made if isinstance(made, TranslationTokenizer) else TranslationTokenizer(made)
+
+
+def call(pair):
+    return dict(pair(LINES, text_target=LINES))
+
+
+def bulk_encoder(pair, folder):
+    encoded = encode_dataset(Dataset.from_dict({"src": LINES, "tgt": LINES}), pair)
+    assert {key: encoded[key][:] for key in call(pair)} == call(pair)
+
+
+def saving(pair, folder):
+    pair.save(folder)
+    assert call(TranslationTokenizer.load(folder)) == call(pair)
+    assert call(pickle.loads(pickle.dumps(pair))) == call(pair)
+
+
+def stock_tokenizer(pair, folder):
+    pair.save(folder)
+    target = folder if pair.target is pair.source else folder / "target"
+    assert bare(AutoTokenizer.from_pretrained(folder), LINES) == bare(pair.source, LINES)
+    assert bare(AutoTokenizer.from_pretrained(target), LINES) == bare(pair.target, LINES)
+
+
+def command_line(pair, folder):
+    pair.save(folder)
+    for side, tok in (("src", pair.source), ("tgt", pair.target)):
+        ids = succeed("encode", folder, "--side", side, stdin="\n".join(LINES)).out
+        assert [list(map(int, row.split())) for row in ids.splitlines()] == bare(tok, LINES)
+        text = succeed("decode", folder, "--side", side, stdin=ids).out
+        assert text.splitlines() == tok.batch_decode(bare(tok, LINES))
+
+
+def dropout(pair, folder):
+    assert call(pair.with_dropout(1e-12)) == call(pair)
+    plain, dropped = (p(text_target=PLAIN)["input_ids"] for p in (pair, pair.with_dropout(0.3)))
+    assert dropped != plain
+    assert pair.batch_decode(dropped) == pair.batch_decode(plain)
+
+
+def side_of(pair):
+    return {} if pair.target is pair.source else {"side": "src"}
+
+
+def extending(pair, folder):
+    bigger = pair.extend(NEW_TEXT, add=20, language_tags=["<2xx>"], **side_of(pair))
+    assert list(bigger.token_to_id)[: len(pair)] == list(pair.token_to_id)
+    assert len(bare(bigger, NEW_TEXT[0])) < len(bare(pair, NEW_TEXT[0]))
+    assert bigger(PLAIN[0], tgt_lang="xx")["input_ids"][0] == bigger.token_to_id["<2xx>"]
+
+
+def adding_symbols(pair, folder):
+    bigger = pair.extend(symbols=["[x]"], **side_of(pair)).source
+    assert bigger.tokenize("ein[x]en [x]").count("[x]") == 2
+    assert bigger.decode(bare(bigger, "ein[x]en [x]")) == "ein[x]en [x]"
+
+
+def shrinking(pair, folder):
+    smaller = pair.shrink(LINES[-5:], **side_of(pair))
+    assert len(smaller) < len(pair)
+    assert their_ids(smaller.source, LINES[-5:]) == bare(pair.source, LINES[-5:])
+
+
+def export(toolkit, pair, folder):
+    export_tokenizer(pair, folder, to=toolkit)
+    back = import_tokenizer(folder / "eole.yaml" if toolkit == "eole" else folder)
+    theirs = {1: 3} if toolkit == "fairseq" else {}  # its ID of <unk>
+    for side in ("source", "target"):
+        ours = [[theirs.get(id_, id_) for id_ in row] for row in bare(getattr(pair, side), LINES)]
+        assert their_ids(getattr(back, side, back), LINES) == ours
+
+
+def ctranslate2(pair, folder):
+    model = tiny_model(MarianConfig, **pair.model_config())
+    export_tokenizer(pair, folder, to="ctranslate2", model=model)
+    assert verify(pair, folder, texts=LINES)
+
+
+TOOLKITS = ("eole", "sentencepiece", "marian", "fairseq")
+USES = {
+    **{
+        use.__name__: use
+        for use in (bulk_encoder, saving, stock_tokenizer, command_line, dropout, ctranslate2)
+    },
+    **{use.__name__: use for use in (extending, adding_symbols, shrinking)},
+    **{toolkit: functools.partial(export, toolkit) for toolkit in TOOLKITS},
+}
+NO_MERGES = ("imported-unigram", "imported-words")
+SUFFIX_MARKER = ("suffix", "suffix-tags", "extended-suffix", "imported-codes")
+REFUSALS = [  # these kinds, in these uses, for this reason
+    (NO_MERGES, ["dropout"], "has no merges to drop"),
+    (NO_MERGES, ["extending", "adding_symbols", "shrinking"], "BPE"),
+    (SUFFIX_MARKER, ["adding_symbols"], "suffix"),
+    (["imported-bpe", *NO_MERGES], TOOLKITS, "cannot be given this pipeline"),
+    (["added-token"], TOOLKITS, "cannot reproduce the added tokens"),
+]
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_works_or_is_refused_with_the_reason(tmp_path, kind, use):
+    reasons = [reason for kinds, uses, reason in REFUSALS if kind in kinds and use in uses]
+    if reasons:
+        with pytest.raises(MtvocabError, match=reasons[0]):
+            USES[use](pair_of(kind), tmp_path)
+    else:
+        USES[use](pair_of(kind), tmp_path)

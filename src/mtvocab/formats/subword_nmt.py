@@ -120,7 +120,3 @@ class Codes:
         with tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, "codes")).write_bytes("".join(rows.values()).encode())
             return importlib.import_module("fastBPE").fastBPE(str(copy)).apply
-
-
-def from_codes(path: Path, rows: Sequence[str] = (), joiner: str = JOINER) -> Tokenizer:
-    return Codes(path).backend(rows, joiner=joiner)

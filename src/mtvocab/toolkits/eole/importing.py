@@ -1,23 +1,19 @@
 """An EOLE vocabulary as one of our tokenizers, with the way back to EOLE's IDs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
-from tokenizers import Tokenizer
 
-from mtvocab._support.files import read_bytes
 from mtvocab.core.backend import tags_of
 from mtvocab.core.renumbering import renumbered
 from mtvocab.core.tags import add_tags
 from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
-from mtvocab.formats import without_model
-from mtvocab.formats.sentencepiece.reading import from_sentencepiece
-from mtvocab.formats.subword_nmt import from_codes
+from mtvocab.formats.vocabulary_rows import from_rows
 from mtvocab.settings import TextSettings
 from mtvocab.specials import SPECIAL_TOKENS, UNK_ID, WORD_START
 from mtvocab.toolkits.eole import transforms
@@ -30,13 +26,6 @@ from mtvocab.toolkits.eole.vocab_file import (
     specials_in_use,
 )
 from mtvocab.toolkits.interface import Importer
-
-_BPE_JOINER, _ONMT_JOINER = "@@", "￭"
-_MARKED_SHARE = 0.02  # a word vocabulary has a stray marker or two; a subword one, thousands
-_APPROXIMATE = (
-    "Imported without its subword model, so the segmentation is approximate: "
-    "many sentences get other pieces than in EOLE."
-)
 
 
 class ImportOptions(Importer):
@@ -163,10 +152,7 @@ def as_vocabulary(found: Numbering, model: Path | None, tags: Mapping[str, str])
     # Without counts, go by Zipf's law: EOLE lists the commonest tokens first.
     counts = [found.counts.get(row, len(rows) // rank) for rank, row in enumerate(rows, 1)]
     exported = tuple(found.specials) == tuple(found.tokens[: len(SPECIAL_TOKENS)]) == SPECIAL_TOKENS
-    backend, note = _backend(found.path, rows, counts, model, exported=exported)
-    if note:
-        warn(f"{found.path}: {note} Give the model for an exact import.")
-
+    backend, note = from_rows(found.path, rows, counts, model, exported=exported)
     add_tags(backend, list(tags))
     old_ids = [ids[token] for token in (*found.specials, *rows)]
     old_ids += [old_ids[UNK_ID]] * (backend.get_vocab_size() - len(old_ids))
@@ -178,41 +164,3 @@ def as_vocabulary(found: Numbering, model: Path | None, tags: Mapping[str, str])
     if found.counts and max(found.counts.values()) < 2**63:
         frequencies["text"] = np.array([found.counts.get(token, 0) for token in found.tokens])
     return replace(renumbered(backend, old_ids, frequencies), note=note)
-
-
-def _backend(
-    path: Path, rows: Sequence[str], counts: Sequence[int], model: Path | None, *, exported: bool
-) -> tuple[Tokenizer, str | None]:
-    """A tokenizer whose IDs from 4 on are `rows` and then any added pieces, and its caveat."""
-    marker = _marker(path, rows)
-    if model:
-        data = read_bytes(model.expanduser())
-        if data.startswith(b"\n"):  # how protobuf starts the list of pieces
-            return from_sentencepiece(data, model, rows), None
-        joiner = _ONMT_JOINER if marker == _ONMT_JOINER else _BPE_JOINER
-        return from_codes(model.expanduser(), rows, joiner), None
-    if marker is None:
-        return without_model.from_words(rows), None
-    if marker == WORD_START and exported:
-        return without_model.from_merge_order(rows), _APPROXIMATE
-    backend = without_model.from_frequencies(rows, counts, None if marker == WORD_START else marker)
-    return backend, _APPROXIMATE
-
-
-def _marker(path: Path, rows: Sequence[str]) -> str | None:
-    """How the rows mark subwords; `None` for whole words."""
-    marked = {
-        WORD_START: sum(WORD_START in row for row in rows),
-        _BPE_JOINER: sum(row.endswith(_BPE_JOINER) for row in rows),
-        _ONMT_JOINER: sum(_ONMT_JOINER in row for row in rows),
-    }
-    marker = max(marked, key=marked.__getitem__)
-    # Only those modes split punctuation off, and even without subwords they mark where.
-    telltales = [row for row in rows if row.startswith((_ONMT_JOINER, "｟mrk_")) and len(row) > 1]
-    if telltales and (marker == _ONMT_JOINER or telltales[0][0] != _ONMT_JOINER):
-        raise MtvocabError(
-            f"{path}: tokens such as {quote(telltales[:3])} come from onmt_tokenize in aggressive "
-            "or conservative mode, or with case markup. `tokenizers` cannot reproduce how it "
-            "splits text, so the IDs would differ. Keep tokenizing with pyonmttok, or train anew."
-        )
-    return marker if marked[marker] > _MARKED_SHARE * len(rows) else None

@@ -1,8 +1,9 @@
 """The README, the manual, the notebooks and the example run as they stand.
 
 On each page, the `bash` and `python` blocks run in order, in a fresh folder. `sh` blocks install
-things or take long, and do not run. The Python runs in this process, which has already paid for
-its imports. A page that uses Spark or another toolkit's program is an external test.
+things or take long, and do not run. A `text` block that follows one is its output. The Python runs
+in this process, which has already paid for its imports. A page that uses Spark or another toolkit's
+program is an external test.
 """
 
 import os
@@ -20,6 +21,7 @@ from support import ROOT, environment, run
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OUTPUT = re.compile(r"\s*```text\n(.*?)```", re.DOTALL)
 PROGRAMS = {"eole": "eole", "pymarian": "marian"}  # each with its environment
 
 
@@ -47,7 +49,7 @@ def as_test(page):
 
 @pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 @pytest.mark.parametrize("page", [as_test(page) for page in PAGES if BLOCK.search(read(page))])
-def test_a_page_runs(checkout, monkeypatch, page):
+def test_a_page_runs(checkout, monkeypatch, capsys, page):
     folders = [Path(sys.executable).parent, *map(environment, environments_of(page))]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
     monkeypatch.chdir(checkout)
@@ -56,9 +58,12 @@ def test_a_page_runs(checkout, monkeypatch, page):
         # Blank lines in front, so that an error gives the line of the page.
         code = "\n" * text.count("\n", 0, block.start(2)) + block[2]
         if block[1] == "bash":
-            run("bash", "-eo", "pipefail", "-c", code, page.name, stdin=subprocess.DEVNULL)
+            out = run("bash", "-eo", "pipefail", "-c", code, page.name, stdin=subprocess.DEVNULL)
         else:
             exec(compile(code, page, "exec"), names)
+            out = capsys.readouterr().out
+        if shown := OUTPUT.match(text, block.end()):
+            assert shown[1] in out
 
 
 def prose(page):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import mtvocab
-from mtvocab.cli.main import COMMANDS
+from mtvocab.cli.main import COMMANDS, command_named
 from support import ROOT, on_sample, run, sample
 
 
@@ -51,7 +51,7 @@ def test_the_returned_types_are_there(reference):
 def test_every_command_is_there_with_its_options(reference, name):
     section = reference["commands"].partition(f'<h2 id="mtvocab-{name}">')[2].partition("<h2")[0]
     words = set(re.findall(r"[\w-]+", html.unescape(re.sub("<[^>]*>", "", section))))
-    for key, field in COMMANDS[name].model_fields.items():
+    for key, field in command_named(name).model_fields.items():
         option = field.alias or key
         assert {"--" + option.replace("_", "-"), option.upper()} & words, option
 

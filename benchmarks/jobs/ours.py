@@ -68,6 +68,16 @@ def dropout(model, src, tgt, kind):
     return seconds(encode)
 
 
+def dropout_dataset(model, src, tgt):
+    """One epoch, read as a DataLoader reads it."""
+    from mtvocab import encode_dataset, load_parallel
+
+    data = encode_dataset(load_parallel(src, tgt), _loader("pair")(model).with_dropout(DROPOUT))
+    rows = list(range(len(data)))
+    calls = [rows[start : start + ROWS_PER_CALL] for start in rows[::ROWS_PER_CALL]]
+    return seconds(lambda: [len(data.__getitems__(call)) for call in calls])
+
+
 def dataset(model, src, tgt, kind):
     import datasets
 

@@ -29,7 +29,11 @@ def batch_decode(bench):
 def dropout(bench):
     """The release and the stock tokenizer both use the dropout of `tokenizers`."""
     text = bench.corpus("2mb")
-    _beside_stock(bench, f"BPE-dropout on {text}, in batches", "dropout", text.src, text.tgt)
+    model = models.ours(bench.corpus("100mb"))
+    epoch = job("ours", "dropout_dataset", model.folder, text.src, text.tgt, prepare=model.ready)
+    commands = {"mtvocab": epoch, "mtvocab, release": epoch.released()}
+    bench.race(f"BPE-dropout on {text}, in an epoch of `encode_dataset`", commands, inner=True)
+    _beside_stock(bench, f"BPE-dropout on {text}, in calls", "dropout", text.src, text.tgt)
 
 
 def show(bench):

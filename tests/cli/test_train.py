@@ -2,7 +2,7 @@ import pytest
 
 from mtvocab import JointBPETokenizer, TranslationTokenizer
 from mtvocab.cli.config import read_config
-from mtvocab.cli.main import COMMANDS
+from mtvocab.cli.main import COMMANDS, command_named
 from mtvocab.cli.train import Train
 from support import ROOT, SAMPLE, SAMPLE_ARGS, cli, files_in, sample, succeed, trained, write
 
@@ -79,7 +79,7 @@ def test_exit_status(tmp_path, arguments, status, message):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_lists_every_option(name):
     text = succeed(name, "--help").out
-    for key, field in COMMANDS[name].model_fields.items():
+    for key, field in command_named(name).model_fields.items():
         assert f"--{(field.alias or key).replace('_', '-')}" in text or key.upper() in text
 
 

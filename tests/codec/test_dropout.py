@@ -15,6 +15,10 @@ def sampler_of(pipeline):
     return DropoutSampler(on_sample(pipeline)._data().source.backend)
 
 
+def sampled(pipeline, lines, p):
+    return sampler_of(pipeline).sample(lines, p, random.Random(0).randbytes)
+
+
 def stock_with_dropout(pipeline, p):
     backend = deep_copy(on_sample(pipeline)._data().source.backend)
     backend.model.dropout = p
@@ -25,27 +29,36 @@ def stock_with_dropout(pipeline, p):
 @given(awkward_text)
 def test_no_dropout_gives_the_plain_ids_and_any_gives_the_text(pipeline, text):
     tok, text = on_sample(pipeline), f"{text} {sample('de')[len(text)]}"
-    draw = random.Random(0).random
-    assert sampler_of(pipeline).sample(text, 0, draw) == bare(tok, text)
+    assert sampled(pipeline, [text, ""], 0) == bare(tok, [text, ""])
     if "▁" not in text:  # decoding drops every marker of the first token
-        assert tok.decode(sampler_of(pipeline).sample(text, 0.5, draw)) == tok.decode(
-            bare(tok, text)
-        )
+        assert tok.decode(sampled(pipeline, [text], 0.5)) == tok.decode(bare(tok, [text]))
+
+
+def test_batches_of_any_size_give_the_same():
+    lines, draw = ["", *sample("de"), "", "schen" * 2000], random.Random(0).randbytes
+    one_by_one = [sampler_of("default").sample([line], 0.2, draw)[0] for line in lines]
+    assert one_by_one == sampled("default", lines, 0.2)
+    assert sampled("default", [], 0.2) == []
+
+
+def test_a_piece_that_is_cut_for_its_length_keeps_its_tokens():
+    line = "".join(sample("de")).replace(" ", "")
+    assert sampled("raw", [line], 0) == bare(on_sample("raw"), [line])
 
 
 @pytest.mark.parametrize("pipeline", ["default", "suffix-tags"])
 def test_full_dropout_gives_the_characters_as_tokenizers_does(pipeline):
     line = "<2de> " + sample("de")[0]
     stock = stock_with_dropout(pipeline, 1.0).encode(line, add_special_tokens=False)
-    assert sampler_of(pipeline).sample(line, 1, random.random) == stock.ids
+    assert sampled(pipeline, [line], 1) == [stock.ids]
 
 
 @pytest.mark.parametrize("p", [0.1, 0.5])
 @pytest.mark.parametrize(("pipeline", "text"), [("default", "spielen."), ("suffix", "einen Hund")])
 def test_the_distribution_is_that_of_tokenizers(pipeline, text, p):
     """A two-sample chi-squared test. Only our half can be seeded, so the bound is 7 sigma."""
-    draws, draw = 20_000, random.Random(0).random
-    ours = Counter(tuple(sampler_of(pipeline).sample(text, p, draw)) for _ in range(draws))
+    draws = 50_000
+    ours = Counter(map(tuple, sampled(pipeline, [text] * draws, p)))
     encodings = stock_with_dropout(pipeline, p).encode_batch_fast([text] * draws, False, False)
     theirs = Counter(tuple(encoding.ids) for encoding in encodings)
     common = [ids for ids, count in (ours + theirs).items() if count >= 20]
@@ -56,5 +69,5 @@ def test_the_distribution_is_that_of_tokenizers(pipeline, text, p):
 
 def test_symbols_stay_whole():
     tok = on_sample("symbols")
-    ids = sampler_of("symbols").sample("a<b>{0}", 1, random.random)
+    [ids] = sampled("symbols", ["a<b>{0}"], 1)
     assert tok.convert_ids_to_tokens(ids) == ["▁", "a", "<b>", "{0}"]

@@ -35,16 +35,20 @@ class Marian:
         """How Marian cuts target text, which it is forced to emit."""
         source = write(self.folder / "source", "a\n" * len(lines))
         target = write(self.folder / "target", "\n".join([*lines, ""]))
-        limits = ["--max-length-factor", 1000, "--mini-batch", 64]
-        emitted = self.decode("model.npz", "--force-decode", *limits, "--input", source, target)
+        limits = ["--max-length-factor", 100, "--mini-batch", 64]
+        ending = self.favouring(3)  # or it would go on after the forced text
+        emitted = self.decode(ending, "--force-decode", *limits, "--input", source, target)
         return [line.split(" ") for line in emitted]
 
-    def emitted_for(self, id_):
-        """What Marian emits first when that row of its output layer wins."""
+    def favouring(self, id_):
+        """A model in which that row of the output layer wins."""
         bias = self.weights["decoder_ff_logit_out_b"].copy()
-        bias[0, id_] = 1000
+        bias[0, id_] = 30
         np.savez(self.folder / "biased.npz", **self.weights | {"decoder_ff_logit_out_b": bias})
-        return self.decode("biased.npz", input="a\n")[0].split(" ")[0]
+        return "biased.npz"
+
+    def emitted_for(self, id_):
+        return self.decode(self.favouring(id_), input="a\n")[0].split(" ")[0]
 
 
 def edited_pair():
@@ -86,25 +90,16 @@ def test_marian_trains_from_the_export_and_emits_our_ids(tmp_path, make):
 
 def test_the_vocabulary_that_marian_writes(tmp_path):
     words = [
-        "no",
-        "1",
-        "0x1F",
-        "~",
-        "null",
-        "a:",
+        *["no", "1", "0x1F", "~", "null", "a:", "'s", "#", "?", "🦊"],
         '"',
-        "'s",
-        "#",
         "\\",
         "a\x85b",
         "\x1c",
-        "?",
-        "🦊",
     ]
-    text = write(tmp_path / "text", f"{' '.join(words)}\n{'x' * 2000}\n" * 20)
+    text = write(tmp_path / "text", f"{' '.join(words)}\n" * 40)
     marian = Marian(tmp_path, ["v.yml", "v.yml"], [text, text])
     tok = import_tokenizer(tmp_path / "v.yml")
-    (ids,) = their_ids(tok, [" ".join([*words, "x" * 2000])])
+    (ids,) = their_ids(tok, [" ".join(words)])
     assert sorted(ids) == list(range(2, len(marian.weights["decoder_Wemb"])))
     for word in ("no", "0x1F", '"', "a\x85b"):
         assert marian.emitted_for(ids[words.index(word)]) == word

@@ -75,6 +75,3 @@ def _list(problems: Sequence[Problem], line: Callable[[Problem], str]) -> None:
     for kind, total in seen.items():
         if total > _SHOWN:
             print(f"... and {total - _SHOWN:,} more {kind}, the last on line {last[kind]}")
-
-
-COMMANDS = (Check,)

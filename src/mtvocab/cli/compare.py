@@ -30,6 +30,3 @@ class Compare(Command, TextFiles):
         print(
             json.dumps(result.as_dict(), indent=2, ensure_ascii=False) if self.as_json else result
         )
-
-
-COMMANDS = (Compare,)

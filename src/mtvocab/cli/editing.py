@@ -83,6 +83,3 @@ class Shrink(Editing, Counting, Shrinking):
         data, role, model = self.open()
         new = shrink(old := data.of(role), corpora, Shrinking.part_of(self))
         self.save(data, edited(data, role, new), model, shrinking_summary(old, new))
-
-
-COMMANDS = (Extend, Shrink)

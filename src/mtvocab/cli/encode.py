@@ -72,10 +72,9 @@ class Encode(Filter):
 
     def _sampling(self, data: TokenizerData, role: Role) -> Callable[[pa.Array], pa.ListArray]:
         check_dropout(self.dropout, backend := data.of(role).backend)
-        sampler, draw = DropoutSampler(backend), random.Random(self.seed).random
+        sampler, draw = DropoutSampler(backend), random.Random(self.seed).randbytes
         return lambda lines: pa.array(
-            [sampler.sample(line, self.dropout, draw) for line in lines.to_pylist()],
-            pa.list_(pa.int32()),
+            sampler.sample(lines.to_pylist(), self.dropout, draw), pa.list_(pa.int32())
         )
 
 
@@ -146,6 +145,3 @@ def _filter(convert: Callable[[int, pa.Array], pa.Array], *, threads: bool) -> N
     for text in map_promptly(work, numbered()) if threads else map(work, numbered()):
         sys.stdout.buffer.writelines([text, b"\n"])
         sys.stdout.buffer.flush()
-
-
-COMMANDS = (Encode, Decode)

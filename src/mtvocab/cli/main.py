@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import gc
+import importlib
 import io
 import os
 import signal
@@ -16,42 +17,54 @@ import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
-from mtvocab.cli import check, compare, editing, encode, stats, sweep, toolkits, train, verify
 from mtvocab.cli.command import Command
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
-_MODULES: list[Sequence[type[Command]]] = [
-    train.COMMANDS,
-    encode.COMMANDS,
-    editing.COMMANDS,
-    stats.COMMANDS,
-    sweep.COMMANDS,
-    compare.COMMANDS,
-    toolkits.COMMANDS,
-    check.COMMANDS,
-    verify.COMMANDS,
-]
-COMMANDS = {command.__name__.lower(): command for commands in _MODULES for command in commands}
+# Each with its module, which is imported only if it runs. The class has the command's name.
+COMMANDS = {
+    "train": "train",
+    "count": "train",
+    "encode": "encode",
+    "decode": "encode",
+    "extend": "editing",
+    "shrink": "editing",
+    "stats": "stats",
+    "report": "stats",
+    "sweep": "sweep",
+    "compare": "compare",
+    "export": "toolkits",
+    "import": "toolkits",
+    "check": "check",
+    "verify": "verify",
+}
 
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 
 
+def command_named(name: str) -> type[Command]:
+    return getattr(importlib.import_module(f"mtvocab.cli.{COMMANDS[name]}"), name.capitalize())
+
+
+class _ListingCommands(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        rows = "".join(f"  {name:9}{command_named(name).__doc__}\n" for name in COMMANDS)
+        return f"{super().format_help()}\ncommands:\n{rows}"
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0, or 1 for bad data, or 2 for bad usage."""
-    parser = argparse.ArgumentParser(
+    parser: argparse.ArgumentParser = _ListingCommands(
         prog="mtvocab",
-        description="One BPE vocabulary, with the same IDs in Hugging Face and EOLE.",
+        description="One BPE vocabulary, with the same IDs in every toolkit.",
     )
     parser.add_argument("--version", action="version", version=f"mtvocab {mtvocab.__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "commands:\n" + "\n".join(f"  {n:9}{c.__doc__}" for n, c in COMMANDS.items())
     chosen = parser.parse_args(arguments)
 
-    command = COMMANDS[chosen.command]
+    command = command_named(chosen.command)
     parser = argparse.ArgumentParser(
         prog=f"mtvocab {chosen.command}", description=command.__doc__, allow_abbrev=False
     )

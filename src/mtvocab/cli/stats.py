@@ -72,6 +72,3 @@ class Report(Writing, Measuring):
         data, stats = self.measure()
         write_file(self.out, report_page(self.dir.name, data, stats).encode(errors="replace"))
         print(f"Wrote {self.out}")
-
-
-COMMANDS = (Stats, Report)

@@ -56,6 +56,3 @@ class Sweep(Writing, Input, Settings, Balance):
         if self.separate and not is_folder:
             raise UsageError("--separate writes two vocabularies, so --out must be a folder.")
         self.claim(out, folder=is_folder)
-
-
-COMMANDS = (Sweep,)

@@ -96,6 +96,3 @@ def _printing_measurements() -> Iterator[None]:
     finally:
         measuring.log.removeHandler(handler)
         measuring.log.setLevel(level)
-
-
-COMMANDS = (Export, Import)

@@ -156,6 +156,3 @@ class Count(Writing, Counting):
             print(
                 f"{label}{sizes['words']:,} words, {sizes['distinct_words']:,} distinct: {self.out}"
             )
-
-
-COMMANDS = (Train, Count)

@@ -34,6 +34,3 @@ class Verify(Command):
             print(verdict)
         if not verdict:
             raise MtvocabError(f"{self.other} does not give the IDs of {self.dir}.")
-
-
-COMMANDS = (Verify,)

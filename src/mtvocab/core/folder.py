@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
 from mtvocab._support.atomic import write_file, write_files
-from mtvocab._support.files import read_json, read_text
+from mtvocab._support.files import parse_json, read_json, read_text
 from mtvocab.core.backend import parse, tokens_of, view
 from mtvocab.core.record import Record, oldest_version, read_record, settings_values
 from mtvocab.core.renumbering import grown
@@ -137,7 +137,8 @@ def _files(
 def _digest(spec: Mapping[str, Any]) -> str:
     """Ties the files of one save together. It survives a re-save by stock `transformers`."""
     model = spec["model"]
-    return hashlib.sha256(json.dumps([model["vocab"], model.get("merges")]).encode()).hexdigest()
+    text = json.dumps([model["vocab"], model.get("merges")], check_circular=False)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _counts_bytes(backend: Tokenizer, token_counts: Mapping[str, Counts]) -> bytes:
@@ -180,8 +181,12 @@ def _our_part(path: Path) -> dict[str, Any]:
 
 
 def parse_backend(spec: Any, path: Path) -> Tokenizer:
+    return _parse_text(json.dumps(spec), path)
+
+
+def _parse_text(text: str, path: Path) -> Tokenizer:
     try:
-        return parse(json.dumps(spec))
+        return parse(text)
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise damaged(path, error) from None
 
@@ -222,8 +227,8 @@ def _read_vocabulary(
     folder: Path, config: Any, summary: Mapping[str, Any]
 ) -> tuple[Vocabulary, Record]:
     record, settings = read_record(config, folder / TOKENIZER_CONFIG)
-    spec = read_json(folder / TOKENIZER)
-    backend = parse_backend(spec, folder / TOKENIZER)
+    text = read_text(file := folder / TOKENIZER)
+    spec, backend = parse_json(text, file), _parse_text(text, file)
     if _digest(spec) != record.vocabulary_digest:
         raise damaged(
             folder,

@@ -26,6 +26,9 @@ FLAWS = "_mtvocab_flaws"  # a column of `Flaw`s, for the caller to count and rem
 TEXTS = ("_mtvocab_source", "_mtvocab_target")  # with dropout: the sentences, a tag included
 
 
+_Row = tuple[list[int], list[int]]  # the IDs of a source and of its target
+
+
 class Flaw(IntFlag):
     TOO_LONG = 1
     EMPTY = 2
@@ -174,7 +177,11 @@ class PairEncoder:
 
     def resample(self, sources: list[str], targets: list[str]) -> dict[str, list[list[int]]]:
         """Segment with dropout. A pair that this makes too long is segmented without it."""
-        rows = [self._resampled(*pair) for pair in zip(sources, targets, strict=True)]
+        rows = self._sampled(sources, targets, self.dropout)
+        if long := [index for index, row in enumerate(rows) if self._cut_to_fit(*row) != row]:
+            plain = self._sampled([sources[i] for i in long], [targets[i] for i in long], 0)
+            for index, row in zip(long, plain, strict=True):
+                rows[index] = self._cut_to_fit(*row)
         end = [EOS_ID] if self.source_eos else []
         inputs = [source + end or [EOS_ID] for source, _ in rows]
         columns = {
@@ -185,14 +192,17 @@ class PairEncoder:
         }
         return {name: columns[name] for name in self.outputs}
 
-    def _resampled(self, source: str, target: str) -> tuple[list[int], list[int]]:
-        (source_sampler, target_sampler), (source_room, target_room) = self._samplers, self._room()
-        for p in (self.dropout, 0):
-            inputs = source_sampler.sample(source, p, random.random)
-            labels = target_sampler.sample(target, p, random.random)
-            tag, inputs = inputs[: self._tag_length], inputs[self._tag_length :]
-            if len(inputs) <= source_room and len(labels) <= target_room:
-                return tag + inputs, labels
+    def _sampled(self, sources: list[str], targets: list[str], p: float) -> list[_Row]:
+        source, target = self._samplers
+        if source is target:  # one large batch is faster than two
+            both = source.sample(sources + targets, p, random.randbytes)
+            return list(zip(both[: len(sources)], both[len(sources) :], strict=True))
+        inputs = source.sample(sources, p, random.randbytes)
+        return list(zip(inputs, target.sample(targets, p, random.randbytes), strict=True))
+
+    def _cut_to_fit(self, inputs: list[int], labels: list[int]) -> _Row:
+        source_room, target_room = self._room()
+        tag, inputs = inputs[: self._tag_length], inputs[self._tag_length :]
         if self.from_left:
             return tag + inputs[max(len(inputs) - source_room, 0) :], labels[-target_room:]
         return tag + inputs[:source_room], labels[:target_room]

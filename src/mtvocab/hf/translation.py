@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 from typing import Any, Self
 
-from tokenizers import Tokenizer, models
+from tokenizers import Tokenizer
 from transformers import BatchEncoding
 
 from mtvocab.codec.decoding import Decoder
@@ -19,10 +19,11 @@ from mtvocab.hf.adapting import adapt_model
 from mtvocab.hf.base import check_texts
 from mtvocab.hf.editing import Editable
 from mtvocab.hf.joint import JointBPETokenizer
+from mtvocab.hf.lookup import TokenLookup
 from mtvocab.hf.models import check_model, model_config
 from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
-from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID, UNK_TOKEN
+from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
 
 
 class TranslationTokenizer(Editable):
@@ -167,7 +168,7 @@ class TranslationTokenizer(Editable):
         owner = self.source._owner if role == "src" else self.target._owner
         backend, special = owner.view(), kwargs.pop("add_special_tokens", True)
         if self._dropout:
-            backend, text, kwargs = self._sampled(owner, text, text_pair, kwargs)
+            backend, text = self._sampled(owner, text, text_pair, kwargs)
         # As part of the template, the tag is out of truncation's reach.
         template = (self._template if role == "src" else "eos") if special else "bare"
         backend.post_processor = post_processor(template, self._tag(tag) if role == "src" else None)
@@ -183,20 +184,18 @@ class TranslationTokenizer(Editable):
 
     def _sampled(
         self, owner: Owner, text: Any, text_pair: Any, kwargs: dict[str, Any]
-    ) -> tuple[Tokenizer, Any, dict[str, Any]]:
+    ) -> tuple[Tokenizer, Any]:
         """A call with dropout, as one in which the text is already cut into its tokens."""
         if text_pair or kwargs.get("is_split_into_words") or kwargs.get("return_offsets_mapping"):
             warn("With offsets, split words or a second text, dropout does not follow the seed.")
             backend = deep_copy(owner.backend)
             backend.model.dropout = self._dropout
-            return backend, text, kwargs
-        sampler, (tokens, lookup) = owner.derived(DropoutSampler), owner.derived(_token_lookup)
-        rows = [
-            [tokens[id_] for id_ in sampler.sample(line, self._dropout, random.random)]
-            for line in ([text] if isinstance(text, str) else text)
-        ]
-        sampled = rows[0] if isinstance(text, str) else rows
-        return Tokenizer(lookup), sampled, kwargs | {"is_split_into_words": True}
+            return backend, text
+        lines = [text] if isinstance(text, str) else text
+        rows = owner.derived(DropoutSampler).sample(lines, self._dropout, random.randbytes)
+        lookup = owner.derived(TokenLookup)
+        sampled = list(map(lookup.spell, rows))
+        return lookup.backend(), sampled[0] if isinstance(text, str) else sampled
 
     def _refuse_backend_dropout(self) -> None:
         if any(getattr(s._tokenizer.model, "dropout", None) for s in (self.source, self.target)):
@@ -272,11 +271,6 @@ def _ignore_padding(rows: list[list[int]]) -> None:
     for row in rows:
         if PAD_ID in row:
             row[:] = [IGNORED_LABEL if id_ == PAD_ID else id_ for id_ in row]
-
-
-def _token_lookup(backend: Tokenizer) -> tuple[dict[int, str], models.WordLevel]:
-    ids = backend.get_vocab()
-    return {id_: token for token, id_ in ids.items()}, models.WordLevel(ids, UNK_TOKEN)
 
 
 def _require_paired(text: Any, text_target: Any, pretokenized: bool) -> None:

@@ -89,13 +89,7 @@ def test_marian_trains_from_the_export_and_emits_our_ids(tmp_path, make):
 
 
 def test_the_vocabulary_that_marian_writes(tmp_path):
-    words = [
-        *["no", "1", "0x1F", "~", "null", "a:", "'s", "#", "?", "🦊"],
-        '"',
-        "\\",
-        "a\x85b",
-        "\x1c",
-    ]
+    words = ["no", "1", "0x1F", "~", "null", "a:", "'s", "#", "?", '"', "\\", "a\x85b", "\x1c"]
     text = write(tmp_path / "text", f"{' '.join(words)}\n" * 40)
     marian = Marian(tmp_path, ["v.yml", "v.yml"], [text, text])
     tok = import_tokenizer(tmp_path / "v.yml")

@@ -1,5 +1,6 @@
 """The saved folder, as `docs/saved-files.md` describes it."""
 
+import gc
 import hashlib
 import json
 from collections.abc import Mapping
@@ -228,8 +229,8 @@ def _read_vocabulary(
 ) -> tuple[Vocabulary, Record]:
     record, settings = read_record(config, folder / TOKENIZER_CONFIG)
     text = read_text(file := folder / TOKENIZER)
-    spec, backend = parse_json(text, file), _parse_text(text, file)
-    if _digest(spec) != record.vocabulary_digest:
+    backend = _parse_text(text, file)
+    if _digest_of_file(text, file) != record.vocabulary_digest:
         raise damaged(
             folder,
             f"{TOKENIZER} is not the vocabulary that {TOKENIZER_CONFIG} was saved with",
@@ -247,6 +248,17 @@ def _read_vocabulary(
     return grown(vocabulary), record
 
 
+def _digest_of_file(text: str, path: Path) -> str:
+    """A list for each merge sets off a full garbage collection, which doubles a load's time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _digest(parse_json(text, path))
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def _read_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
     if not path.exists():
         return {}
@@ -257,7 +269,8 @@ def _read_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, str(error).rstrip("."), remedy) from None
     # Tokens may have been added since, but a table that stops short of the model's is stale.
-    if tokens != tokens_of(backend)[: max(len(tokens), backend.get_vocab_size(False))]:
+    ids = range(max(len(tokens), backend.get_vocab_size(False)))
+    if tokens != list(map(backend.id_to_token, ids)):
         raise damaged(path, "it counts another vocabulary", remedy)
     return {
         name.removesuffix("_count"): table[name].to_numpy()

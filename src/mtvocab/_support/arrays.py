@@ -24,6 +24,13 @@ class WordCounts(NamedTuple):
     def where(self, keep: np.ndarray) -> "WordCounts":
         return WordCounts(self.words.filter(keep), self.counts[keep])
 
+    def dealt(self, groups: NDArray[np.integer], size: int) -> list["WordCounts"]:
+        """The words of each group, from 0 to `size` - 1."""
+        order = np.argsort(groups.astype(np.uint16), kind="stable")
+        ends = np.cumsum(np.bincount(groups, minlength=size))
+        words, counts = self.words.take(order), self.counts[order]
+        return [WordCounts(words[a:b], counts[a:b]) for a, b in itertools.pairwise([0, *ends])]
+
 
 def split_words(lines: pa.Array) -> pa.ListArray:
     """Split at ASCII whitespace. The pipeline finds other spaces, once for each distinct word.
@@ -107,10 +114,17 @@ def regrouped(groups: pa.ListArray, members: pa.ListArray) -> pa.ListArray:
 
 
 def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
-    if not parts:
-        return np.zeros(len(words), bool)
-    found = pc.match_substring_regex(words, "|".join(map(re.escape, parts)))
-    return found.to_numpy(zero_copy_only=False)
+    """
+    >>> containing(pa.array(["a<b>", "<", "b"]), ["<b>", "<i>"]).tolist()
+    [True, False, False]
+    """
+    found = np.full(len(words), bool(parts))
+    # Hundreds of parts are slow to compile, and most text lacks even their first characters.
+    for wanted in ({part[0] for part in parts}, parts):
+        if found.any():
+            pattern = "|".join(map(re.escape, wanted))
+            found[found] = pc.match_substring_regex(words.filter(found), pattern)
+    return found
 
 
 def mapped_apart(

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from mtvocab._support.arrays import WordCounts
 from mtvocab._support.progress import progress_bar
+from mtvocab._support.threads import map_ahead
 from mtvocab.codec.splitter import AnySplitter
 from mtvocab.core.backend import Merge
 from mtvocab.errors import MtvocabError, warn
@@ -35,8 +36,12 @@ def weighted_pieces(
     """The pieces of each language, and their balanced sum, in hundredths."""
     by_language, weighted, size = {}, Tally(), 0.0
     with progress_bar("Splitting", total=len(languages), unit=" languages", show=progress) as bar:
-        for name, counts in languages.items():
-            by_language[name] = PieceCounts(counts.words, settings, splitter)
+        words = [counts.words for counts in languages.values()]
+        # A large language keeps the threads busy alone, and two at once would double the memory.
+        mapped = map if any(each.on_disk for each in words) else map_ahead
+        split = mapped(lambda each: PieceCounts(each, settings, splitter), words)
+        for name, pieces in zip(languages, split, strict=True):
+            by_language[name] = pieces
             bar.update()
         for name, corpus, multiplier in balance.multipliers(languages):
             pieces = by_language[name]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,11 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts, WordCounts, containing
 from mtvocab._support.progress import progress_bar
+from mtvocab._support.threads import map_ahead
 from mtvocab.codec.bulk import BulkEncoder, weighted_counts
 from mtvocab.codec.piece_encoder import PieceEncoder
 from mtvocab.codec.splitter import AnySplitter, Splitter
+from mtvocab.codec.word_memory import WordMemory
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, WORD_END
 from mtvocab.training.tally import Tally
@@ -22,6 +24,8 @@ MAX_PIECE_LENGTH = 256  # characters; the trainer's time is quadratic in it
 END = "\n"  # follows the last character of a word, with the suffix marker
 
 _SHORT_RUNS = re.compile(f".{{1,{MAX_PIECE_LENGTH}}}{END}?")
+
+_Encode = Callable[[pa.Array], pa.ListArray]
 
 
 class PieceCounts:
@@ -70,12 +74,12 @@ class PieceCounts:
             flat = pa.array(itertools.chain.from_iterable(runs), pa.string())
             yield WordCounts(flat, np.repeat(counts[risky], list(map(len, runs))))
 
-    def token_counts(self, backend: Tokenizer, encoder: PieceEncoder | None = None) -> Counts:
+    def token_counts(self, backend: Tokenizer, encode: _Encode | None = None) -> Counts:
         """The true frequency of each token."""
-        encoder = encoder or PieceEncoder(backend)
+        encode = encode or PieceEncoder(backend).encode
         totals = np.zeros(size := backend.get_vocab_size(), np.int64)
         for pieces, counts in self._pieces:
-            totals += weighted_counts(encoder.encode(pieces), counts, size)
+            totals += weighted_counts(encode(pieces), counts, size)
         for words, counts in self._tagged_words:
             if len(words):
                 totals += weighted_counts(BulkEncoder(backend).encode(words), counts, size)
@@ -85,10 +89,13 @@ class PieceCounts:
 def count_tokens(
     languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool
 ) -> dict[str, Counts]:
-    totals, encoder = {}, PieceEncoder(backend)
+    totals, encode = {}, PieceEncoder(backend).encode
+    if len(languages) > 2:  # many languages share many pieces
+        encode = WordMemory(encode).encode
+    counted = map_ahead(lambda pieces: pieces.token_counts(backend, encode), languages.values())
     with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:
-        for name, pieces in languages.items():
-            totals[name] = pieces.token_counts(backend, encoder)
+        for name, counts in zip(languages, counted, strict=True):
+            totals[name] = counts
             bar.update()
     return totals
 

@@ -35,7 +35,7 @@ def summed(parts: list[WordCounts]) -> WordCounts:
     if tables == 1:
         return _sum_equal(whole)
     table = pc.binary_length(whole.words).to_numpy() % tables  # equal strings are equally long
-    return end_to_end(list(map_ahead(lambda n: _sum_equal(whole.where(table == n)), range(tables))))
+    return end_to_end(list(map_ahead(_sum_equal, whole.dealt(table, tables))))
 
 
 def _sum_equal(part: WordCounts) -> WordCounts:
@@ -97,10 +97,8 @@ class Tally:
         _, offsets, data = words.buffers()
         starts = np.frombuffer(offsets, np.int32, len(words) + 1)
         hashes = np.add.reduceat(np.frombuffer(data, np.uint8, starts[-1]), starts[:-1], dtype="u1")
-        partitions = hashes % _PARTITIONS
-        for partition in range(_PARTITIONS):
-            path = self._partition(partition) / str(self._spills)
-            _write(self._total.where(partitions == partition), path)
+        for number, part in enumerate(self._total.dealt(hashes % _PARTITIONS, _PARTITIONS)):
+            _write(part, self._partition(number) / str(self._spills))
         self._total, self._spills = summed([]), self._spills + 1
 
     def _partition(self, number: int) -> Path:

@@ -104,3 +104,19 @@ def test_exporting_again_removes_only_its_own_leftovers(tmp_path):
     write(tmp_path / "notes.txt", "mine")
     export_tokenizer(on_sample(), tmp_path, to="marian")
     assert set(files_in(tmp_path)) == {"joint.spm", "tgt.spm", "notes.txt", "mtvocab-export.json"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "old_ids"),
+    [
+        ("dict.txt", "der 9 \nHund 7\t\n", [1, 3, 0, 2, 4, 5]),
+        ("vocab.yml", "</s>: 0\n<unk>: 1\nder: 2  # checked\n", [1, 1, 1, 0, 2]),
+    ],
+)
+def test_files_as_people_leave_them(tmp_path, name, content, old_ids):
+    assert import_tokenizer(write(tmp_path / name, content)).original_ids == old_ids
+
+
+def test_json_under_a_comment_is_no_list_of_words(tmp_path):
+    with pytest.raises(MtvocabError, match=r"vocab\.json:1: damaged, or not a JSON file"):
+        import_tokenizer(write(tmp_path / "vocab.json", '// mine\n{"<unk>": 0, "der": 1}'))

@@ -41,7 +41,7 @@ def starts_as_model(data: bytes) -> bool:
 
 def is_json(path: Path) -> bool:
     text = _head(path).decode("utf-8-sig", errors="replace")
-    named_so = format_of(path) == ".json" and text.lstrip().startswith(("{", "["))
+    named_so = format_of(path) == ".json" and re.search(r"(?m)^\s*[{\[]", text) is not None
     return named_so or _JSON_START.match(text) is not None
 
 

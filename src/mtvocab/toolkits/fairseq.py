@@ -71,7 +71,7 @@ def _dictionary(pieces: tuple[str, ...], vocabulary: Vocabulary) -> bytes:
 
 def could_be_dictionary(path: Path) -> bool:
     """Whether the rows have fairseq's shape, which other toolkits read too."""
-    return mostly(r"[^ \t]+ \d+", first_lines(path))
+    return mostly(r"[^ \t]+ \d+\s*", first_lines(path))
 
 
 class ImportOptions(ListedImporter):

@@ -21,7 +21,7 @@ from mtvocab.toolkits.listed import ListedImporter
 from mtvocab.toolkits.manifest import exported_files, write_export
 from mtvocab.toolkits.sentencepiece import model_files, read_model
 
-_ROW = r"(.+?) *: +(\d+) *"
+_ROW = r"(.+?) *: +(\d+)(?: +#.*| *)"
 _TAG = r">>\w+<<"
 _ESCAPE = re.compile(r"\\(?:x..|u....|U........|.)")
 _SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")  # Marian itself has only <unk> and </s>

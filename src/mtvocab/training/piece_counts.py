@@ -89,10 +89,11 @@ class PieceCounts:
 def count_tokens(
     languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool
 ) -> dict[str, Counts]:
-    totals, encode = {}, PieceEncoder(backend).encode
+    encode: _Encode = PieceEncoder(backend).encode
     if len(languages) > 2:  # many languages share many pieces
         encode = WordMemory(encode).encode
     counted = map_ahead(lambda pieces: pieces.token_counts(backend, encode), languages.values())
+    totals = {}
     with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:
         for name, counts in zip(languages, counted, strict=True):
             totals[name] = counts

@@ -1,5 +1,6 @@
 """The corpora by name, as files. `python benchmarks/corpora.py NAME...` makes them ahead."""
 
+import gzip
 import itertools
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from places import WORK
+from places import WORK, public_data
 
 HELD_OUT_EVERY = 100
 
@@ -76,6 +77,10 @@ def _sides(name, scale):
     import debian  # here, to keep NumPy and Arrow out of the measuring process
     import synthetic
 
+    if name == "multi30k":
+        files = [public_data(f"multi30k/train.{code}.gz") for code in ("de", "en")]
+        sides = [gzip.decompress(file.read_bytes()).decode().splitlines() for file in files]
+        return [lines[: int(len(lines) * scale)] for lines in sides]
     if name == "unspaced":
         return [synthetic.unspaced(seed, 25 * scale) for seed in (0, 1)]
     if name in ("real", "chinese"):

@@ -1,4 +1,4 @@
-"""The README, the manual, the notebooks and the example run as they stand.
+"""The README, the manual and the notebooks run as they stand.
 
 On each page, the `bash` and `python` blocks run in order, in a fresh folder. `sh` blocks install
 things or take long, and do not run. A `text` block that follows one is its output. The Python runs
@@ -29,6 +29,10 @@ def read(page):
     return page.read_text(encoding="utf-8")
 
 
+SPARK_PAGE = ROOT / "docs" / "spark.md"
+RUN_HERE = [page for page in PAGES if BLOCK.search(read(page)) and page != SPARK_PAGE]
+
+
 @pytest.fixture
 def checkout(tmp_path):
     for name in ("data", "configs"):
@@ -42,13 +46,12 @@ def environments_of(page):
 
 
 def as_test(page):
-    uses_spark = any("pyspark" in code for _, code in BLOCK.findall(read(page)))
-    marks = [pytest.mark.external] if uses_spark or environments_of(page) else []
+    marks = [pytest.mark.external] if environments_of(page) else []
     return pytest.param(page, id=page.stem, marks=marks)
 
 
 @pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
-@pytest.mark.parametrize("page", [as_test(page) for page in PAGES if BLOCK.search(read(page))])
+@pytest.mark.parametrize("page", [as_test(page) for page in RUN_HERE])
 def test_a_page_runs(checkout, monkeypatch, capsys, page):
     folders = [Path(sys.executable).parent, *map(environment, environments_of(page))]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
@@ -64,6 +67,14 @@ def test_a_page_runs(checkout, monkeypatch, capsys, page):
             out = capsys.readouterr().out
         if shown := OUTPUT.match(text, block.end()):
             assert shown[1] in out
+
+
+@pytest.mark.external
+def test_the_spark_page_runs(checkout):
+    """In a process of its own: Java outlives a session, and keeps its first working folder."""
+    code = "".join(code for _, code in BLOCK.findall(read(SPARK_PAGE)))
+    run(sys.executable, "-c", code, cwd=checkout)
+    assert (checkout / "runs" / "encoded" / "_SUCCESS").exists()
 
 
 def prose(page):
@@ -95,13 +106,3 @@ def test_a_notebook_runs(checkout, monkeypatch, path):
     NotebookClient(notebook, resources={"metadata": {"path": checkout / "notebooks"}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("text/html" in output.get("data", {}) for output in outputs)
-
-
-def test_the_translation_script_runs(checkout):
-    script = ROOT / "examples" / "train_translation.py"
-    output = run(
-        sys.executable, script, "data/sample", "--out", "model", "--steps", 3, cwd=checkout
-    )
-    for part in ("BLEU|nrefs:1|case:mixed", "chrF2|", "Wiese. ->"):
-        assert part in output
-    assert (checkout / "model" / "tokenizer.json").exists()

@@ -1,4 +1,4 @@
-"""Calls of the Python classes, timed without the imports. The tokenizer is trained on `100mb`."""
+"""Calls of the Python classes, timed without the imports."""
 
 from functools import partial
 
@@ -6,8 +6,11 @@ import models
 from commands import job
 
 
-def _beside_stock(bench, title, name, *files):
-    model = models.ours(bench.corpus("100mb"))
+def _large(bench):
+    return models.ours(bench.corpus("100mb"))
+
+
+def _beside_stock(bench, title, name, model, *files):
     run = partial(job, "ours", name, model.folder, *files, prepare=model.ready)
     commands = {
         "mtvocab `TranslationTokenizer`": run("pair"),
@@ -18,27 +21,28 @@ def _beside_stock(bench, title, name, *files):
 
 
 def load(bench):
-    _beside_stock(bench, f"Loading {models.SIZE:,} tokens", "load")
+    _beside_stock(bench, f"Loading {models.SIZE:,} tokens", "load", _large(bench))
 
 
 def batch_decode(bench):
     text = bench.corpus("2mb")
-    _beside_stock(bench, f"`batch_decode` on {text}, in padded batches", "batch_decode", text.both)
+    title = f"`batch_decode` on {text}, in padded batches"
+    _beside_stock(bench, title, "batch_decode", _large(bench), text.both)
 
 
-def dropout(bench):
+def dropout(bench, corpus):
     """The release and the stock tokenizer both use the dropout of `tokenizers`."""
-    text = bench.corpus("2mb")
-    model = models.ours(bench.corpus("100mb"))
+    text = bench.corpus(corpus)
+    model = models.ours(text, size=8000) if corpus == "multi30k" else _large(bench)
     epoch = job("ours", "dropout_dataset", model.folder, text.src, text.tgt, prepare=model.ready)
     commands = {"mtvocab": epoch, "mtvocab, release": epoch.released()}
     bench.race(f"BPE-dropout on {text}, in an epoch of `encode_dataset`", commands, inner=True)
-    _beside_stock(bench, f"BPE-dropout on {text}, in calls", "dropout", text.src, text.tgt)
+    _beside_stock(bench, f"BPE-dropout on {text}, in calls", "dropout", model, text.src, text.tgt)
 
 
 def show(bench):
     sizes = {
-        models.SIZE: models.ours(bench.corpus("100mb")),
+        models.SIZE: _large(bench),
         1000: models.ours(bench.corpus("2mb"), "tiny", size=1000),
     }
     commands = {}

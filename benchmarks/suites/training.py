@@ -52,7 +52,7 @@ def sweep(bench):
         return [f"--{prefix}src", german, f"--{prefix}tgt", english]
 
     inputs = split("", "train")
-    one = ["train", *inputs, "--out", WORK / "multi30k", "--overwrite", "--vocab-size"]
+    one = ["train", *inputs, "--out", WORK / "sweep", "--overwrite", "--vocab-size"]
     commands = {
         "mtvocab sweep: six sizes, joint and separate": mtvocab(
             "sweep", *inputs, *split("val-", "val")

@@ -46,7 +46,9 @@ def extension_summary(
             f"{changed_share(old, new, old_lines):.1%} of the old lines are cut otherwise."
         )
     elif merges:
-        lines.append("New merges can change how old text is cut: old_text measures how much.")
+        lines.append(
+            "New merges can change how old text is cut: old_text (--old-text) measures how much."
+        )
     return "\n".join(lines)
 
 

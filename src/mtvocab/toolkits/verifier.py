@@ -59,7 +59,9 @@ class _Cutting:
     side: Side
     encode: Encode
     explain: Callable[[str], Cause]  # why a line is cut otherwise
+    fuses_unknowns: bool  # a run of unknown characters is one `<unk>` there
     lines: int = 0
+    with_unknowns: int = 0  # lines that are not compared for that reason
     differing: int = 0
     examples: list[tuple[str, str]] = field(default_factory=list)  # a line, and how it differs
 
@@ -67,8 +69,11 @@ class _Cutting:
         ours, theirs = self.side.ours, self.side.theirs
         tokens = {id_: token for token, id_ in reversed(list(theirs.items()))}
         rows = zip(encoder(self.side.vocabulary.backend)(lines), self.encode(lines), strict=True)
-        self.lines += len(lines)
         for line, (here, there) in zip(lines, rows, strict=True):
+            if self.fuses_unknowns and UNK_ID in here:
+                self.with_unknowns += 1
+                continue
+            self.lines += 1
             if [theirs[ours[id_]] for id_ in here] == list(there):
                 continue
             self.differing += 1
@@ -120,12 +125,14 @@ class Verifier:
         encode: Encode,
         explain: Callable[[str], Cause],
         their_words: Sequence[str] = (),
+        *,
+        fuses_unknowns: bool = False,
     ) -> None:
         """Start with our own probes and `their_words`. The user's text follows in `verdict`."""
         if side.missing():
             self.unchecked.append(f"how {side.name} text is cut, until it has all tokens.")
             return
-        cutting = _Cutting(side, encode, explain)
+        cutting = _Cutting(side, encode, explain, fuses_unknowns)
         cutting.feed([*probes(side.vocabulary), *their_words])
         self._cuttings.append(cutting)
 
@@ -135,6 +142,11 @@ class Verifier:
                 cutting.feed(lines)
         for cutting in self._cuttings:
             name = f"{cutting.lines:,} lines of {cutting.side.name} text"
+            if cutting.with_unknowns:
+                self.unchecked.append(
+                    f"{cutting.with_unknowns:,} lines of {cutting.side.name} text that have <unk>: "
+                    "a run of unknown characters gets only one there."
+                )
             if not cutting.differing:
                 self.checked.append(f"how {name} are cut.")
                 continue

@@ -1,9 +1,11 @@
 """`verify` on model folders and on what `import` reads. EOLE's is in `tests/toolkits/eole`."""
 
+import copy
 import json
 import shutil
 
 import pytest
+from tokenizers import normalizers
 from transformers import AutoModelForSeq2SeqLM, MarianConfig, T5Config
 
 from mtvocab import MtvocabError, TranslationTokenizer, export_tokenizer, verify
@@ -135,6 +137,21 @@ def test_exports_pass(tmp_path, toolkit, pipeline):
     export_tokenizer(on_sample(pipeline), tmp_path, toolkit)
     assert verify(on_sample(pipeline), tmp_path).differences == ()
     assert not verify(on_sample(), tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("toolkit", ["sentencepiece", "marian"])
+def test_text_is_compared_with_a_model_that_fuses_unknowns(tmp_path, toolkit):
+    export_tokenizer(on_sample(), tmp_path, toolkit)
+    verdict = verify(on_sample(), tmp_path, texts=sample("de"))
+    assert (bool(verdict), verdict.notes) == (True, ())
+    assert "lines of joint text are cut" in verdict.checked[-1]
+    assert "that have <unk>" in verdict.unchecked[0]
+
+    lowercasing = copy.deepcopy(on_sample())
+    lowercasing.backend_tokenizer.normalizer = normalizers.Lowercase()
+    [difference] = verify(lowercasing, tmp_path).differences
+    assert "normalises otherwise" in difference.cause
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -3,12 +3,16 @@
 import warnings
 from pathlib import Path
 
+import sentencepiece
+
+from mtvocab._support.files import read_bytes
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import MtvocabError, MtvocabWarning, quote
+from mtvocab.formats.sniffing import is_sentencepiece_model
 from mtvocab.toolkits import TOOLKITS
 from mtvocab.toolkits.exchange import identify, read_tokenizer
-from mtvocab.toolkits.manifest import mixed_files
+from mtvocab.toolkits.manifest import exported_files, mixed_files
 from mtvocab.toolkits.verifier import Cause, Side, Verifier, encoder, in_their_spelling
 
 
@@ -19,9 +23,13 @@ def verify_imported(verifier: Verifier, path: Path) -> str:
     # An import warns of what it assumes or cannot reproduce.
     with warnings.catch_warnings(record=True, action="always", category=MtvocabWarning) as caught:
         other = read_tokenizer(path)
-    verifier.notes += [str(warning.message) for warning in caught or ()]
+    caveats = tuple(filter(None, (other.source.note, other.target.note)))  # `_compare` gives them
+    messages = [str(warning.message) for warning in caught or ()]
+    verifier.notes += [message for message in messages if not message.endswith(caveats)]
+    models = _sentencepiece_models(path)
     for role, name in verifier.roles(other.separate_target is None).items():
-        _compare(verifier, path, name, verifier.data.of(role), other.of(role))
+        model = models[0 if role == "src" else -1] if models else None
+        _compare(verifier, path, name, verifier.data.of(role), other.of(role), model)
     return f"read as {TOOLKITS[identify(path)].title}'s"
 
 
@@ -36,8 +44,20 @@ def is_mixed(verifier: Verifier, path: Path) -> bool:
     return bool(mixed)
 
 
+def _sentencepiece_models(path: Path) -> list[Path]:
+    """The source's and the target's, where they alone give the IDs."""
+    if path.is_dir():
+        return exported_files(path, "sentencepiece") or exported_files(path, "marian")
+    return [path] if is_sentencepiece_model(path) else []
+
+
 def _compare(
-    verifier: Verifier, path: Path, name: str, ours: Vocabulary, other: Vocabulary
+    verifier: Verifier,
+    path: Path,
+    name: str,
+    ours: Vocabulary,
+    other: Vocabulary,
+    model: Path | None,
 ) -> None:
     if not other.original_ids:
         raise MtvocabError(
@@ -50,8 +70,11 @@ def _compare(
     ids = {token: id_ for id_, token in sorted(by_id.items())}
     side = Side(name, ours, in_their_spelling(ours, ids), ids)
     verifier.compare_tokens(side, str(path))
-    if other.note:
-        verifier.unchecked.append(f"how {name} text is cut. {other.note}")
-    else:
-        cause = Cause(str(path), "it has other merges, or normalises otherwise.", "Export again.")
+    cause = Cause(str(path), "it has other merges, or normalises otherwise.", "Export again.")
+    if not other.note:
         verifier.compare_cutting(side, encoder(other.backend, other.original_ids), lambda _: cause)
+    elif model and not ours.note:  # the import is not exact, so ask SentencePiece itself
+        processor = sentencepiece.SentencePieceProcessor(model_proto=read_bytes(model))
+        verifier.compare_cutting(side, processor.encode, lambda _: cause, fuses_unknowns=True)
+    else:
+        verifier.unchecked.append(f"how {name} text is cut. {other.note}")

@@ -234,6 +234,19 @@ def test_added_tokens_keep_the_stock_ids_with_a_warning(folder):
     assert tok.encode("we saw Zorbel.") == stock.encode("we saw Zorbel.")
 
 
+@pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+@pytest.mark.parametrize(("token", "lowercase"), [("Zorbel", True), ("Zorbe\u0301l", False)])
+def test_an_added_token_that_the_normaliser_changes(token, lowercase, tmp_path):
+    tok = trained(sample("de"), 300, lowercase=lowercase)
+    tok.add_tokens([token])
+    tok.save(tmp_path)
+    stock, ids = AutoTokenizer.from_pretrained(tmp_path), tok.encode(f"Ein {token}")
+    assert 300 in ids
+    for each in (tok, JointBPETokenizer.load(tmp_path)):
+        assert each.encode(f"Ein {token}") == stock.encode(f"Ein {token}")
+        assert each.decode(ids) == stock.decode(ids, skip_special_tokens=True)
+
+
 @pytest.mark.parametrize("kind", CLASSES)
 def test_threads_with_different_padding_and_truncation(folder, kind):
     tok, lines = kind.load(folder), sample("de")[:30]

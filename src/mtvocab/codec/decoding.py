@@ -31,6 +31,8 @@ class Decoder:
     def __init__(self, backend: Tokenizer) -> None:
         self._backend, self._tokens = backend, tokens_of(backend)
         added, tags = backend.get_added_tokens_decoder(), tags_of(backend)
+        for id_ in added:  # `tokenizers` decodes these in their normalised form
+            self._tokens[id_] = str(backend.id_to_token(id_))
         self._special = {id_ for id_, token in added.items() if token.special} | tags.keys()
         marked = [tag for step in steps_of(backend.decoder) for tag in tags_marked_by(step)]
         steps = [step for step in steps_of(backend.decoder) if not tags_marked_by(step)]

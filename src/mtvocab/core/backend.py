@@ -87,7 +87,7 @@ def describe(component: Any) -> Any:
 
 
 def tokens_of(backend: Tokenizer) -> list[str]:
-    """Every token, in ID order."""
+    """Every token, in ID order. Unlike `id_to_token`, it does not normalise the added ones."""
     vocab = backend.get_vocab()
     return sorted(vocab, key=vocab.__getitem__)
 

@@ -269,8 +269,7 @@ def _read_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
     except (pa.ArrowException, OSError, KeyError) as error:
         raise damaged(path, str(error).rstrip("."), remedy) from None
     # Tokens may have been added since, but a table that stops short of the model's is stale.
-    ids = range(max(len(tokens), backend.get_vocab_size(False)))
-    if tokens != list(map(backend.id_to_token, ids)):
+    if tokens != tokens_of(backend)[: max(len(tokens), backend.get_vocab_size(False))]:
         raise damaged(path, "it counts another vocabulary", remedy)
     return {
         name.removesuffix("_count"): table[name].to_numpy()

@@ -13,7 +13,7 @@ from mtvocab import MtvocabError
 from mtvocab.codec import word_memory
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.codec.splitter import Splitter
-from mtvocab.core.backend import view
+from mtvocab.core.standard import standard_copy
 from mtvocab.settings import Settings
 from support import (
     PIPELINES,
@@ -40,7 +40,7 @@ def shared_encoder(pipeline):
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_ids_equal_the_plain_call_on_real_text(pipeline):
-    backend = view(on_multi30k(pipeline).backend_tokenizer, "bare")
+    backend = standard_copy(on_multi30k(pipeline).backend_tokenizer, "bare")
     assert words_are_independent(backend)
     lines = held_out() + multi30k("de") + multi30k("en")
     blocks = (pa.array(lines[start : start + 9000]) for start in range(0, len(lines), 9000))

@@ -24,7 +24,7 @@ class WordCounts(NamedTuple):
     def where(self, keep: np.ndarray) -> "WordCounts":
         return WordCounts(self.words.filter(keep), self.counts[keep])
 
-    def dealt(self, groups: NDArray[np.integer], size: int) -> list["WordCounts"]:
+    def split_by_group(self, groups: NDArray[np.integer], size: int) -> list["WordCounts"]:
         """The words of each group, from 0 to `size` - 1."""
         order = np.argsort(groups.astype(np.uint16), kind="stable")
         ends = np.cumsum(np.bincount(groups, minlength=size))
@@ -127,7 +127,7 @@ def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
     return found
 
 
-def mapped_apart(
+def map_two_ways(
     words: pa.Array,
     rare: NDArray[np.bool_],
     usual_way: Callable[[pa.Array], pa.Array],
@@ -135,7 +135,7 @@ def mapped_apart(
 ) -> pa.Array:
     """
     >>> words, rare = pa.array(["a", "B", "c"]), np.array([False, True, False])
-    >>> mapped_apart(words, rare, pc.utf8_upper, pc.utf8_lower).to_pylist()
+    >>> map_two_ways(words, rare, pc.utf8_upper, pc.utf8_lower).to_pylist()
     ['A', 'b', 'C']
     """
     if not rare.any():

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from mtvocab._support.progress import progress_bar
-from mtvocab.analysis.columns import Column, in_step, open_all
+from mtvocab.analysis.alignment import Column, in_step, open_all
 from mtvocab.analysis.contenders import Contender, Contenders, open_contender
 from mtvocab.analysis.corpus import named_corpora
 from mtvocab.analysis.measuring import role_for

@@ -18,7 +18,8 @@ from mtvocab._support.files import read_bytes, read_json
 from mtvocab.analysis.text import Encoded
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core import folder
-from mtvocab.core.backend import describe, parse, view
+from mtvocab.core.backend import describe, parse
+from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of
 from mtvocab.errors import MtvocabError
 from mtvocab.formats.loading import load
@@ -132,7 +133,7 @@ def _pretrained(name: str, failure: str) -> Contenders:
 
 def _ours(data: TokenizerData) -> Contenders:
     def contender(role: Role) -> Contender:
-        backend = view(data.of(role).backend, "bare")
+        backend = standard_copy(data.of(role).backend, "bare")
         encoder = BulkEncoder(backend)
         return Contender("mtvocab", encoder.vocab_size, UNK_ID, encoder.encode, _decoder(backend))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mtvocab._support.files import format_of
-from mtvocab.analysis.columns import grouped_by
+from mtvocab.analysis.alignment import grouped_by
 from mtvocab.analysis.measuring import Measurement
 from mtvocab.analysis.pairs import MAX_RATIO, PairStats
 from mtvocab.analysis.text import MAX_LENGTH, RARE, UNKNOWN_RATE_LIMIT, TextStats

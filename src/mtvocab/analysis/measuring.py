@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
-from mtvocab.analysis.columns import Column, Step, aligned_groups, grouped_by, in_step, open_all
+from mtvocab.analysis.alignment import Column, Step, aligned_groups, grouped_by, in_step, open_all
 from mtvocab.analysis.pairs import PairMeter, PairStats
 from mtvocab.analysis.text import Encoded, Gauge, TextMeter
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData

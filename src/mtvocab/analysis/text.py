@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.arrays import Counts, split_words
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.bulk import BulkEncoder
-from mtvocab.core.backend import view
+from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import AnyTokenizer, data_of
 from mtvocab.corpus.corpora import all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
@@ -125,7 +125,7 @@ class Gauge:
     """One vocabulary, set up once for all the texts that it measures. Threads can share it."""
 
     def __init__(self, backend: Tokenizer) -> None:
-        self._encoder, self._backend = BulkEncoder(backend), view(backend, "bare")
+        self._encoder, self._backend = BulkEncoder(backend), standard_copy(backend, "bare")
         self.vocab_size = self._encoder.vocab_size
         self._unknown_in: Callable[[str], list[str]] = functools.lru_cache(1 << 16)(self._unknown)
 

@@ -10,7 +10,7 @@ from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder
 from mtvocab.corpus.corpora import text_file
 from mtvocab.errors import MtvocabError
 from mtvocab.formats.loading import load
-from mtvocab.toolkits.verification.verifying import verify_data
+from mtvocab.toolkits.verifying import verify_data
 
 
 class Verify(Command):

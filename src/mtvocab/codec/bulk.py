@@ -19,14 +19,14 @@ from mtvocab._support.arrays import (
     containing,
     cut_after_spaces,
     lists,
-    mapped_apart,
+    map_two_ways,
     regrouped,
 )
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import Splitter
 from mtvocab.codec.word_memory import WordMemory
-from mtvocab.core.backend import steps_of, view
+from mtvocab.core.backend import shallow_copy, steps_of
 from mtvocab.core.pipeline import recognise
 from mtvocab.errors import MtvocabError
 
@@ -35,7 +35,8 @@ class BulkEncoder:
     """Encodes Arrow arrays of lines to bare IDs. Threads can share one."""
 
     def __init__(self, backend: Tokenizer) -> None:
-        self._backend = view(backend)
+        self._backend = shallow_copy(backend)
+        self._backend.encode_special_tokens = True  # a special token in a sentence stays text
         self.vocab_size: int = self._backend.get_vocab_size()
         by_word = words_are_independent(self._backend)
         self._words = WordMemory(_WordEncoder(self._backend).encode) if by_word else None
@@ -75,7 +76,7 @@ class _WordEncoder:
         if self._stages is None:
             return plain_call(words)
         by_piece = functools.partial(_by_piece, *self._stages)
-        return mapped_apart(words, containing(words, self._unusual), by_piece, plain_call)
+        return map_two_ways(words, containing(words, self._unusual), by_piece, plain_call)
 
 
 def _by_piece(splitter: Splitter, encoder: PieceEncoder, words: pa.Array) -> pa.ListArray:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer, models
 
 from mtvocab.codec.bulk import words_are_independent
-from mtvocab.core.backend import merged_tokens, view
+from mtvocab.core.backend import merged_tokens
 from mtvocab.core.pipeline import symbols_of
+from mtvocab.core.standard import standard_copy
 from mtvocab.errors import MtvocabError, quote
 
 _REMEMBERED_WORDS = 200_000
@@ -44,7 +45,7 @@ class DropoutSampler:
     """Threads can share one."""
 
     def __init__(self, backend: Tokenizer) -> None:
-        self._backend = view(backend)
+        self._backend = standard_copy(backend)
         self._by_word = words_are_independent(backend)
         ids = backend.get_vocab()
         self._separator = len(ids)

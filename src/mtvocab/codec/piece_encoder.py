@@ -18,7 +18,7 @@ from mtvocab._support.arrays import (
     concatenated,
     joined,
     lists,
-    mapped_apart,
+    map_two_ways,
     regrouped,
     spans,
 )
@@ -61,7 +61,7 @@ class PieceEncoder:
         if not self._tokenizer.model.ignore_merges:
             return self._merge(pieces)
         is_token = np.asarray(pc.is_in(pieces, self._tokens))
-        return mapped_apart(pieces, is_token, self._merge, self._look_up)
+        return map_two_ways(pieces, is_token, self._merge, self._look_up)
 
     def _look_up(self, tokens: pa.Array) -> pa.ListArray:
         return lists(pc.index_in(tokens, self._tokens), np.ones(len(tokens), np.int32))

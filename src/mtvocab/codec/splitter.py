@@ -24,7 +24,7 @@ from mtvocab._support.arrays import (
     concatenated,
     joined,
     lists,
-    mapped_apart,
+    map_two_ways,
 )
 from mtvocab._support.threads import map_ahead
 from mtvocab.core.pipeline import build_normalizer, build_pre_tokenizer
@@ -71,7 +71,7 @@ class Splitter:
             return self._split_by_kind(words)
         rare = np.asarray(pc.match_substring_regex(words, "|".join(self._rare)))
         plainly = functools.partial(_pre_tokenized, self._pre_tokenizer)
-        return mapped_apart(words, rare, self._split_by_kind, plainly)
+        return map_two_ways(words, rare, self._split_by_kind, plainly)
 
     def _split_by_kind(self, words: pa.Array) -> pa.ListArray:
         if not len(words):

@@ -6,60 +6,31 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from tokenizers import AddedToken, Tokenizer, models
-from tokenizers.processors import TemplateProcessing
+from tokenizers import Token, Tokenizer, models
 
-from mtvocab.specials import BOS_ID, BOS_TOKEN, EOS_ID, EOS_TOKEN, SPECIAL_TOKENS
+from mtvocab.specials import ESCAPE, SPECIAL_TOKENS
 
 Merge = tuple[str, str]
-Template = Literal["bos_eos", "eos", "bare"]  # which special tokens a sentence gets
 
-_TEMPLATES: dict[Template, tuple[str, str]] = {
-    "bos_eos": ("<bos> $A <eos>", "<bos> $A <eos> $B:1 <eos>:1"),
-    "eos": ("$A <eos>", "$A <eos> $B:1 <eos>:1"),
-    "bare": ("$A", "$A $B:1"),
-}
 # How a decoder names the language tags: all at once, or in older files one a step.
 _TAG_PATTERNS = (r"\\A\(\?=(.+)\\z\)", r"\\A(.+)\\K\\z", r"\^(.+)\$")
 _BPE_OPTIONS = ("unk_token", "end_of_word_suffix", "fuse_unk", "byte_fallback", "ignore_merges")
 
 
-def standardise(backend: Tokenizer, template: Template = "bos_eos") -> Tokenizer:
-    """Give `backend`, in place, what all of ours share: the specials, a template, no call state."""
-    backend.add_special_tokens([AddedToken(token, normalized=False) for token in SPECIAL_TOKENS])
-    backend.post_processor = post_processor(template)
-    backend.no_padding()
-    backend.no_truncation()
-    backend.encode_special_tokens = True  # despite the name: "<eos>" in a sentence stays text
-    return backend
-
-
-def post_processor(template: Template, tag: tuple[str, int] | None = None) -> TemplateProcessing:
-    """`tag`, a token with its ID, comes before the text."""
-    single, pair = (form.replace("$A", "tag $A") if tag else form for form in _TEMPLATES[template])
-    tokens: list[Any] = [(BOS_TOKEN, BOS_ID), (EOS_TOKEN, EOS_ID)]
-    if tag:
-        tokens.append({"id": "tag", "tokens": [tag[0]], "ids": [tag[1]]})
-    return TemplateProcessing(single=single, pair=pair, special_tokens=tokens)
-
-
-def has_template(backend: Tokenizer, template: Template) -> bool:
-    found = backend.post_processor
-    return found is not None and found.__getstate__() == post_processor(template).__getstate__()
-
-
-def view(backend: Tokenizer, template: Template = "bos_eos") -> Tokenizer:
-    """A cheap copy: it shares the model, and has its own added tokens, padding and truncation."""
-    return standardise(_around(backend.model, backend), template)
+def shallow_copy(backend: Tokenizer) -> Tokenizer:
+    """Return a cheap copy that shares the model, and does not frame, pad or truncate."""
+    return _with_model(backend, backend.model)
 
 
 def deep_copy(backend: Tokenizer) -> Tokenizer:
-    """A copy that shares nothing."""
-    return standardise(parse(backend.to_str()))
+    """Return a copy that shares nothing with `backend`."""
+    copy = parse(backend.to_str())
+    copy.encode_special_tokens = backend.encode_special_tokens  # which the JSON does not hold
+    return copy
 
 
 def parse(text: str) -> Tokenizer:
-    """The backend in a `tokenizer.json`, as it is there but for dropout."""
+    """Build the backend that the text of a `tokenizer.json` describes, with dropout turned off."""
     backend: Tokenizer = Tokenizer.from_str(text)
     if isinstance(backend.model, models.BPE):
         backend.model.dropout = None
@@ -67,18 +38,35 @@ def parse(text: str) -> Tokenizer:
 
 
 def with_tokens(backend: Tokenizer, tokens: Sequence[str], merges: Sequence[Merge]) -> Tokenizer:
-    """The same pipeline around other tokens, in ID order, and other BPE merges."""
+    """Return a shallow copy whose BPE model has other tokens, in ID order, and other merges."""
     options = {key: value for key in _BPE_OPTIONS if (value := getattr(backend.model, key))}
     vocab = {token: id_ for id_, token in enumerate(tokens)}
-    return standardise(_around(models.BPE(vocab, list(merges), **options), backend))
+    return _with_model(backend, models.BPE(vocab, list(merges), **options))
 
 
-def _around(model: Any, backend: Tokenizer) -> Tokenizer:
+def _with_model(backend: Tokenizer, model: Any) -> Tokenizer:
     new = Tokenizer(model)
     new.normalizer, new.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
     new.decoder = backend.decoder
     new.add_tokens(list(backend.get_added_tokens_decoder().values()))
+    new.encode_special_tokens = backend.encode_special_tokens
     return new
+
+
+def cut_part_of_word(model: Any, text: str, *, ends_word: bool) -> list[Token]:
+    """Apply `model` to `text`, which may be the inside of a word.
+
+    A model with a suffix marker takes whatever it is given for the end of a word. So text that
+    goes on gets a dummy last character, whose token is then left out.
+
+    >>> vocab = {"?": 0, "a": 1, "a</w>": 2}
+    >>> model = models.BPE(vocab, [], unk_token="?", end_of_word_suffix="</w>")
+    >>> [token.value for token in cut_part_of_word(model, "aa", ends_word=False)]
+    ['a', 'a']
+    """
+    if ends_word or not getattr(model, "end_of_word_suffix", None):
+        return model.tokenize(text)
+    return model.tokenize(text + ESCAPE)[:-1]
 
 
 def describe(component: Any) -> Any:

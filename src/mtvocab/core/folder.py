@@ -17,9 +17,10 @@ from tokenizers import Tokenizer
 from mtvocab._support.arrays import Counts
 from mtvocab._support.atomic import write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
-from mtvocab.core.backend import parse, tokens_of, view
+from mtvocab.core.backend import parse, tokens_of
 from mtvocab.core.record import Record, oldest_version, read_record, settings_values
-from mtvocab.core.renumbering import grown
+from mtvocab.core.renumbering import padded_to_size
+from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged, warn
 from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES
@@ -93,13 +94,13 @@ def _save_alone(data: TokenizerData, path: Path) -> None:
     extras = {"original_ids": data.source.original_ids, "tgt_lang": data.tgt_lang, **data.options}
     if lost := ", ".join(key for key, value in extras.items() if value):
         warn(f"{path}: a single file does not keep {lost}. Save to a folder to keep everything.")
-    write_file(path, view(data.source.backend, data.template).to_str(pretty=True).encode())
+    write_file(path, standard_copy(data.source.backend, data.template).to_str(pretty=True).encode())
 
 
 def _files(
     data: TokenizerData, format_version: int, target_digest: str | None
 ) -> tuple[dict[str, bytes | None], str]:
-    vocabulary, backend = data.source, view(data.source.backend, data.template)
+    vocabulary, backend = data.source, standard_copy(data.source.backend, data.template)
     text = backend.to_str(pretty=True)
     spec = json.loads(text)
     record = Record(
@@ -212,11 +213,13 @@ def read_folder(folder: Path, config: Mapping[str, Any]) -> TokenizerData:
     fixed = {**SPECIAL_ROLES, "split_special_tokens": True}
     options |= {key: config[key] for key in fixed if config.get(key, fixed[key]) != fixed[key]}
     template = record.framing
-    if (found := source.backend.encode("").ids) != view(source.backend, template).encode("").ids:
+    if (found := source.backend.encode("").ids) != standard_copy(source.backend, template).encode(
+        ""
+    ).ids:
         options |= {"add_bos_token": BOS_ID in found, "add_eos_token": EOS_ID in found}
         template = "eos" if EOS_ID in found else "bare"
-    source = replace(source, backend=view(source.backend))
-    target = target and replace(target, backend=view(target.backend))
+    source = replace(source, backend=standard_copy(source.backend))
+    target = target and replace(target, backend=standard_copy(target.backend))
     return TokenizerData(source, target, template, options, record.tgt_lang)
 
 
@@ -245,7 +248,7 @@ def _read_vocabulary(
         _read_counts(folder / TOKEN_COUNTS, backend),
         summary.get("corpus", {}),
     )
-    return grown(vocabulary), record
+    return padded_to_size(vocabulary), record
 
 
 def _digest_of_file(text: str, path: Path) -> str:

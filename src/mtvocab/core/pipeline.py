@@ -9,7 +9,8 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mtvocab.core.backend import Merge, any_of, describe, standardise, steps_of, strings_in, tags_of
+from mtvocab.core.backend import Merge, any_of, describe, steps_of, strings_in, tags_of
+from mtvocab.core.standard import standardise
 from mtvocab.core.tags import add_tags
 from mtvocab.errors import UsageError
 from mtvocab.settings import TextSettings

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from mtvocab.core.backend import Template, tags_of
+from mtvocab.core.backend import tags_of
+from mtvocab.core.standard import Template
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.errors import MtvocabError, UsageError, damaged, warn
 from mtvocab.settings import Settings, TextSettings

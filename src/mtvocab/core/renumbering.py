@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, models
 
 from mtvocab._support.arrays import Counts
 from mtvocab.core.backend import merges_of, tokens_of, with_tokens
+from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, UsageError
 from mtvocab.specials import UNK_ID
@@ -18,10 +19,10 @@ def renumbered(
 ) -> Vocabulary:
     """A vocabulary whose first tokens had `old_ids`, by which `old_counts` go. The rest are new."""
     counts = {language: by_id[list(old_ids)] for language, by_id in (old_counts or {}).items()}
-    return grown(Vocabulary(backend, original_ids=list(old_ids), token_counts=counts))
+    return padded_to_size(Vocabulary(backend, original_ids=list(old_ids), token_counts=counts))
 
 
-def grown(vocabulary: Vocabulary, size: int | None = None) -> Vocabulary:
+def padded_to_size(vocabulary: Vocabulary, size: int | None = None) -> Vocabulary:
     """Account for tokens that were appended: each leads to the old `<unk>`, and never occurred."""
     size, ids = size or vocabulary.backend.get_vocab_size(), vocabulary.original_ids
     counts = {name: np.pad(n, (0, size - len(n))) for name, n in vocabulary.token_counts.items()}
@@ -40,7 +41,8 @@ def without(vocabulary: Vocabulary, dropped: Collection[int]) -> Vocabulary:
     counts = undo_merges(vocabulary.token_counts, [m for m in merges.values() if m[0] in dropped])
     kept = [id_ for id_ in range(len(tokens)) if id_ not in dropped]
     remaining = [merge for merge, involved in merges.items() if dropped.isdisjoint(involved)]
-    new = renumbered(with_tokens(backend, [tokens[id_] for id_ in kept], remaining), kept, counts)
+    smaller = standardise(with_tokens(backend, [tokens[id_] for id_ in kept], remaining))
+    new = renumbered(smaller, kept, counts)
     return replace(
         vocabulary, backend=new.backend, original_ids=kept, token_counts=new.token_counts
     )

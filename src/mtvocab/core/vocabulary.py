@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
-from mtvocab.core.backend import Template
+from mtvocab.core.standard import Template
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings
 

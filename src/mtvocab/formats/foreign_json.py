@@ -7,8 +7,8 @@ from typing import Any
 
 from tokenizers import Tokenizer, pre_tokenizers
 
-from mtvocab.core.backend import standardise
 from mtvocab.core.folder import parse_backend
+from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.formats.listing import Listing
 from mtvocab.formats.measuring import measure

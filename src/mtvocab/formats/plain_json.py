@@ -12,9 +12,10 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
 
-from mtvocab.core.backend import Merge, standardise
+from mtvocab.core.backend import Merge
 from mtvocab.core.pipeline import bpe_model, end_symbol_steps
 from mtvocab.core.renumbering import renumbered
+from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import damaged, quote, warn
 from mtvocab.formats.token_lists import pieces_in, without_special_merges

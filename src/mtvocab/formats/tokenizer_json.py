@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mtvocab.core.backend import describe, merges_of, standardise
+from mtvocab.core.backend import describe, merges_of
 from mtvocab.core.folder import parse_backend
+from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import MtvocabError
 from mtvocab.formats.token_lists import SPELLINGS, without_special_merges

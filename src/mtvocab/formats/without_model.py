@@ -7,8 +7,8 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mtvocab.core.backend import standardise
 from mtvocab.core.pipeline import build_backend, end_symbol_steps
+from mtvocab.core.standard import standardise
 from mtvocab.formats.sentencepiece.writing import from_piece
 from mtvocab.formats.subword_nmt import respell
 from mtvocab.formats.token_lists import SPECIAL_NAMES, cut_specials, every_split, numbered

@@ -14,8 +14,9 @@ from mtvocab import specials
 from mtvocab.analysis.vocabulary import vocabulary_table
 from mtvocab.codec.decoding import Decoder
 from mtvocab.core import folder
-from mtvocab.core.backend import Merge, Template, merges_of, tags_of, tokens_of
-from mtvocab.core.renumbering import grown
+from mtvocab.core.backend import Merge, merges_of, tags_of, tokens_of
+from mtvocab.core.renumbering import padded_to_size
+from mtvocab.core.standard import Template
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.corpora import not_text
 from mtvocab.display.segmentation import Segmentation, segment
@@ -109,7 +110,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     @property
     def original_ids(self) -> list[int] | None:
         """After an import or an edit, each ID's old ID (that of `<unk>` for a new token)."""
-        return grown(self._owner.origin, len(self)).original_ids
+        return padded_to_size(self._owner.origin, len(self)).original_ids
 
     # Edits
 

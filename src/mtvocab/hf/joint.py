@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from mtvocab._support.progress import announce
 from mtvocab.core.backend import deep_copy
 from mtvocab.core.pipeline import build_backend, recognise
+from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.inputs import Texts, as_corpora
@@ -92,7 +93,7 @@ class JointBPETokenizer(Editable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_origin" in state:  # pickled by the first release
             del state["_framing"]
-            backend = deep_copy(state.pop("_tokenizer"))
+            backend = standardise(deep_copy(state.pop("_tokenizer")))
             state["_owner"] = Owner(Vocabulary(backend, **state.pop("_origin")))
         vars(self).update(state)
 

@@ -6,8 +6,8 @@ from typing import Any
 from transformers import PreTrainedTokenizerFast
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
-from mtvocab.core.backend import Template
 from mtvocab.core.folder import HF_OPTIONS, NAMED_TOKENS
+from mtvocab.core.standard import Template
 from mtvocab.errors import UsageError, quote, suggest, warn
 from mtvocab.settings import Settings
 from mtvocab.specials import SPECIAL_ROLES

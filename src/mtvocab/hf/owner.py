@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from tokenizers import Tokenizer
 
-from mtvocab.core.backend import Template, deep_copy, has_template, parse, standardise, view
-from mtvocab.core.renumbering import grown
+from mtvocab.core.backend import deep_copy, parse
+from mtvocab.core.renumbering import padded_to_size
+from mtvocab.core.standard import Template, has_template, standard_copy, standardise
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings
@@ -20,7 +21,7 @@ class Owner:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.origin = vocabulary  # what it was before any edit
-        self.backend = view(vocabulary.backend)
+        self.backend = standard_copy(vocabulary.backend)
         self._template: Template = "bos_eos"  # what we gave the backend's post-processor
         self._lent = False
         self._derived: dict[Callable[[Tokenizer], Any], tuple[object, Any]] = {}
@@ -42,12 +43,14 @@ class Owner:
                 "would not follow it. Put it back, or load the tokenizer again. For sources that "
                 "end in <eos>, use TranslationTokenizer(tok, source_eos=True)."
             )
-        return view(self.backend, template)
+        return standard_copy(self.backend, template)
 
     def snapshot(self) -> Vocabulary:
         """The vocabulary as it is now, out of reach of later edits."""
         backend = self.view()
-        return grown(replace(self.origin, backend=deep_copy(backend) if self._lent else backend))
+        return padded_to_size(
+            replace(self.origin, backend=deep_copy(backend) if self._lent else backend)
+        )
 
     def derived(self, make: Callable[[Tokenizer], T]) -> T:
         """`make(backend)`, made again only when the backend has changed."""
@@ -55,7 +58,7 @@ class Owner:
         parts = (backend.normalizer, backend.pre_tokenizer, backend.decoder) if self._lent else ()
         state = backend.get_vocab_size(), [part and part.__getstate__() for part in parts]
         if make not in self._derived or self._derived[make][0] != state:
-            self._derived[make] = state, make(view(backend))
+            self._derived[make] = state, make(standard_copy(backend))
         return self._derived[make][1]
 
     def forget_derived(self) -> None:

@@ -10,7 +10,8 @@ from transformers import BatchEncoding
 
 from mtvocab.codec.decoding import Decoder
 from mtvocab.codec.dropout import DropoutSampler, check_dropout
-from mtvocab.core.backend import deep_copy, post_processor, tags_of
+from mtvocab.core.backend import deep_copy, tags_of
+from mtvocab.core.standard import post_processor
 from mtvocab.core.tags import find_tag
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of
 from mtvocab.errors import MtvocabError, warn
@@ -188,7 +189,7 @@ class TranslationTokenizer(Editable):
         """A call with dropout, as one in which the text is already cut into its tokens."""
         if text_pair or kwargs.get("is_split_into_words") or kwargs.get("return_offsets_mapping"):
             warn("With offsets, split words or a second text, dropout does not follow the seed.")
-            backend = deep_copy(owner.backend)
+            backend = deep_copy(owner.view())
             backend.model.dropout = self._dropout
             return backend, text
         lines = [text] if isinstance(text, str) else text

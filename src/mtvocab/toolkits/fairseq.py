@@ -10,7 +10,7 @@ import numpy as np
 from tokenizers import Regex, models, normalizers
 
 from mtvocab._support.files import read_bytes
-from mtvocab.core.backend import view
+from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote, warn
@@ -106,7 +106,7 @@ class ImportOptions(ListedImporter):
         vocabulary = listing.cut_by(model, others | idle)
         if not isinstance(vocabulary.backend.model, models.WordLevel):
             return vocabulary
-        backend = view(vocabulary.backend)
+        backend = standard_copy(vocabulary.backend)
         any_whitespace = normalizers.Replace(Regex(r"[\s\x1c-\x1f]"), " ")  # as Python splits
         backend.normalizer = normalizers.Sequence([any_whitespace, backend.normalizer])
         return replace(vocabulary, backend=backend)

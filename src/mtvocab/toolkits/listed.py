@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from mtvocab._support.files import read_bytes
-from mtvocab.core.backend import Template
+from mtvocab.core.standard import Template
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import UsageError
 from mtvocab.formats.listing import Listing

@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from mtvocab.core.backend import tokens_of, view
+from mtvocab.core.backend import tokens_of
+from mtvocab.core.standard import standard_copy
 from mtvocab.core.tags import add_tags
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
@@ -83,7 +84,7 @@ class ImportOptions(ListedImporter):
 
 def _with_tags(vocabulary: Vocabulary) -> Vocabulary:
     """OPUS-MT puts `>>fr<<` before a sentence once that is cut, so no subword model knows it."""
-    backend = view(vocabulary.backend)
+    backend = standard_copy(vocabulary.backend)
     add_tags(backend, [token for token in tokens_of(backend) if re.fullmatch(_TAG, token)])
     return replace(vocabulary, backend=backend)
 

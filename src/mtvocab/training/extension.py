@@ -31,6 +31,7 @@ from mtvocab.core.backend import (
 )
 from mtvocab.core.pipeline import build_pre_tokenizer, recognise, symbols_of
 from mtvocab.core.renumbering import renumbered, require_editable
+from mtvocab.core.standard import standardise
 from mtvocab.core.tags import add_tags, code_of
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
@@ -148,7 +149,7 @@ def _appended(
     backend: Tokenizer, tokens: Sequence[str], merges: Sequence[tuple[str, str]] = ()
 ) -> Tokenizer:
     everything = list(dict.fromkeys([*tokens_of(backend), *tokens]))
-    return with_tokens(backend, everything, [*merges_of(backend), *merges])
+    return standardise(with_tokens(backend, everything, [*merges_of(backend), *merges]))
 
 
 def _with_reserved(old: Tokenizer, settings: Settings) -> Tokenizer:

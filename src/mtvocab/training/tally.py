@@ -35,7 +35,7 @@ def summed(parts: list[WordCounts]) -> WordCounts:
     if tables == 1:
         return _sum_equal(whole)
     table = pc.binary_length(whole.words).to_numpy() % tables  # equal strings are equally long
-    return end_to_end(list(map_ahead(_sum_equal, whole.dealt(table, tables))))
+    return end_to_end(list(map_ahead(_sum_equal, whole.split_by_group(table, tables))))
 
 
 def _sum_equal(part: WordCounts) -> WordCounts:
@@ -97,7 +97,9 @@ class Tally:
         _, offsets, data = words.buffers()
         starts = np.frombuffer(offsets, np.int32, len(words) + 1)
         hashes = np.add.reduceat(np.frombuffer(data, np.uint8, starts[-1]), starts[:-1], dtype="u1")
-        for number, part in enumerate(self._total.dealt(hashes % _PARTITIONS, _PARTITIONS)):
+        for number, part in enumerate(
+            self._total.split_by_group(hashes % _PARTITIONS, _PARTITIONS)
+        ):
             _write(part, self._partition(number) / str(self._spills))
         self._total, self._spills = summed([]), self._spills + 1
 

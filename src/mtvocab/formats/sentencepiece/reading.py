@@ -9,8 +9,9 @@ from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2 as proto
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
-from mtvocab.core.backend import any_of, standardise
+from mtvocab.core.backend import any_of
 from mtvocab.core.pipeline import bpe_model, build_backend
+from mtvocab.core.standard import standardise
 from mtvocab.errors import MtvocabError, damaged
 from mtvocab.formats.measuring import measure
 from mtvocab.formats.sentencepiece.normalizing import normalizer, unknown_character

@@ -12,7 +12,7 @@ from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.numbering import Numbering
 from mtvocab.toolkits.eole.transforms import AFFIXES, Addition, additions
 from mtvocab.toolkits.manifest import mixed_files
-from mtvocab.toolkits.verifier import Cause, Side
+from mtvocab.toolkits.verify.verifier import Cause, Side
 
 
 def numbering_causes(config: Config, role: Role, found: Numbering, side: Side) -> Iterator[Cause]:

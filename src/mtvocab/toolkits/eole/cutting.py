@@ -18,7 +18,7 @@ from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.importing import as_vocabulary, tags_in
 from mtvocab.toolkits.eole.numbering import Numbering
 from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE, TOKENIZERS, Segmenter
-from mtvocab.toolkits.verifier import Cause, Encode, Side, Verifier, encoder
+from mtvocab.toolkits.verify.verifier import Cause, Encode, Side, Verifier, encoder
 
 _SAMPLE_LINES = 200
 _PIECES_SHARE = 0.9  # of the words of a corpus that was cut beforehand; raw text has far fewer

@@ -12,7 +12,7 @@ from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.cutting import check_segmenter, check_uncut_corpora
 from mtvocab.toolkits.eole.numbering import Numbering, numbering
 from mtvocab.toolkits.eole.transforms import AFFIXES, NEWLINE, TOKENIZERS
-from mtvocab.toolkits.verifier import Cause, Side, Verifier, in_their_spelling
+from mtvocab.toolkits.verify.verifier import Cause, Side, Verifier, in_their_spelling
 
 
 def verify_eole(verifier: Verifier, config: Config) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from mtvocab._support.files import read_json
-from mtvocab.core.backend import tokens_of, view
+from mtvocab.core.backend import tokens_of
 from mtvocab.core.folder import TARGET, TOKENIZER, TOKENIZER_CONFIG, parse_backend
+from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.formats.loading import load
@@ -20,7 +21,7 @@ from mtvocab.toolkits.model_folders import (
     read_settings,
     safetensors_shapes,
 )
-from mtvocab.toolkits.verifier import SIDES, Cause, Side, Verifier, encoder
+from mtvocab.toolkits.verify.verifier import SIDES, Cause, Side, Verifier, encoder
 
 _PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 _MAY_BE_UNSET = ("bos_token_id", "forced_eos_token_id")
@@ -99,7 +100,10 @@ def _check_source_ends(verifier: Verifier, backend: Tokenizer, path: Path) -> No
     data = verifier.data
     if data.template == "bos_eos":  # a JointBPETokenizer, which leaves that to its users
         return
-    here, there = view(data.source.backend, data.template).encode("").ids, backend.encode("").ids
+    here, there = (
+        standard_copy(data.source.backend, data.template).encode("").ids,
+        backend.encode("").ids,
+    )
     if here != there:
         cause = "it was saved with another source_eos, or not by a TranslationTokenizer."
         what = f"a source gets the special IDs {here} here and {there} there."

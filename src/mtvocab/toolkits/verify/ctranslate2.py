@@ -17,9 +17,9 @@ from mtvocab.toolkits.model_folders import (
     place_in_json,
     read_settings,
 )
-from mtvocab.toolkits.verification.huggingface import check_rows, check_tokenizer
-from mtvocab.toolkits.verification.imported import is_mixed
-from mtvocab.toolkits.verifier import SIDES, Cause, Side, Verifier
+from mtvocab.toolkits.verify.huggingface import check_rows, check_tokenizer
+from mtvocab.toolkits.verify.imported import is_mixed
+from mtvocab.toolkits.verify.verifier import SIDES, Cause, Side, Verifier
 
 _TENSORS: dict[str, Role] = {
     "encoder/embeddings_0/weight": "src",

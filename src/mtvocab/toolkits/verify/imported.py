@@ -13,7 +13,7 @@ from mtvocab.formats.sniffing import is_sentencepiece_model
 from mtvocab.toolkits import TOOLKITS
 from mtvocab.toolkits.exchange import identify, read_tokenizer
 from mtvocab.toolkits.manifest import exported_files, mixed_files
-from mtvocab.toolkits.verifier import Cause, Side, Verifier, encoder, in_their_spelling
+from mtvocab.toolkits.verify.verifier import Cause, Side, Verifier, encoder, in_their_spelling
 
 
 def verify_imported(verifier: Verifier, path: Path) -> str:

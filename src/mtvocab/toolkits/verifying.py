@@ -12,10 +12,10 @@ from mtvocab.toolkits.eole.config import is_config, read_config
 from mtvocab.toolkits.eole.verifying import verify_eole
 from mtvocab.toolkits.model_folders import CTRANSLATE2_WEIGHTS
 from mtvocab.toolkits.verdict import Verdict
-from mtvocab.toolkits.verification.ctranslate2 import verify_ctranslate2
-from mtvocab.toolkits.verification.huggingface import is_huggingface, verify_huggingface
-from mtvocab.toolkits.verification.imported import verify_imported
-from mtvocab.toolkits.verifier import Verifier
+from mtvocab.toolkits.verify.ctranslate2 import verify_ctranslate2
+from mtvocab.toolkits.verify.huggingface import is_huggingface, verify_huggingface
+from mtvocab.toolkits.verify.imported import verify_imported
+from mtvocab.toolkits.verify.verifier import Verifier
 
 
 def verify(

@@ -15,6 +15,9 @@ from mtvocab.settings import Settings
 
 T = TypeVar("T")
 
+# Every fingerprint holds these fields of `Vocabulary`. A later one counts only where it is in use.
+_RELEASED = ("thinned", "note", "original_ids", "token_counts", "corpus")
+
 
 class Owner:
     """Copies share the model until somebody gets the means to write to it."""
@@ -71,7 +74,8 @@ class Owner:
         """Plain values that no call changes, because `datasets` hashes them."""
         vocabulary = self.snapshot()
         settings = vocabulary.settings and vocabulary.settings.model_dump()
-        return vars(vocabulary) | {"backend": vocabulary.backend.to_str(), "settings": settings}
+        state = {key: value for key, value in vars(vocabulary).items() if key in _RELEASED or value}
+        return state | {"backend": vocabulary.backend.to_str(), "settings": settings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         settings = state["settings"] and Settings.parse(state["settings"])

@@ -4,7 +4,6 @@ They lowercase, split at whitespace, end each word with `</w>`, apply the merges
 then look pieces up. `tokenizers` needs an ID for every piece on the way, so those are appended.
 """
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,14 @@ from tokenizers import Regex, Tokenizer, decoders, normalizers, pre_tokenizers
 
 from mtvocab.core.backend import Merge
 from mtvocab.core.pipeline import bpe_model, end_symbol_steps
-from mtvocab.core.renumbering import renumbered
 from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.errors import damaged, quote, warn
+from mtvocab.formats.listing import Listing, require_distinct_ids
 from mtvocab.formats.token_lists import pieces_in, without_special_merges
 from mtvocab.formats.tokenizer_json import special_names
 from mtvocab.settings import MAX_VOCAB_SIZE, Settings
-from mtvocab.specials import END_SYMBOL, WORD_END
+from mtvocab.specials import END_SYMBOL, SPECIAL_TOKENS, WORD_END
 
 _CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
 
@@ -72,9 +71,10 @@ def convert(content: dict[str, Any], path: Path) -> Vocabulary:
         unicode_form="none",
         word_marker="suffix",
     )
-    vocabulary = renumbered(standardise(backend), range(len(tokens)))
+    rows = {token: id_ for id_, token in enumerate(tokens) if id_ >= len(SPECIAL_TOKENS)}
+    listing = Listing(path, "a pure-Python tokenizer", rows, range(len(SPECIAL_TOKENS)))
     note = "Converted from the JSON of a pure-Python tokenizer."
-    return replace(vocabulary, settings=settings.resolved(), note=note)
+    return replace(listing.around(standardise(backend), note), settings=settings.resolved())
 
 
 def applicable(merges: list[Merge]) -> list[Merge]:
@@ -101,10 +101,7 @@ def _validate(content: dict[str, Any], path: Path) -> _File:
         raise damaged(
             path, f"at {place}, {quote(problem['input'], 40)}: {problem['msg']}"
         ) from None
-    for id_, times in Counter(file.token_to_id.values()).items():
-        if times > 1 or not 0 <= id_ < MAX_VOCAB_SIZE:
-            tokens = [token for token, other in file.token_to_id.items() if other == id_]
-            raise damaged(path, f"the ID {id_} of {quote(tokens)} is repeated or out of range")
+    require_distinct_ids(file.token_to_id, path)
     return file
 
 

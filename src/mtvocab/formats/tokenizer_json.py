@@ -1,4 +1,4 @@
-"""A `tokenizer.json` that comes without our `tokenizer_config.json`. Every token keeps its ID."""
+"""Adopts a `tokenizer.json` that we did not save, if every token in it can keep its ID."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,23 +12,23 @@ from mtvocab.errors import MtvocabError
 from mtvocab.formats.token_lists import SPELLINGS, without_special_merges
 from mtvocab.specials import SPECIAL_TOKENS
 
-_USE_IMPORT = (
-    "`mtvocab import` or import_tokenizer renumbers it, and keeps its IDs as original_ids."
-)
+
+class ForeignTokenizerError(MtvocabError):
+    """Raised for somebody else's tokenizer, which our classes could hold only under other IDs."""
 
 
 def adopt(spec: dict[str, Any], path: Path) -> Vocabulary:
+    """Return the tokenizer that `spec` describes, with our spellings for its first four tokens."""
     backend = parse_backend(spec, path)
     model = describe(backend.model)
     vocab = backend.get_vocab()
     # Models of other kinds are ours only if they were imported here and then saved alone.
-    if model["type"] != "BPE" and [vocab.get(token) for token in SPECIAL_TOKENS] != [0, 1, 2, 3]:
-        raise MtvocabError(
-            f"{path}: a foreign tokenizer: its model is {model['type']}, not BPE. {_USE_IMPORT}"
-        )
+    has_our_specials = all(vocab.get(token) == id_ for id_, token in enumerate(SPECIAL_TOKENS))
+    if model["type"] != "BPE" and not has_our_specials:
+        raise _foreign(path, f"its model is {model['type']}, not BPE")
     names = special_names(vocab, path)
     if sorted(vocab.values()) != list(range(len(vocab))):
-        raise MtvocabError(f"{path}: a foreign tokenizer: its IDs have gaps. {_USE_IMPORT}")
+        raise _foreign(path, "its IDs have gaps")
     if model["type"] == "BPE":
         prefix = model["continuing_subword_prefix"] or ""
         merges = without_special_merges(merges_of(backend), names, path, prefix)
@@ -46,13 +46,21 @@ def adopt(spec: dict[str, Any], path: Path) -> Vocabulary:
 
 
 def special_names(vocab: Mapping[str, int], path: Path) -> dict[str, str]:
-    """Our name for each of the file's first four tokens, which must play our four roles."""
+    """Map the file's first four tokens to our spellings. They must play our four roles."""
     by_id = {id_: token for token, id_ in vocab.items() if id_ < len(SPECIAL_TOKENS)}
     first = [by_id.get(id_, "") for id_ in range(len(SPECIAL_TOKENS))]
     for id_, (token, ours) in enumerate(zip(first, SPECIAL_TOKENS, strict=True)):
         if token.lower() not in SPELLINGS[id_] or vocab.get(ours, id_) != id_:
-            raise MtvocabError(
-                f"{path}: a foreign tokenizer: IDs 0 to 3 are {first}, but they must be padding, "
-                f"unknown, start and end, as in {list(SPECIAL_TOKENS)}. {_USE_IMPORT}"
+            raise _foreign(
+                path,
+                f"IDs 0 to 3 are {first}, but they must be padding, unknown, start and end, as in "
+                f"{list(SPECIAL_TOKENS)}",
             )
     return dict(zip(first, SPECIAL_TOKENS, strict=True))
+
+
+def _foreign(path: Path, reason: str) -> ForeignTokenizerError:
+    return ForeignTokenizerError(
+        f"{path}: a foreign tokenizer: {reason}. `mtvocab import` or import_tokenizer renumbers "
+        "it, and keeps its IDs as original_ids."
+    )

@@ -13,7 +13,7 @@ _ALONE = (
 )
 
 
-class SubwordNmtOptions(Importer):
+class SubwordNmtImporter(Importer):
     file_kind = "a codes file of subword-nmt"
 
     @classmethod
@@ -28,9 +28,12 @@ class SubwordNmtOptions(Importer):
         return TokenizerData(Vocabulary(backend, note=note))
 
 
-class FastBpeOptions(SubwordNmtOptions):
+class FastBpeImporter(SubwordNmtImporter):
     file_kind = "a codes file of fastBPE"
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
         return is_counted_codes(path)
+
+
+SubwordNmtOptions, FastBpeOptions = SubwordNmtImporter, FastBpeImporter

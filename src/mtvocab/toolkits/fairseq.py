@@ -29,7 +29,7 @@ _PADDING = r"madeupword\d{4}"  # rows that round the size up
 _ROW = rf"(.+) (\d+)({_OVERWRITE})?\s*"
 
 
-class ExportOptions(Exporter):
+class FairseqExporter(Exporter):
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         files, spaces = {}, set()
         for stem, vocabulary in by_stem(data).items():
@@ -74,7 +74,7 @@ def could_be_dictionary(path: Path) -> bool:
     return mostly(r"[^ \t]+ \d+\s*", first_lines(path))
 
 
-class ImportOptions(ListedImporter):
+class FairseqImporter(ListedImporter):
     file_kind = "a fairseq dictionary"
     source_template = "eos"
 
@@ -103,7 +103,7 @@ class ImportOptions(ListedImporter):
             for row in listing.rows
             if row in _SPECIALS or row.startswith(ESCAPE) or re.fullmatch(_PADDING, row)
         }
-        vocabulary = listing.cut_by(model, others | idle)
+        vocabulary = listing.as_subwords(model).cut_by(model, others=others | idle)
         if not isinstance(vocabulary.backend.model, models.WordLevel):
             return vocabulary
         backend = standard_copy(vocabulary.backend)
@@ -134,3 +134,7 @@ class ImportOptions(ListedImporter):
             ids[token], counts[token] = len(_SPECIALS) + number - 1, int(count)
         rows = dict(sorted(ids.items(), key=lambda row: row[1]))
         return Listing(path, self.file_kind, rows, _SPECIAL_IDS, counts)
+
+
+ImportOptions = FairseqImporter
+ExportOptions = FairseqExporter

@@ -7,7 +7,8 @@ from mtvocab._support.files import read_json
 from mtvocab.core.folder import TOKENIZER, hf_options
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.formats.foreign_json import renumber
-from mtvocab.formats.loading import config_beside, load
+from mtvocab.formats.loading import load
+from mtvocab.formats.paths import PathKind, config_beside, kind_of, main_file
 from mtvocab.formats.sniffing import is_tokenizer_json
 from mtvocab.toolkits.interface import Importer
 
@@ -15,7 +16,7 @@ from mtvocab.toolkits.interface import Importer
 _KEPT_OPTIONS = ("model_max_length", "padding_side", "truncation_side")
 
 
-class ImportOptions(Importer):
+class HuggingFaceImporter(Importer):
     file_kind = "a tokenizer.json"
 
     @classmethod
@@ -23,18 +24,21 @@ class ImportOptions(Importer):
         return (path / TOKENIZER).is_file() or is_tokenizer_json(path)
 
     def convert(self, path: Path) -> TokenizerData:
-        file = path / TOKENIZER if path.is_dir() else path
-        config = config_beside(file)
-        if "mtvocab" in config:
+        file = main_file(path)
+        kind = kind_of(file)
+        if kind is PathKind.OURS:
             data = load(file)
             target = data.separate_target and _as_numbered(data.separate_target)
             return replace(data, source=_as_numbered(data.source), separate_target=target)
-        content = read_json(file)
-        if isinstance(content, dict) and "token_to_id" in content:
+        if kind is PathKind.PLAIN_JSON:
             return load(file)
+        config = config_beside(file)
         options = {key: value for key, value in hf_options(config).items() if key in _KEPT_OPTIONS}
-        return TokenizerData(renumber(content, file, config), options=options)
+        return TokenizerData(renumber(read_json(file), file, config), options=options)
 
 
 def _as_numbered(vocabulary: Vocabulary) -> Vocabulary:
     return replace(vocabulary, original_ids=list(range(vocabulary.backend.get_vocab_size())))
+
+
+ImportOptions = HuggingFaceImporter

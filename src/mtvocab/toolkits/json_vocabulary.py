@@ -8,7 +8,7 @@ from mtvocab.formats.sniffing import is_json, is_tokenizer_json
 from mtvocab.toolkits.listed import ListedImporter
 
 
-class ImportOptions(ListedImporter):
+class JsonImporter(ListedImporter):
     file_kind = "a JSON vocabulary"
 
     @classmethod
@@ -17,3 +17,6 @@ class ImportOptions(ListedImporter):
 
     def read(self, path: Path) -> Listing:
         return Listing.of(path, self.file_kind, read_ids(path))
+
+
+ImportOptions = JsonImporter

@@ -26,7 +26,7 @@ class ListedImporter(Importer):
         raise NotImplementedError
 
     def vocabulary(self, path: Path, model: Path | None, others: set[str]) -> Vocabulary:
-        return self.read(path).cut_by(model, others)
+        return self.read(path).as_subwords(model).cut_by(model, others=others)
 
     def in_folder(self, folder: Path) -> tuple[Path, dict[str, Path]]:
         """The vocabulary file of one of the toolkit's folders, and the options that it settles."""

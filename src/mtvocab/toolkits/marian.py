@@ -28,7 +28,7 @@ _ESCAPE = re.compile(r"\\(?:x..|u....|U........|.)")
 _SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")  # Marian itself has only <unk> and </s>
 
 
-class ExportOptions(Exporter):
+class MarianExporter(Exporter):
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "marian", model_files(data, "Marian", ".spm"))
         if data.template != "eos":
@@ -43,7 +43,7 @@ class ExportOptions(Exporter):
         return f"Give Marian {shlex.join(['--vocabs', str(files[0]), str(files[-1])])}"
 
 
-class ImportOptions(ListedImporter):
+class MarianImporter(ListedImporter):
     file_kind = "a Marian vocabulary"
     also_reads = ("json", "sentencepiece")
     source_template = "eos"
@@ -134,3 +134,7 @@ def _parse_row(line: str) -> tuple[str, int]:
         return key[1:-1].replace("''", "'"), id_
     token = _ESCAPE.sub(lambda escape: yaml.safe_load(f'"{escape[0]}"'), key[1:-1])
     return token.encode("utf-16", "surrogatepass").decode("utf-16"), id_
+
+
+ImportOptions = MarianImporter
+ExportOptions = MarianExporter

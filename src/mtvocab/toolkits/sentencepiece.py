@@ -16,7 +16,7 @@ from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
 from mtvocab.toolkits.self_check import subword_model
 
 
-class ExportOptions(Exporter):
+class SentencePieceExporter(Exporter):
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "sentencepiece", model_files(data, "SentencePiece", ".model"))
         if data.template == "eos":
@@ -44,7 +44,7 @@ def model_files(data: TokenizerData, toolkit: str, suffix: str) -> dict[str, byt
     return {name: model.proto for name, model in models.items()}
 
 
-class ImportOptions(Importer):
+class SentencePieceImporter(Importer):
     file_kind = "a SentencePiece model"
 
     tgt_model: Path | None = Field(None, description="a separate target model")
@@ -69,5 +69,9 @@ def read_model(path: Path) -> Vocabulary:
     specials = model.special_ids()
     rows = {piece: id_ for id_, piece in enumerate(model.pieces) if id_ not in specials}
     backend = model.backend(list(rows))
-    listing = Listing(path, ImportOptions.file_kind, rows, specials)
+    listing = Listing(path, SentencePieceImporter.file_kind, rows, specials)
     return listing.around(backend, model.measure(backend, list(rows)))
+
+
+ImportOptions = SentencePieceImporter
+ExportOptions = SentencePieceExporter

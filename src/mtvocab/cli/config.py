@@ -1,4 +1,4 @@
-"""A YAML config, as raw values with the line of each key."""
+"""Reads the YAML file of `--config` into raw values, with the line of each key."""
 
 from pathlib import Path
 from typing import Any
@@ -6,26 +6,21 @@ from typing import Any
 import yaml
 
 from mtvocab._support.files import read_text
+from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.errors import UsageError, quote
 
 _NULL = "tag:yaml.org,2002:null"
-_FLAT = "A value is text, a list, or a mapping such as {de: a.de, fr: [a.fr, b.fr]}."
 _QUOTES = 'Put quotes around text with YAML\'s own characters, as in "{0}".'
 
 
 def read_config(path: Path) -> dict[str, tuple[Any, int]]:
-    """Scalars stay strings until an option gives them a type, so the language `no` is not False."""
-    try:
-        root = yaml.compose(read_text(path), yaml.SafeLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise UsageError(
-            f"{path}{f':{mark.line + 1}' if mark else ''}: not valid YAML "
-            f"({getattr(error, 'problem', error)}). Write one `key: value` a line, indent with "
-            "spaces, and put quotes around a value with special characters."
-        ) from None
-    except RecursionError:
-        raise UsageError(f"{path}: is nested far too deeply to be a config. {_FLAT}") from None
+    """Return the value and the line of each key that is set.
+
+    Scalars stay strings until an option gives them a type, so the language `no` is not False.
+    """
+    text = read_text(path)
+    with reading_yaml(path, UsageError):
+        root = yaml.compose(text, yaml.SafeLoader)
     if root is None:
         return {}
     if not isinstance(root, yaml.MappingNode):
@@ -38,9 +33,10 @@ def read_config(path: Path) -> dict[str, tuple[Any, int]]:
 
 
 def _entries(node: yaml.MappingNode, path: Path) -> dict[str, tuple[yaml.Node, int]]:
+    """Return the node and the line of each key of a mapping. A repeated key is an error."""
     entries: dict[str, tuple[yaml.Node, int]] = {}
     for key, value in node.value:
-        name = _scalar(key, path)
+        name = _text(key, path)
         if name in entries:
             raise UsageError(
                 f"{path}:{_line(key)}: {quote(name)} is already set on line {entries[name][1]}. "
@@ -51,22 +47,23 @@ def _entries(node: yaml.MappingNode, path: Path) -> dict[str, tuple[yaml.Node, i
 
 
 def _value(node: yaml.Node, path: Path) -> Any:
+    """Return text, a list of text, or a mapping of those, such as {de: a.de, fr: [a.fr, b.fr]}."""
     if not isinstance(node, yaml.MappingNode):
-        return _scalars(node, path)
+        return _text_or_list(node, path)
     entries = _entries(node, path)
     for key, (item, line) in entries.items():
         if item.tag == _NULL:
             raise UsageError(f"{path}:{line}: {quote(key)} has no value. {_QUOTES}")
-    return {key: _scalars(item, path) for key, (item, _) in entries.items()}
+    return {key: _text_or_list(item, path) for key, (item, _) in entries.items()}
 
 
-def _scalars(node: yaml.Node, path: Path) -> str | list[str]:
+def _text_or_list(node: yaml.Node, path: Path) -> str | list[str]:
     if isinstance(node, yaml.SequenceNode):
-        return [_scalar(item, path) for item in node.value]
-    return _scalar(node, path)
+        return [_text(item, path) for item in node.value]
+    return _text(node, path)
 
 
-def _scalar(node: yaml.Node, path: Path) -> str:
+def _text(node: yaml.Node, path: Path) -> str:
     # A value that starts with ! would lose its first word, which YAML takes for a type.
     if not isinstance(node, yaml.ScalarNode) or node.tag.startswith("!"):
         raise UsageError(f"{path}:{_line(node)}: expected a plain value. {_QUOTES}")

@@ -10,6 +10,7 @@ import yaml
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from mtvocab._support.files import open_bytes, read_text
+from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import SPECIAL_ROLES
@@ -155,15 +156,8 @@ def read_config(path: Path) -> Config:
 
 def parse_yaml(text: str, path: Path) -> tuple[yaml.MappingNode, dict[str, Any]]:
     """The nodes, which know their lines, and the values. Of a repeated key, the last one holds."""
-    try:
+    with reading_yaml(path):
         root, values = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise MtvocabError(
-            f"{path}{f':{mark.line + 1}' if mark else ''}: not valid YAML "
-            f"({getattr(error, 'problem', error)}), so EOLE could not read it either. "
-            "Indent with spaces, and put quotes around a value with special characters."
-        ) from None
     if not isinstance(root, yaml.MappingNode) or not isinstance(values, dict):
         raise MtvocabError(f"{path}:1: is no EOLE config, which has `key: value` lines.")
     return root, values

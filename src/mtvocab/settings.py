@@ -1,4 +1,4 @@
-"""The options that define a tokenizer, checked alike for Python, flags and config files."""
+"""Defines the settings of a tokenizer, and checks them alike for Python, flags and configs."""
 
 import string
 import unicodedata
@@ -8,15 +8,23 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from mtvocab.errors import UsageError, quote, suggest
-from mtvocab.specials import BYTE_LIKE, BYTE_TOKENS, SPECIAL_TOKENS, WORD_END, WORD_START
+from mtvocab.errors import UsageError, quote, suggest, warn
+from mtvocab.specials import (
+    ASCII_WHITESPACE,
+    BYTE_LIKE,
+    BYTE_TOKENS,
+    SPECIAL_TOKENS,
+    UNICODE_WHITESPACE,
+    WORD_END,
+    WORD_START,
+)
 
 MAX_VOCAB_SIZE = 2_000_000
-AUTO_TAGS = ("auto",)  # until training knows the languages
+AUTO_TAGS = ("auto",)  # stands in for the tags until training knows the languages
 
 
 class Options(BaseModel):
-    """Frozen settings that refuse unknown keys."""
+    """The base of every set of options: it is frozen, and refuses unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -44,12 +52,12 @@ class Options(BaseModel):
 
     @classmethod
     def part_of(cls, whole: "Options", **changes: Any) -> Self:
-        """The options of this class alone, out of `whole`."""
+        """Return the options of this class out of the larger set `whole`, with `changes`."""
         return cls.parse({k: v for k, v in whole if k in cls.model_fields} | changes)
 
 
 class TextSettings(Options):
-    """How text is normalised and split. They are part of the tokenizer."""
+    """Says how text is normalised and split. These settings are built into the pipeline."""
 
     lowercase: bool = Field(False, description="lowercase all text")
     unicode_form: Literal["nfc", "nfkc", "none"] = Field("nfc", description="Unicode normalisation")
@@ -64,6 +72,9 @@ class TextSettings(Options):
     )
     symbols: tuple[str, ...] = Field(
         (), description="strings such as <b> or {0} that are one token wherever they stand"
+    )
+    keep_unicode_spaces: bool = Field(
+        False, description="keep no-break, thin and ideographic spaces as characters"
     )
 
     @field_validator("language_tags", mode="before")
@@ -116,8 +127,23 @@ class TextSettings(Options):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _spaces_survive_normalisation(self) -> Self:
+        if self.keep_unicode_spaces and self.unicode_form == "nfkc":
+            raise ValueError(
+                "keep_unicode_spaces does not work with unicode_form 'nfkc', which turns those "
+                "spaces into plain ones. Use unicode_form 'nfc', or turn keep_unicode_spaces off."
+            )
+        return self
+
+    @property
+    def word_separators(self) -> str:
+        """The characters that part words, and so are in no token."""
+        return ASCII_WHITESPACE + ("" if self.keep_unicode_spaces else UNICODE_WHITESPACE)
+
     @property
     def splits_punctuation(self) -> bool:
+        """The value of `split_punctuation`, with its default decided by the word marker."""
         return self.word_marker == "prefix" and self.split_punctuation is not False
 
     @property
@@ -127,22 +153,26 @@ class TextSettings(Options):
         return SPECIAL_TOKENS + self.language_tags + self.symbols + bytes_
 
     def normalized(self, text: str) -> str:
+        """Return `text` in the chosen Unicode form and case."""
         if self.unicode_form != "none":
             text = unicodedata.normalize("NFKC" if self.unicode_form == "nfkc" else "NFC", text)
         return text.lower() if self.lowercase else text
 
 
 def _refuse_reserved(tokens: tuple[str, ...], remedy: str) -> None:
+    """Refuse a repeated token, and one that spells a special token, a byte or a word marker."""
     for token, times in Counter(tokens).items():
         if times > 1:
-            raise ValueError(f"{token!r} is there twice")
+            raise ValueError(f"{token!r} is given twice")
         marked = WORD_START in token or WORD_END in token
         if token in SPECIAL_TOKENS or BYTE_LIKE.match(token) or marked:
-            raise ValueError(f"{token!r} is reserved; {remedy}")
+            raise ValueError(
+                f"{token!r} is reserved for a special token, a byte or a word marker; {remedy}"
+            )
 
 
 def tags_for(languages: Iterable[str]) -> tuple[str, ...]:
-    """What `language_tags="auto"` stands for.
+    """Return the tags that `language_tags="auto"` makes for these languages.
 
     >>> tags_for(["fr", "de"])
     ('<2de>', '<2fr>')
@@ -150,14 +180,14 @@ def tags_for(languages: Iterable[str]) -> tuple[str, ...]:
     names = sorted(languages)
     if not names or not {"text", "src", "tgt"}.isdisjoint(names):
         raise UsageError(
-            f"language_tags 'auto' needs the text by language, but got {names}. Give a mapping "
-            "such as {'de': ..., 'fr': ...}, or --lang de=FILE fr=FILE."
+            f"language_tags 'auto' needs the text by language, to name the tags, but got {names}. "
+            "Give a mapping such as {'de': ..., 'fr': ...}, or --lang de=FILE fr=FILE."
         )
     return tuple(f"<2{name}>" for name in names)
 
 
 class TrainerSettings(Options):
-    """How merges are learned. They matter only in training."""
+    """Says how the alphabet and the merges are learned. These settings matter only in training."""
 
     vocab_size: int = Field(
         8000, gt=4, le=MAX_VOCAB_SIZE, description="most tokens, everything included"
@@ -182,16 +212,30 @@ class TrainerSettings(Options):
         strings = list(given) if isinstance(given, Iterable) else given
         if not isinstance(strings, list) or not all(isinstance(each, str) for each in strings):
             raise ValueError("Give the characters as a string, like '€+'")
-        return tuple(sorted(set("".join("".join(strings).split()))))
+        return tuple(sorted(set("".join(strings)) - set(ASCII_WHITESPACE)))
 
 
 class Settings(TextSettings, TrainerSettings):
-    """Everything that decides which tokenizer a text gives."""
+    """Holds everything, beside the text, that decides which tokenizer a training gives."""
 
     def resolved(self, **changes: Any) -> "Settings":
-        """These settings with every default decided."""
-        return Settings.part_of(self, split_punctuation=self.splits_punctuation, **changes)
+        """Return these settings with `changes`, and with every default decided.
+
+        Required characters that the pipeline would remove are left out, with a warning.
+        """
+        required = self.required_characters
+        if spaces := [char for char in required if char in self.word_separators]:
+            warn(
+                f"required_characters: {', '.join(f'U+{ord(char):04X}' for char in spaces)} "
+                "gets no token, because it counts as a plain space. To keep such spaces, train "
+                "with keep_unicode_spaces."
+            )
+        decided = {
+            "split_punctuation": self.splits_punctuation,
+            "required_characters": [char for char in required if char not in spaces],
+        }
+        return Settings.part_of(self, **decided | changes)
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """A pickle lacks the settings that came after it."""
+        """Give the default to each setting that is newer than the pickle."""
         super().__setstate__(state | {"__dict__": vars(Settings()) | state["__dict__"]})

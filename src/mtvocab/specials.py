@@ -1,4 +1,4 @@
-"""The tokens whose spelling and place are fixed."""
+"""Defines the tokens whose spelling and place are fixed, and the characters that part words."""
 
 import re
 
@@ -14,13 +14,24 @@ IGNORED_LABEL = -100  # what PyTorch's losses skip
 
 WORD_START = "▁"
 WORD_END = "</w>"
-# To `tokenizers` a symbol is one character, so a private one plays a standalone `</w>`.
+# `tokenizers` starts merging from single characters. So where a vocabulary has `</w>` as a token
+# of its own, this private character stands in for it.
 END_SYMBOL = "\U0010fffd"
-# Another, for text that must match no token and for tokens that must match no text.
+# Another private character. It marks text that must match no token, and tokens that must match
+# no text.
 ESCAPE = "\U0010fffc"
 
+# These always part words. So does the rest of Unicode's whitespace, unless `keep_unicode_spaces`
+# is set: the no-break, thin and ideographic spaces, and three rare line breaks.
+ASCII_WHITESPACE = " \t\n\v\f\r"
+UNICODE_WHITESPACE = (
+    "\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f"
+    "\u3000\u0085\u2028\u2029"
+)
+
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
-# All that the ByteFallback decoder takes for a byte: Rust's integer parser allows a plus sign.
+# Matches every token that the ByteFallback decoder takes for a byte. Rust's integer parser, which
+# it uses, allows a plus sign.
 BYTE_LIKE = re.compile("<0x[0-9A-Fa-f+][0-9A-Fa-f]>")
 
 # What the config of a model must say.

@@ -27,7 +27,7 @@ from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import Splitter
 from mtvocab.codec.word_memory import WordMemory
 from mtvocab.core.backend import shallow_copy, steps_of
-from mtvocab.core.pipeline import recognise
+from mtvocab.core.pipeline import keeps_unicode_spaces, recognise
 from mtvocab.errors import MtvocabError
 
 
@@ -102,7 +102,10 @@ def words_are_independent(backend: Tokenizer) -> bool:
     return (
         all(step["type"] in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase") for step in normalizers)
         and bool(splitters)
-        and splitters[0]["type"] in ("WhitespaceSplit", "Whitespace")
+        and (
+            splitters[0]["type"] in ("WhitespaceSplit", "Whitespace")
+            or keeps_unicode_spaces(backend)
+        )
         and all(step.get("prepend_scheme") != "first" for step in splitters)
         and all(_stays_in_its_word(token, backend) for token in _added(backend))
     )

@@ -1,6 +1,6 @@
-"""The text pipeline: settings in, a `tokenizers.Tokenizer` out, and back again.
+"""Builds a `tokenizers.Tokenizer` from text settings, and recognises the settings of one.
 
-This only assembles normaliser, pre-tokenizer, model and decoder. It learns nothing.
+It only assembles normaliser, pre-tokenizer, model and decoder. It learns nothing.
 """
 
 import itertools
@@ -25,8 +25,10 @@ from mtvocab.specials import (
 
 # Marks count as letters, or Hindi and Thai would be cut at every vowel sign.
 _LETTER, _DIGIT, _OTHER = r"[\p{L}\p{M}]", r"\p{N}", r"[^\p{L}\p{M}\p{N}▁]"
-# Where whole pieces are looked up, none may spell a special token or a byte.
+# With symbols, a piece is first looked up whole. This cuts the "<" off a piece that would
+# otherwise be found as a special token or a byte.
 _BEFORE_RESERVED = r"<(?=(?:pad|unk|bos|eos|0x[0-9A-F]{2})>)"
+_ASCII_WHITESPACE_RUN = r"[ \t\n\x0B\f\r]+"
 
 
 def build_backend(
@@ -52,11 +54,13 @@ def build_backend(
 
 
 def bpe_model(tokens: Sequence[str], merges: Sequence[Merge], **options: Any) -> models.BPE:
+    """Build a BPE model with our `<unk>`, from its tokens in ID order and its merges."""
     vocab = {token: id_ for id_, token in enumerate(tokens)}
     return models.BPE(vocab, list(merges), unk_token=UNK_TOKEN, **options)
 
 
 def build_normalizer(settings: TextSettings) -> Any:
+    """Build the normaliser, or return `None` if the text is to stay as it is."""
     forms = {"nfc": normalizers.NFC, "nfkc": normalizers.NFKC}
     steps: list[Any] = [forms[settings.unicode_form]()] if settings.unicode_form in forms else []
     if settings.lowercase:
@@ -65,15 +69,32 @@ def build_normalizer(settings: TextSettings) -> Any:
 
 
 def end_symbol_steps() -> list[Any]:
-    """Normalisers that end each word with `END_SYMBOL`."""
+    """Build the normalisers that end each word with `END_SYMBOL`."""
     return [
         normalizers.Replace(END_SYMBOL, ESCAPE),
         normalizers.Replace(Regex(r"(?<=\S)(?!\S)"), END_SYMBOL),
     ]
 
 
+def word_splitter(*, keep_unicode_spaces: bool) -> Any:
+    r"""Build the pre-tokenizer step that parts words: at ASCII whitespace, or at any whitespace.
+
+    >>> [word for word, _ in word_splitter(keep_unicode_spaces=True).pre_tokenize_str("a 1\xa0%")]
+    ['a', '1\xa0%']
+    """
+    if keep_unicode_spaces:
+        return pre_tokenizers.Split(Regex(_ASCII_WHITESPACE_RUN), "removed")
+    return pre_tokenizers.WhitespaceSplit()
+
+
+def keeps_unicode_spaces(backend: Tokenizer) -> bool:
+    """Say whether the pre-tokenizer starts by parting words at ASCII whitespace alone."""
+    return steps_of(backend.pre_tokenizer)[:1] == steps_of(word_splitter(keep_unicode_spaces=True))
+
+
 def build_pre_tokenizer(settings: TextSettings) -> Any:
-    steps: list[Any] = [pre_tokenizers.WhitespaceSplit()]
+    """Build the steps that part a line into words, mark the words, and cut them into pieces."""
+    steps: list[Any] = [word_splitter(keep_unicode_spaces=settings.keep_unicode_spaces)]
     if settings.word_marker == "prefix":
         steps.append(pre_tokenizers.Metaspace(WORD_START))
     if settings.splits_punctuation or settings.split_digits or settings.symbols:
@@ -82,19 +103,22 @@ def build_pre_tokenizer(settings: TextSettings) -> Any:
 
 
 def _piece_pattern(settings: TextSettings) -> str:
-    r"""
+    r"""Return the pattern that matches each piece of a word.
+
     >>> print(_piece_pattern(TextSettings(split_punctuation=False, split_digits=True)))
     ▁?\P{N}+|\p{N}
     """
     symbol = any_of(settings.symbols)
+    anything = "[^ ]" if settings.keep_unicode_spaces else r"\S"
 
     def run(kind: str) -> str:
+        """Match characters of one kind, up to the next symbol."""
         return f"▁?(?:(?!{symbol}){kind})+" if settings.symbols else f"▁?{kind}+"
 
     if settings.splits_punctuation:
         pieces = [run(_LETTER), _DIGIT if settings.split_digits else run(_DIGIT), run(_OTHER)]
     else:
-        pieces = [run(r"\P{N}"), _DIGIT] if settings.split_digits else [run(r"\S")]
+        pieces = [run(r"\P{N}"), _DIGIT] if settings.split_digits else [run(anything)]
         pieces = [_BEFORE_RESERVED, *pieces] if settings.symbols else pieces
     return "|".join([symbol, *pieces] if settings.symbols else pieces)
 
@@ -107,7 +131,7 @@ def _build_decoder(settings: TextSettings) -> Any:
 
 
 def symbols_of(backend: Tokenizer) -> list[str]:
-    """The symbols, in ID order: whole tokens that a pattern of the pre-tokenizer starts with."""
+    """Return the symbols in ID order. They are the tokens that the piece pattern starts with."""
     if not getattr(backend.model, "ignore_merges", False):
         return []
     patterns = (
@@ -119,7 +143,7 @@ def symbols_of(backend: Tokenizer) -> list[str]:
 
 
 def recognise(backend: Tokenizer) -> TextSettings | None:
-    """The text settings that build this pipeline, or `None` if it is not one of ours.
+    """Return the text settings that build this pipeline, or `None` if it is not one of ours.
 
     >>> recognise(build_backend(TextSettings(lowercase=True))).lowercase
     True
@@ -140,8 +164,10 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
         "byte_fallback": model.byte_fallback,
         "language_tags": list(tags_of(backend).values()),
         "symbols": symbols,
+        "keep_unicode_spaces": keeps_unicode_spaces(backend),
     }
     found = describe(backend.normalizer), describe(backend.pre_tokenizer)
+    # These two settings show only in the piece pattern, so each combination is built and compared.
     for punctuation, digits in itertools.product((False, True), repeat=2):
         try:
             splitting = {"split_punctuation": punctuation, "split_digits": digits}

@@ -1,4 +1,4 @@
-"""The `mtvocab` key of `tokenizer_config.json`: what the standard files cannot say."""
+"""Defines the `mtvocab` key of `tokenizer_config.json`: what the standard files cannot say."""
 
 from pathlib import Path
 from typing import Any
@@ -7,13 +7,13 @@ from pydantic import BaseModel, ValidationError
 
 from mtvocab.core.backend import tags_of
 from mtvocab.core.standard import Template
-from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, UsageError, damaged, warn
 from mtvocab.settings import Settings, TextSettings
 from mtvocab.specials import SPECIAL_TOKENS
 
-FORMAT_VERSION = 2
-# Version 1 holds exactly these, and its readers take any other for damage.
+FORMAT_VERSION = 3  # the newest that can be read
+# Version 1 holds exactly these settings, and its readers take any other for damage.
 _FIRST_SETTINGS = (
     *("vocab_size", "min_frequency", "lowercase", "unicode_form", "word_marker"),
     *("split_punctuation", "byte_fallback", "character_coverage", "language_tags", "exact"),
@@ -21,6 +21,8 @@ _FIRST_SETTINGS = (
 
 
 class Record(BaseModel, defer_build=True):
+    """The content of the key. `docs/saved-files.md` explains each field."""
+
     format_version: int
     vocabulary_digest: str
     target_digest: str | None
@@ -33,24 +35,28 @@ class Record(BaseModel, defer_build=True):
 
 
 def settings_values(settings: TextSettings) -> dict[str, Any]:
-    """The settings of version 1, and of the later ones those that are in use."""
+    """Return the settings to save: all those of version 1, and the later ones that are in use."""
     every = settings.model_dump(mode="json")
     first = {key: every[key] for key in _FIRST_SETTINGS if key in every}
     return first | settings.model_dump(mode="json", exclude_defaults=True)
 
 
 def oldest_version(data: TokenizerData) -> int:
-    """The first format that can hold `data`, so that older installations open all they can."""
-    for vocabulary in data.vocabularies().values():
-        settings = settings_values(vocabulary.settings) if vocabulary.settings else {}
-        tags = list(tags_of(vocabulary.backend))
-        tags_lead = tags == list(range(len(SPECIAL_TOKENS), len(SPECIAL_TOKENS) + len(tags)))
-        if data.tgt_lang or not tags_lead or settings.keys() - set(_FIRST_SETTINGS):
-            return 2
-    return 1
+    """Return the first format that can hold `data`, so that older releases open all they can."""
+    return max(2 if data.tgt_lang else 1, *map(_version_needed, data.vocabularies().values()))
+
+
+def _version_needed(vocabulary: Vocabulary) -> int:
+    settings = settings_values(vocabulary.settings) if vocabulary.settings else {}
+    if "keep_unicode_spaces" in settings:
+        return 3
+    tags = list(tags_of(vocabulary.backend))
+    tags_lead = tags == list(range(len(SPECIAL_TOKENS), len(SPECIAL_TOKENS) + len(tags)))
+    return 1 if tags_lead and settings.keys() <= set(_FIRST_SETTINGS) else 2
 
 
 def read_record(config: Any, path: Path) -> tuple[Record, Settings | None]:
+    """Return the record in `config`, which was read from `path`, and the settings in it."""
     try:
         if (found := config["mtvocab"]["format_version"]) > FORMAT_VERSION:
             raise MtvocabError(
@@ -64,6 +70,7 @@ def read_record(config: Any, path: Path) -> tuple[Record, Settings | None]:
 
 
 def read_settings(values: dict[str, Any], path: Path) -> Settings:
+    """Parse saved settings. Those of a newer release are left out, with a warning."""
     if unknown := sorted(values.keys() - Settings.model_fields.keys()):
         warn(
             f"{path}: trained by a newer mtvocab, with {', '.join(unknown)}. It encodes as it did, "

@@ -15,7 +15,7 @@ from mtvocab.settings import Settings
 
 T = TypeVar("T")
 
-# Every fingerprint holds these fields of `Vocabulary`. A later one counts only where it is in use.
+# The fields of `Vocabulary` that every fingerprint holds, even if they are empty.
 _RELEASED = ("thinned", "note", "original_ids", "token_counts", "corpus")
 
 
@@ -71,9 +71,14 @@ class Owner:
         return Owner(self.snapshot())
 
     def __getstate__(self) -> dict[str, Any]:
-        """Plain values that no call changes, because `datasets` hashes them."""
+        """Return plain values that no call changes, because `datasets` hashes them.
+
+        What is newer than the released fingerprints is left out unless it is in use.
+        """
         vocabulary = self.snapshot()
         settings = vocabulary.settings and vocabulary.settings.model_dump()
+        if settings and not settings["keep_unicode_spaces"]:
+            del settings["keep_unicode_spaces"]
         state = {key: value for key, value in vars(vocabulary).items() if key in _RELEASED or value}
         return state | {"backend": vocabulary.backend.to_str(), "settings": settings}
 

@@ -57,7 +57,7 @@ class Alphabet:
             marker = [ord(WORD_START)] if settings.word_marker == "prefix" else []
             seen = np.union1d(ranked[:needed], marker).astype(np.int64)
         required = set("".join(map(settings.normalized, settings.required_characters)))
-        points = [ord(char) for char in required - set(settings.symbols) if char.strip()]
+        points = list(map(ord, required - {*settings.symbols, *settings.word_separators}))
         places = (0, _FINAL) if settings.word_marker == "suffix" else (0,)
         seen = np.union1d(seen, np.add.outer(points, places)).astype(np.int64)
 

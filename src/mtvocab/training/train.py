@@ -1,4 +1,4 @@
-"""From word counts to a finished tokenizer."""
+"""Turns word counts into a finished vocabulary, and warns of likely mistakes."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,9 +20,13 @@ from mtvocab.training.piece_counts import count_tokens
 from mtvocab.training.tally import Tally
 from mtvocab.training.thinning import UNIT
 
+_SMALL = 0.9  # a vocabulary that falls below this share of `vocab_size` gets a warning
+_LINES_WITH_SPACES = 0.01  # so does a language with Unicode spaces in over this share of its lines
+_WORDS_PER_LINE = 20  # assumed for a table of counts, which has no lines
+
 
 class TooSmall(MtvocabError):
-    """The reserved tokens and the alphabet alone exceed `vocab_size`."""
+    """Says that the reserved tokens and the alphabet alone exceed `vocab_size`."""
 
     def __init__(self, vocab_size: int, reserved: int, alphabet: int) -> None:
         super().__init__(vocab_size, reserved, alphabet)
@@ -39,12 +43,13 @@ class TooSmall(MtvocabError):
 def count_for_training(
     corpora: Sequence[Corpus], balance: Balance, *, progress: bool
 ) -> dict[str, LanguageCounts]:
+    """Count the words of each language, and apart from it each input that has its own weight."""
     return count_words(corpora, apart=balance.inputs_apart(corpora), progress=progress)
 
 
 @dataclass(frozen=True)
 class Learned:
-    """Merges in the order they were learned, so that any prefix is a smaller vocabulary."""
+    """Holds merges in the order they were learned, so that any prefix is a smaller vocabulary."""
 
     settings: Settings
     base: list[str]  # the reserved tokens and the alphabet
@@ -53,6 +58,7 @@ class Learned:
     characters: int  # in the weighted text, word markers included
 
     def vocabulary(self) -> Vocabulary:
+        """Build the vocabulary that has all the merges."""
         tokens = [*self.base, *(left + right for left, right in self.merges)]
         backend = build_backend(self.settings, tokens, self.merges)
         return Vocabulary(backend, self.settings, self.thinned)
@@ -66,12 +72,38 @@ def train(
     progress: bool = False,
 ) -> Vocabulary:
     """Learn one vocabulary from all of `languages`."""
-    return learn(languages, settings, balance, progress=progress)[1]
+    _, vocabulary = learn(languages, settings, balance, progress=progress)
+    warn_of_lost_spaces(languages, settings)
+    return vocabulary
+
+
+def warn_of_lost_spaces(languages: Mapping[str, LanguageCounts], settings: Settings) -> None:
+    """Warn of each language in which many lines hold a space that decoding will not give back."""
+    if settings.keep_unicode_spaces:
+        return
+    amounts = []
+    for name, counts in languages.items():
+        if counts.sentences == counts.lines_read:
+            if counts.lines_with_spaces > _LINES_WITH_SPACES * counts.lines_read:
+                share = counts.lines_with_spaces / counts.lines_read
+                amounts.append(f"{share:.1%} of the lines of {name!r}")
+        else:  # counted elsewhere, so each word with such a space is taken for a line with one
+            lines = counts.sentences or (counts.sizes()["words"] or 0) / _WORDS_PER_LINE
+            if (words := counts.words_with_spaces()) > _LINES_WITH_SPACES * lines:
+                amounts.append(f"{words:,} words of {name!r}")
+    if amounts:
+        form = " and unicode_form 'nfc'" if settings.unicode_form == "nfkc" else ""
+        warn(
+            f"{', '.join(amounts)} hold a no-break, thin or other Unicode space, which will be "
+            f"decoded as a plain space. To keep such spaces, train with keep_unicode_spaces{form} "
+            "(--keep-unicode-spaces)."
+        )
 
 
 def warn_if_small(vocabulary: Vocabulary) -> None:
+    """Warn if the text gave far fewer tokens than `vocab_size` asked for."""
     size = vocabulary.backend.get_vocab_size()
-    if (settings := vocabulary.settings) and size < 0.9 * settings.vocab_size:
+    if (settings := vocabulary.settings) and size < _SMALL * settings.vocab_size:
         warn(
             f"The vocabulary has only {size:,} of the {settings.vocab_size:,} tokens asked "
             f"for: no other pair occurs min_frequency ({settings.min_frequency}) times. "
@@ -82,19 +114,20 @@ def warn_if_small(vocabulary: Vocabulary) -> None:
 def learn(
     languages: Mapping[str, LanguageCounts], settings: Settings, balance: Balance, *, progress: bool
 ) -> tuple[Learned, Vocabulary]:
-    """The merges, and the vocabulary with its frequencies in each language."""
+    """Learn the merges. Return them, and the vocabulary with its frequencies in each language."""
     auto = settings.language_tags == AUTO_TAGS
     settings = settings.resolved(language_tags=tags_for(languages)) if auto else settings.resolved()
     splitter = Splitter(settings)
     by_language, pieces = weighted_pieces(languages, settings, splitter, balance, progress=progress)
-    learned = _learn_merges(pieces, settings, progress)
+    learned = _learn_from_pieces(pieces, settings, progress)
     vocabulary = learned.vocabulary()
     counts = count_tokens(by_language, vocabulary.backend, progress=progress)
     corpus = describe_corpus(languages, balance)
     return learned, replace(vocabulary, token_counts=counts, corpus=corpus)
 
 
-def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
+def _learn_from_pieces(pieces: Tally, settings: Settings, progress: bool) -> Learned:
+    """Choose the alphabet, and fill the rest of `vocab_size` with merges."""
     counts = count_characters(pieces)
     alphabet, size = Alphabet(counts, settings), int(counts.sum())
     base = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
@@ -108,6 +141,7 @@ def _learn_merges(pieces: Tally, settings: Settings, progress: bool) -> Learned:
 
 
 def describe_corpus(languages: Mapping[str, LanguageCounts], balance: Balance) -> dict[str, Any]:
+    """Return the sizes and weights of each language, as the saved `config.json` shows them."""
     corpus: dict[str, Any] = {name: counts.sizes() for name, counts in languages.items()}
     for name, weight in balance.language_weights(languages).items():
         own = {key: balance.weights[key] for key in languages[name].corpora}

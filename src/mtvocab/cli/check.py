@@ -1,4 +1,4 @@
-"""`mtvocab check`."""
+"""Defines `mtvocab check`, which lists and repairs the problems of an EOLE vocabulary file."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from mtvocab.toolkits.eole.vocab_file import write_eole_vocab
 from mtvocab.toolkits.exchange import IMPORTERS, owner_of
 from mtvocab.toolkits.fairseq import could_be_dictionary
 
-_SHOWN = 5  # problems of each kind
+_SHOWN_PER_KIND = 5
 
 
 class Check(Writing):
@@ -33,25 +33,29 @@ class Check(Writing):
         print(f"{self.vocab}: {'counted' if found.counted else 'token-only'}, {found.rows:,} rows")
         if could_be_dictionary(self.vocab):
             print("It could also be a fairseq dictionary, which `import --from fairseq` reads.")
-        _list(found.problems, self._finding)
+        _print_problems(found.problems, self._describe)
         for config, ids in found.special_ids.items():
             print(f"With {config}:", ", ".join(f"{token} {id_}" for token, id_ in ids.items()))
 
         if self.out and found.repaired:
             write_eole_vocab(found.repaired, self.out)
-            _list(found.problems, lambda problem: f"Line {problem.line}: {problem.repair}")
+            _print_problems(
+                found.problems, lambda problem: f"Line {problem.line}: {problem.repair}"
+            )
             print(f"Wrote {len(found.repaired):,} rows to {self.out}")
             if found.problems and not found.rejected:
                 print("Its IDs may differ from those of a model trained with the original.")
         elif self.out:
-            raise MtvocabError(f"{self.vocab}: cannot be repaired. It needs tokens, in UTF-8.")
+            raise MtvocabError(
+                f"{self.vocab}: cannot be repaired, since it has no tokens or is not UTF-8."
+            )
         elif found.rejected:
             raise MtvocabError(f"EOLE would reject {self.vocab}. Repair it with --fix --out FILE.")
         else:
             print("EOLE can read this file.")
 
     def _refuse_other_formats(self) -> None:
-        """EOLE would take any of them for a list of words."""
+        """Refuse a config, a model or another toolkit's file, which EOLE would take for words."""
         if self.vocab.is_file() and (owner := owner_of(self.vocab)):
             kind = "a config or model of EOLE" if owner == "eole" else IMPORTERS[owner].file_kind
             raise MtvocabError(
@@ -59,19 +63,19 @@ class Check(Writing):
                 "it, and `mtvocab verify` compares its IDs with a tokenizer's."
             )
 
-    def _finding(self, problem: Problem) -> str:
+    def _describe(self, problem: Problem) -> str:
         level = "error" if problem.fatal else "warning"
         return f"{self.vocab}:{problem.line}: {level}: {problem.what}"
 
 
-def _list(problems: Sequence[Problem], line: Callable[[Problem], str]) -> None:
+def _print_problems(problems: Sequence[Problem], line: Callable[[Problem], str]) -> None:
     """Print the first problems of each kind, and sum up the rest."""
     seen: Counter[str] = Counter()
     for problem in problems:
         seen[problem.kind] += 1
-        if seen[problem.kind] <= _SHOWN:
+        if seen[problem.kind] <= _SHOWN_PER_KIND:
             print(line(problem))
     last = {problem.kind: problem.line for problem in problems}
     for kind, total in seen.items():
-        if total > _SHOWN:
-            print(f"... and {total - _SHOWN:,} more {kind}, the last on line {last[kind]}")
+        if total > _SHOWN_PER_KIND:
+            print(f"... and {total - _SHOWN_PER_KIND:,} more {kind}, the last on line {last[kind]}")

@@ -1,6 +1,8 @@
-"""EOLE: its vocabulary file, how it numbers the rows, and its config."""
+"""Exports to EOLE, imports from it, and works out which IDs it gives, without EOLE installed."""
 
-from mtvocab.toolkits.eole.exporting import ExportOptions
-from mtvocab.toolkits.eole.importing import ImportOptions
+from mtvocab.toolkits.eole.exporting import EoleExporter
+from mtvocab.toolkits.eole.importing import EoleImporter
 
-__all__ = ["ExportOptions", "ImportOptions"]
+ExportOptions, ImportOptions = EoleExporter, EoleImporter
+
+__all__ = ["EoleExporter", "EoleImporter"]

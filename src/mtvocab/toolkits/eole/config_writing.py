@@ -1,4 +1,4 @@
-"""`eole.yaml`: our keys, written into whatever the user has made of the file."""
+"""Writes the exported keys into `eole.yaml`, and keeps whatever the user has added to the file."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -17,28 +17,28 @@ _HEADER = """\
 # Add `model`, `training` and, if it is not here, `data`. Then run `eole train -config eole.yaml`.
 # The exported keys keep EOLE's IDs equal to the tokenizer's: `mtvocab verify` checks any change.
 """
-_OUR_CORPORA = "exported_"
+_EXPORTED_CORPUS_PREFIX = "exported_"
 _SHARED_KEYS = ("data", "transforms", "transforms_configs")  # partly ours, partly the user's
 
 Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Exported:
-    """Our part of the config."""
+class ExportedKeys:
+    """Holds the part of the config that the export decides."""
 
-    keys: Values  # at the top level
+    top_level: Values
     sentencepiece: Values  # the options of that transform
     corpora: list[Values]
-    valid: Values | None
+    valid: Values | None  # the validation corpus
 
 
-def config_text(path: Path, ours: Exported) -> str:
-    """The config at `path` with our part put in, or a new one."""
+def config_text(path: Path, ours: ExportedKeys) -> str:
+    """Return the text of the config at `path` with our part put in, or of a new config."""
     _refuse_variables(asdict(ours))
     text = read_text(path).replace("\r\n", "\n") if path.is_file() else ""
     if not text.strip():
-        return _HEADER + _dump(_updated({}, ours, path.parent))
+        return _HEADER + _dump(_updated_values({}, ours, path.parent))
     try:
         root, old = parse_yaml(text, path)
         parse_keys({key: old[key] for key in _SHARED_KEYS if key in old}, path, root)
@@ -46,14 +46,15 @@ def config_text(path: Path, ours: Exported) -> str:
         raise MtvocabError(
             f"{error}\nNothing was exported, so that your keys are not lost. Mend it, or delete it."
         ) from None
-    new = _updated(old, ours, path.parent)
-    edited = _edited(text, root, old, new)
+    new = _updated_values(old, ours, path.parent)
+    edited = _edited_text(text, root, old, new)
     # Braces around the whole file, or an alias into one of our keys, cannot be edited by lines.
     return edited if _reads_as(edited, new) else _HEADER + _dump(new)
 
 
-def _updated(old: Values, ours: Exported, folder: Path) -> Values:
-    data = _data(old.get("data") or {}, ours, folder)
+def _updated_values(old: Values, ours: ExportedKeys, folder: Path) -> Values:
+    """Return the values of the old config, with ours in place of those that the export decides."""
+    data = _updated_corpora(old.get("data") or {}, ours, folder)
     transforms = _with_sentencepiece(old.get("transforms", []))
     if any("src_prefix" in corpus for corpus in ours.corpora) and "prefix" not in transforms:
         transforms.insert(transforms.index("sentencepiece") + 1, "prefix")
@@ -61,41 +62,44 @@ def _updated(old: Values, ours: Exported, folder: Path) -> Values:
         data = {name: _with_prefixes(keys) for name, keys in data.items()}
     options = old.get("transforms_configs", {})
     options = options | {"sentencepiece": options.get("sentencepiece", {}) | ours.sentencepiece}
-    new = old | ours.keys | {"transforms": transforms, "transforms_configs": options}
+    new = old | ours.top_level | {"transforms": transforms, "transforms_configs": options}
     return new | {"data": data} if data else new
 
 
-def _data(old: Values, ours: Exported, folder: Path) -> Values:
-    """New corpora replace those of the last export."""
+def _updated_corpora(old: Values, ours: ExportedKeys, folder: Path) -> Values:
+    """Return the config's `data`, in which new corpora replace those of the last export."""
 
     def files(corpus: Values) -> list[Path]:
         return [(folder / (corpus.get(key) or "")).resolve() for key in ("path_src", "path_tgt")]
 
     data = dict(old)
     if ours.corpora:
-        earlier = [data.pop(name) for name in old if name.startswith(_OUR_CORPORA)]
+        earlier = [data.pop(name) for name in old if name.startswith(_EXPORTED_CORPUS_PREFIX)]
         for number, corpus in enumerate(ours.corpora, 1):
             same = [keys for keys in earlier if files(keys) == files(corpus)]
-            data[f"{_OUR_CORPORA}{number}"] = _renewed(same[0], corpus) if same else corpus
+            data[f"{_EXPORTED_CORPUS_PREFIX}{number}"] = (
+                _with_users_keys(same[0], corpus) if same else corpus
+            )
     if ours.valid:
-        data["valid"] = _renewed(old.get("valid", {}), ours.valid)
+        data["valid"] = _with_users_keys(old.get("valid", {}), ours.valid)
     return data
 
 
-def _renewed(old: Values, corpus: Values) -> Values:
-    """Our keys of a corpus, and what the user added to them, such as `weight`."""
+def _with_users_keys(old: Values, corpus: Values) -> Values:
+    """Return our keys of a corpus, with those that the user added to it, such as `weight`."""
     return corpus | {k: v for k, v in old.items() if k not in corpus and k != "src_prefix"}
 
 
 def _with_prefixes(corpus: Values) -> Values:
-    """EOLE's `prefix` fails on a corpus that does not set both."""
+    """Set both prefixes of a corpus that has the transform `prefix`, which fails without them."""
     if "prefix" not in (corpus.get("transforms") or ["prefix"]):
         return corpus
     return corpus | {key: corpus.get(key) or "" for key in ("src_prefix", "tgt_prefix")}
 
 
 def _with_sentencepiece(transforms: Sequence[str]) -> list[str]:
-    """
+    """Put `sentencepiece` in place of any other tokenizing transform, or else first.
+
     >>> _with_sentencepiece(["normalize", "bpe"]), _with_sentencepiece(["filtertoolong"])
     (['normalize', 'sentencepiece'], ['sentencepiece', 'filtertoolong'])
     """
@@ -103,7 +107,7 @@ def _with_sentencepiece(transforms: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names if "sentencepiece" in names else ["sentencepiece", *names]))
 
 
-def _edited(text: str, root: yaml.MappingNode, old: Values, new: Values) -> str:
+def _edited_text(text: str, root: yaml.MappingNode, old: Values, new: Values) -> str:
     """Rewrite the top-level entries that changed. All others keep their text and comments."""
     starts = [key.start_mark.index for key, _ in root.value]
     parts = [text[: starts[0]]]
@@ -117,7 +121,7 @@ def _edited(text: str, root: yaml.MappingNode, old: Values, new: Values) -> str:
 
 
 def _closing_comments(entry: str) -> str:
-    r"""They belong to the next entry.
+    r"""Return the comments and blank lines that end an entry, and so introduce the next one.
 
     >>> _closing_comments("a: 1\n\n# about b\n")
     '\n# about b\n'
@@ -139,6 +143,7 @@ def _dump(values: Mapping[str, Any]) -> str:
 
 
 def _refuse_variables(value: Any) -> None:
+    """Refuse a string, at any depth, in which EOLE would expand an environment variable."""
     if isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             _refuse_variables(inner)

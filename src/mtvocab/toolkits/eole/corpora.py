@@ -1,4 +1,4 @@
-"""The `data` of an exported config: parallel files, each with its target language's tag."""
+"""Checks the parallel files that an exported config names, and finds the tag of each."""
 
 import os
 import re
@@ -19,24 +19,31 @@ CorpusSpec = str | tuple[Path, Path] | tuple[Path, Path, str]
 
 VALIDATION_FILES = {"src": "valid.src", "tgt": "valid.tgt"}
 
-_FLAG = re.compile(r"(?:(?P<language>[^=,/]+)=)?(?P<src>[^,]+),(?P<tgt>[^,]+)")
+_FLAG_VALUE = re.compile(r"(?:(?P<language>[^=,/]+)=)?(?P<src>[^,]+),(?P<tgt>[^,]+)")
 
 
 @dataclass(frozen=True)
 class ParallelFiles:
+    """Names one corpus: two aligned files, and the tag of the target's language."""
+
     src: Path
     tgt: Path
     tag: int | None  # the ID that goes in front of each source
 
 
-def parallel_files(spec: CorpusSpec, backend: Tokenizer, *, for_eole: bool) -> ParallelFiles:
-    """Refuses what EOLE would misread. `for_eole`: it reads these very files, and not a copy."""
-    src, tgt, language = _parts(spec)
+def parallel_files(spec: CorpusSpec, backend: Tokenizer, *, copied: bool) -> ParallelFiles:
+    """Return the corpus that `spec` names, or refuse files that EOLE would misread.
+
+    With `copied`, EOLE gets a copy of the text, so the files may be compressed.
+    """
+    src, tgt, language = _parse_spec(spec)
     for path in (src, tgt):
         require_file(path)
         if not path.is_file():
-            raise MtvocabError(f"{path}: can be read only once. Save the corpus as a file.")
-        if for_eole and text_size(path) is None:
+            raise MtvocabError(
+                f"{path}: is a pipe, which can be read only once. Save it as a file."
+            )
+        if not copied and text_size(path) is None:
             raise MtvocabError(f"{path}: EOLE reads only plain text. Decompress it first.")
     sizes = [sum(map(len, read_blocks(path))) for path in (src, tgt)]
     if sizes[0] != sizes[1]:
@@ -54,10 +61,10 @@ def parallel_files(spec: CorpusSpec, backend: Tokenizer, *, for_eole: bool) -> P
 
 
 def validation_files(corpora: Sequence[ParallelFiles], backend: Tokenizer) -> dict[str, bytes]:
-    """All validation text as one corpus, with the tags typed in.
+    """Return the files of one corpus that holds all validation text, with the tags typed in.
 
-    EOLE takes only one. And it would save that corpus's prefix with the model, which then puts it
-    in front of every sentence that it translates, into whichever language.
+    EOLE takes only one such corpus. And it would save that corpus's prefix with the model, which
+    then puts it in front of every sentence that it translates, into whichever language.
     """
     sources, targets = [], []
     for corpus in corpora:
@@ -70,11 +77,12 @@ def validation_files(corpora: Sequence[ParallelFiles], backend: Tokenizer) -> di
     }
 
 
-def _parts(spec: CorpusSpec) -> tuple[Path, Path, str | None]:
+def _parse_spec(spec: CorpusSpec) -> tuple[Path, Path, str | None]:
+    """Return the source file, the target file and the target's language, if that is given."""
     names: Sequence[str | os.PathLike[str]]
     if not isinstance(spec, str):
         names, language = spec[:2], spec[2] if len(spec) == 3 else None
-    elif found := _FLAG.fullmatch(spec):
+    elif found := _FLAG_VALUE.fullmatch(spec):
         names, language = found.group("src", "tgt"), found["language"]
     else:
         raise UsageError(

@@ -1,4 +1,4 @@
-"""A folder from which EOLE trains with our IDs: vocabulary, SentencePiece model and `eole.yaml`."""
+"""Writes a folder from which EOLE trains with our IDs: vocabulary, subword model and config."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES
 from mtvocab.toolkits.eole.config import EXPORTED_CONFIG, read_config
-from mtvocab.toolkits.eole.config_writing import Exported, Values, config_text
+from mtvocab.toolkits.eole.config_writing import ExportedKeys, Values, config_text
 from mtvocab.toolkits.eole.corpora import (
     VALIDATION_FILES,
     CorpusSpec,
@@ -45,7 +45,9 @@ def export_eole(
     val_corpus: Sequence[Sequence[str | os.PathLike[str]]] = (),
     relative: bool = False,
 ) -> Path:
-    """Write the folder, and return the path of its `eole.yaml`. Your own keys in it are kept.
+    """Write a folder from which EOLE trains with the IDs of `tokenizer`.
+
+    Returns the path of its `eole.yaml`. If that file exists, your own keys in it are kept.
 
     Token frequencies are those of training, or else counted on `src` and `tgt` (sentences or
     `Path`s). `counts=False` writes token-only vocabularies.
@@ -56,11 +58,13 @@ def export_eole(
     """
     texts = {side: text for side, text in (("src", src), ("tgt", tgt)) if text is not None}
     options = {"counts": counts, "corpus": corpus, "val_corpus": val_corpus, "relative": relative}
-    exporter = ExportOptions.parse(options)
+    exporter = EoleExporter.parse(options)
     return exporter.write(data_of(tokenizer), Path(folder).expanduser(), as_corpora(texts))
 
 
-class ExportOptions(Exporter):
+class EoleExporter(Exporter):
+    """Exports a tokenizer for EOLE. The fields are the options of `export --to eole`."""
+
     src: tuple[Path, ...] = Field(
         (), description="count frequencies on this source text, not as in training"
     )
@@ -84,20 +88,25 @@ class ExportOptions(Exporter):
     def write(
         self, data: TokenizerData, folder: Path, texts: Sequence[Corpus], *, progress: bool = False
     ) -> Path:
+        """Write the folder, with frequencies counted on `texts` if there are any."""
         if texts and not self.counts:
             raise UsageError(
-                "There is text to count, but counts are turned off. Drop one of the two."
+                "src and tgt give text to count tokens on, but counts are turned off. "
+                "Leave out the text, or turn counts on."
             )
         stems = {role: role if data.separate_target else "joint" for role in ROLES}
         vocabularies = {stem: data.of(role) for role, stem in stems.items()}
         models = {s: subword_model(v, "EOLE", fillers=True) for s, v in vocabularies.items()}
         backend, path = data.source.backend, folder / EXPORTED_CONFIG
-        training = [parallel_files(spec, backend, for_eole=True) for spec in self.corpus]
-        validation = [parallel_files(spec, backend, for_eole=False) for spec in self.val_corpus]
+        training = [parallel_files(spec, backend, copied=False) for spec in self.corpus]
+        validation = [parallel_files(spec, backend, copied=True) for spec in self.val_corpus]
 
-        ours = Exported(
+        ours = ExportedKeys(
             self._vocabulary_keys(data, folder, stems),
-            {f"{r}_subword_model": self._name(folder, f"{s}.model") for r, s in stems.items()}
+            {
+                f"{r}_subword_model": self._path_in_config(folder, f"{s}.model")
+                for r, s in stems.items()
+            }
             | _keys_for_symbols([model.settings for model in models.values()]),
             [self._corpus_keys(c, folder, models[stems["src"]].pieces) for c in training],
             self._validation_keys(folder) if validation else None,
@@ -123,8 +132,8 @@ class ExportOptions(Exporter):
             _check_kept_keys(data, path)
         return path
 
-    def _name(self, folder: Path, file: str | Path) -> str:
-        """How the config names a file, which is in `folder` unless its path is absolute."""
+    def _path_in_config(self, folder: Path, file: str | Path) -> str:
+        """Return how the config names a file, which is in `folder` unless its path is absolute."""
         path = folder.resolve() / file
         return (
             Path(os.path.relpath(path, folder.resolve())).as_posix() if self.relative else str(path)
@@ -133,27 +142,34 @@ class ExportOptions(Exporter):
     def _vocabulary_keys(
         self, data: TokenizerData, folder: Path, stems: Mapping[Role, str]
     ) -> Values:
+        """Return the keys under which EOLE numbers every row as we do, and adds none."""
         keys: Values = {"share_vocab": data.separate_target is None}
         for role, stem in stems.items():
-            keys[f"{role}_vocab"] = self._name(folder, f"{stem}.vocab")
+            keys[f"{role}_vocab"] = self._path_in_config(folder, f"{stem}.vocab")
             keys[f"{role}_vocab_size"] = data.of(role).backend.get_vocab_size()
             keys[f"{role}_words_min_frequency"] = 0
         return keys | {"vocab_size_multiple": 1, **SPECIAL_ROLES, "decoder_start_token": BOS_TOKEN}
 
     def _corpus_keys(self, corpus: ParallelFiles, folder: Path, pieces: Sequence[str]) -> Values:
         keys = {
-            "path_src": self._name(folder, corpus.src.resolve()),
-            "path_tgt": self._name(folder, corpus.tgt.resolve()),
+            "path_src": self._path_in_config(folder, corpus.src.resolve()),
+            "path_tgt": self._path_in_config(folder, corpus.tgt.resolve()),
         }
         # `prefix` runs after `sentencepiece`, so it needs the tag as the vocabulary spells it.
         return keys if corpus.tag is None else keys | {"src_prefix": pieces[corpus.tag]}
 
     def _validation_keys(self, folder: Path) -> Values:
-        return {f"path_{role}": self._name(folder, name) for role, name in VALIDATION_FILES.items()}
+        return {
+            f"path_{role}": self._path_in_config(folder, name)
+            for role, name in VALIDATION_FILES.items()
+        }
 
 
 def _keys_for_symbols(sides: Sequence[TextSettings]) -> Values:
-    """EOLE gives two strings a meaning of its own. One of them can be turned off."""
+    """Return the options that keep our symbols whole, or refuse a symbol that EOLE would cut.
+
+    EOLE gives `</s>` and `｟newline｠` a meaning of its own. Only the second can be turned off.
+    """
     whole = [text for settings in sides for text in (*settings.symbols, *settings.language_tags)]
     if cut := [text for text in whole if HARD_EOS in text]:
         raise MtvocabError(
@@ -164,6 +180,7 @@ def _keys_for_symbols(sides: Sequence[TextSettings]) -> Values:
 
 
 def _check_kept_keys(data: TokenizerData, path: Path) -> None:
+    """Warn of each key in the config at `path` that gives other IDs than the tokenizer's."""
     verifier = Verifier(data)
     try:
         verify_eole(verifier, read_config(path))
@@ -176,11 +193,15 @@ def _check_kept_keys(data: TokenizerData, path: Path) -> None:
 def _frequencies(
     vocabulary: Vocabulary, settings: TextSettings, text: Sequence[LanguageCounts]
 ) -> tuple[int, ...] | None:
+    """Return how often each token occurs in `text`, or else occurred in training, if known."""
     if text:
         counts = [
             PieceCounts(side.words, settings).token_counts(vocabulary.backend) for side in text
         ]
     elif not (counts := list(vocabulary.token_counts.values())):
-        warn("No token frequencies are known, so the vocabulary is token-only. Name text to count.")
+        warn(
+            "The tokenizer has no saved frequencies, so the vocabulary file is token-only. "
+            "To count them, give text as src and tgt."
+        )
         return None
     return tuple(map(sum, zip(*(side.tolist() for side in counts), strict=True)))

@@ -28,7 +28,7 @@ from mtvocab.toolkits.eole.vocab_file import (
 from mtvocab.toolkits.interface import Importer
 
 
-class ImportOptions(Importer):
+class EoleImporter(Importer):
     """What a bare vocabulary file does not say. A config or a trained model says it all."""
 
     model: Path | None = Field(None, description="subword-nmt codes or a SentencePiece model")

@@ -1,4 +1,4 @@
-"""EOLE's vocabulary file, read exactly as EOLE reads it, and numbered as EOLE numbers it."""
+"""Reads and writes EOLE's vocabulary file as EOLE reads it, and orders its rows likewise."""
 
 import codecs
 import numbers
@@ -13,19 +13,21 @@ from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.vocab import Vocab
 
-EOLE_SPECIALS: tuple[str, ...] = ("<blank>", "<unk>", "<s>", "</s>")  # in the order of our roles
-EOLE_MAX_SIZE = 32_768  # its default `src_vocab_size`
+EOLE_SPECIALS: tuple[str, ...] = ("<blank>", "<unk>", "<s>", "</s>")  # in the order of our IDs
+EOLE_MAX_SIZE = 32_768  # the default of `src_vocab_size` and `tgt_vocab_size`
+BYTE_ORDER_MARK = "\ufeff"
 ONLY_CR = "the file has CR but no LF between its rows, so EOLE takes it for one row"
 
 
 def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Vocab:
-    """The rows whose count is at least `min_frequency`, in file order; all, if there are no counts.
+    """Return the rows of an EOLE vocabulary file whose count is at least `min_frequency`.
 
-    Tokens are never cleaned. Only a byte order mark is dropped, which EOLE would keep.
+    They keep the file's order. A file without counts gives all its rows. Tokens are never cleaned:
+    only a byte order mark is dropped, which EOLE would keep.
     """
     lines = split_lines(decode(read_bytes(Path(path)).removeprefix(codecs.BOM_UTF8), str(path)))
     if not lines:
-        raise MtvocabError(f"{path}:1: the file is empty (''). A vocabulary has a token a line.")
+        raise MtvocabError(f"{path}:1: the file is empty (''). List one token on each line.")
     if has_only_cr(lines):
         warn(f"{path}: {ONLY_CR}. `mtvocab check --fix` writes a repaired copy.")
     if not looks_counted(lines[0]):
@@ -46,7 +48,8 @@ def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Voc
 
 
 def split_lines(text: str) -> list[str]:
-    r"""
+    r"""Split text at LF and CRLF, and at nothing else.
+
     >>> split_lines("a\r\nb\u2028c\nd\r")
     ['a', 'b\u2028c', 'd']
     """
@@ -56,11 +59,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def has_only_cr(lines: Sequence[str]) -> bool:
+    """Return whether the file that gave these lines ends its rows with a lone CR."""
     return len(lines) == 1 and "\r" in lines[0]
 
 
 def looks_counted(line: str) -> bool:
-    """Whether a file that starts with this line is counted.
+    """Return whether EOLE expects a count in every row of a file that starts with this line.
 
     >>> looks_counted("hello 100"), looks_counted("hello invalid")
     (True, False)
@@ -70,7 +74,7 @@ def looks_counted(line: str) -> bool:
 
 
 def parse_row(line: str) -> tuple[str, int]:
-    """One row of a counted file. The `ValueError` says what is wrong with it."""
+    """Return the token and count of a row, or raise a `ValueError` that says what is wrong."""
     token, tab, text = line.rpartition("\t")
     if not tab:
         fields = line.split(None, 1)
@@ -96,12 +100,13 @@ def write_eole_vocab(vocab: Vocab, path: str | os.PathLike[str]) -> None:
 
 
 def vocab_bytes(vocab: Vocab, name: str) -> bytes:
+    """Return the content of a vocabulary file, which errors call `name`."""
     if not vocab.tokens:
         raise MtvocabError(f"{name}: not written: EOLE rejects an empty vocabulary.")
     seen: set[str] = set()
     rows = []
     for index, token in enumerate(vocab.tokens):
-        problem = _unwritable(vocab, index) or (
+        problem = _why_unwritable(vocab, index) or (
             "it is there twice, and EOLE would move it to the front" if token in seen else None
         )
         if problem:
@@ -111,7 +116,8 @@ def vocab_bytes(vocab: Vocab, name: str) -> bytes:
     return "".join(rows).encode()
 
 
-def _unwritable(vocab: Vocab, index: int) -> str | None:
+def _why_unwritable(vocab: Vocab, index: int) -> str | None:
+    """Return why a row would not read back the same, with the remedy; `None` if it would."""
     token = vocab.tokens[index]
     if not isinstance(token, str) or not token:
         return "a token is a nonempty string. Remove it"
@@ -119,7 +125,7 @@ def _unwritable(vocab: Vocab, index: int) -> str | None:
         return "a line feed would end its row. Remove it"
     if not token.isascii() and any("\ud800" <= char <= "\udfff" for char in token):
         return "UTF-8 cannot hold a lone surrogate. Remove it"
-    if index == 0 and token.startswith("\ufeff"):
+    if index == 0 and token.startswith(BYTE_ORDER_MARK):
         return "it would be taken for a byte order mark. Put another token first"
     if vocab.counts is not None:
         count = vocab.counts[index]
@@ -133,7 +139,7 @@ def _unwritable(vocab: Vocab, index: int) -> str | None:
 
 
 def specials_in_use(tokens: Sequence[str]) -> tuple[str, ...]:
-    """The spellings that the EOLE config must have had: ours if the file lists them all."""
+    """Guess how EOLE's config spelled the specials: as we do, if the file lists all of ours."""
     present = set(tokens)
     ours = present.issuperset(SPECIAL_TOKENS) and not present.issuperset(EOLE_SPECIALS)
     return SPECIAL_TOKENS if ours else EOLE_SPECIALS
@@ -142,9 +148,10 @@ def specials_in_use(tokens: Sequence[str]) -> tuple[str, ...]:
 def eole_order(
     tokens: Sequence[str], specials: Sequence[str] = EOLE_SPECIALS, wanted: Sequence[str] = ()
 ) -> list[str]:
-    """The tokens by EOLE's IDs: what the file lacks, repeated rows, then the rest.
+    """Return the tokens in the order of EOLE's IDs, given the rows of its file.
 
-    It can lack specials, and the tokens `wanted` by transforms.
+    First come the specials, and the tokens `wanted` by transforms, that the file lacks. Then come
+    the repeated rows, and then the rest.
 
     >>> eole_order(["a", "b", "<s>", "b"])
     ['<unk>', '<blank>', '</s>', 'b', 'a', '<s>']

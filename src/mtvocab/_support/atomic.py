@@ -1,101 +1,201 @@
-"""Writing output so that a failed or interrupted run leaves what was there before."""
+"""Writes all output, so that a failed or interrupted run leaves what was there before.
+
+Files are written aside and then renamed into place. This is also the one place that asks
+`protection` whether a file may be replaced, and `weights` whether a model loses its IDs.
+"""
 
 import contextlib
+import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from mtvocab._support import protection
+from mtvocab._support.weights import warn_of_other_ids
 from mtvocab.errors import MtvocabError
+
+Content = bytes | Path | None  # the bytes, a file that holds them, or nothing
+
+_SCRATCH = ".mtvocab-scratch-"
+_BACKUP = ".mtvocab-backup-"
+
+
+def claim_output(path: Path, *, folder: bool | None, overwrite: bool) -> None:
+    """Raise now what writing to `path` would raise after the work.
+
+    `folder` says whether a folder or a file is to be written, if that is known. Without
+    `overwrite`, the output must be absent or an empty folder, now and when it is written.
+    """
+    is_folder = folder or (folder is None and os.path.isdir(path))  # noqa: PTH112 - never raises
+    (_require_folder if is_folder else _require_file)(path)
+    protection.refuse_input(path)
+    with scratch_folder(path):
+        pass
+    if not overwrite and (_entries(path) if path.is_dir() else path.exists()):
+        raise MtvocabError(f"{path}: already exists. Pass --overwrite, or choose another path.")
+    protection.note_claim(path, overwrite=overwrite)
 
 
 @contextlib.contextmanager
-def _workspace(destination: Path) -> Iterator[Path]:
-    """A scratch folder on the file system of `destination`, so that renaming is atomic."""
+def scratch_folder(destination: Path) -> Iterator[Path]:
+    """Yield an empty, hidden folder on the file system of `destination`, and remove it afterwards.
+
+    It lies inside `destination` if that is a folder. `write_files` moves files out of it without
+    copying them. An `OSError` in the block, as from a full disk, becomes an `MtvocabError`.
+    """
     try:
-        start = destination if destination.is_dir() else destination.parent
-        nearest = next(path for path in (start, *start.parents) if path.exists())
-        with tempfile.TemporaryDirectory(prefix=".mtvocab-", dir=nearest) as scratch:
+        real = protection.real_path(destination)
+        nearest = next(path for path in (real, *real.parents) if path.is_dir())
+        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=nearest) as scratch:
             yield Path(scratch)
     except OSError as error:
         raise _unwritable(destination, error) from error
-
-
-def check_writable(path: Path, *, folder: bool | None = None) -> None:
-    """Raise now what writing would raise later. `folder` says what is to be written, if known."""
-    if folder or (folder is None and path.is_dir()):
-        _require_folder(path)
-    else:
-        _require_file(path)
-    with _workspace(_followed(path)):
-        pass
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes the file `path` if the block ends without an error."""
     _require_file(path)
-    path = _followed(path)
-    with _workspace(path) as scratch:
-        yield scratch / path.name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (scratch / path.name).replace(path)
+    real = protection.real_path(path)  # a link stays, and what it leads to is replaced
+    with scratch_folder(path) as scratch:
+        yield (new := scratch / real.name)
+        protection.refuse_input(path)
+        warn_of_other_ids(real.parent, {real.name: new})
+        real.parent.mkdir(parents=True, exist_ok=True)
+        if protection.must_be_new(path):
+            try:
+                real.touch(exist_ok=False)
+            except FileExistsError:
+                raise _written_meanwhile(path) from None
+        new.replace(real)
+        protection.note_written(path)
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Write one file, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
-def write_files(folder: Path, files: Mapping[str, bytes | None]) -> None:
-    """Write all of `files` into `folder` or none, and touch nothing else. `None` removes a file."""
+def write_files(folder: Path, files: Mapping[str, Content]) -> None:
+    """Write all of `files` into `folder` or none, and touch nothing else.
+
+    `None` removes a file. A `Path` is never read into memory: it is moved if it lies in a
+    `scratch_folder`, and copied otherwise.
+    """
     _require_folder(folder)
     for name in files:
         _require_file(folder / name)
-    folder = _followed(folder)
-    with _workspace(folder) as scratch:
-        new, old = scratch / "new", scratch / "old"
-        for name, content in files.items():
-            if content is not None:
-                (new / name).parent.mkdir(parents=True, exist_ok=True)
-                (new / name).write_bytes(content)
-        if not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            new.rename(folder)
-            return
-        for name in files:
+        protection.refuse_input(folder / name)
+    with scratch_folder(folder) as scratch:
+        new = scratch / "new"
+        new.mkdir()
+        staged = {name: _stage(content, new / name) for name, content in files.items()}
+        if folder.exists():
+            _swap_in(staged, folder, scratch)
+        else:
+            real = protection.real_path(folder)
+            real.parent.mkdir(parents=True, exist_ok=True)
+            new.rename(real)  # which fails if another run has filled the folder by now
+        protection.note_written(folder)
+
+
+def backup_advice(folder: Path) -> str:
+    """Return a sentence that names the backup of a save that was killed, or "" if there is none."""
+    backups = sorted(folder.glob(f"{_BACKUP}*/"), key=lambda path: path.stat().st_mtime)
+    if not backups:
+        return ""
+    return (
+        f"A save to this folder was cut short. The files that it was replacing are in "
+        f"{backups[0]}: copy them back, or save again, and then delete that folder."
+    )
+
+
+def _stage(content: Content, path: Path) -> Path | None:
+    """Put `content` at `path`, and return that path; `None` if there is no content."""
+    if content is None:
+        return None
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    elif any(parent.name.startswith(_SCRATCH) for parent in content.parents):
+        shutil.move(content, path)
+    else:
+        shutil.copyfile(content, path)
+    return path
+
+
+def _swap_in(staged: Mapping[str, Path | None], folder: Path, scratch: Path) -> None:
+    """Rename staged files into an existing folder, and put the old ones back if that fails.
+
+    The backup outlives this call only if the process is killed, or putting them back fails too.
+    """
+    # The backup is made before the folder is looked at, so that two racing runs see each other.
+    backup = Path(tempfile.mkdtemp(prefix=_BACKUP, dir=folder))
+    existing = [name for name in staged if os.path.lexists(folder / name)]
+    added: list[str] = []
+    try:
+        _refuse_if_written_meanwhile(folder, existing, backup)
+        warn_of_other_ids(folder, staged)
+        for name in existing:
+            _keep(folder / name, backup / name)
+        added = [name for name, file in staged.items() if file and name not in existing]
+        for name, file in staged.items():
+            if file:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                file.replace(folder / name)
+            elif name in existing:
+                (folder / name).unlink(missing_ok=True)
+    except BaseException:
+        for name in existing:
+            if os.path.lexists(backup / name):
+                (backup / name).replace(folder / name)
+        for name in added:
             if (folder / name).exists():
-                (old / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(folder / name, old / name)
-        try:
-            _move_in(new, folder, files)
-        except BaseException:
-            _move_in(old, folder, files)
-            raise
+                (folder / name).unlink()
+        backup.rename(scratch / "old")
+        raise
+    backup.rename(scratch / "old")  # in one step, so that half a backup is never left
 
 
-def _move_in(source: Path, folder: Path, names: Mapping[str, object]) -> None:
-    for name in names:
-        if (source / name).exists():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (source / name).replace(folder / name)
-        elif (folder / name).exists():
-            (folder / name).unlink()
+def _keep(file: Path, backup: Path) -> None:
+    """Keep `file` as `backup` without copying it. A hard link also leaves it in its place."""
+    backup.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(file, backup, follow_symlinks=False)
+    except OSError:  # FAT and most mounted buckets have no hard links
+        file.rename(backup)
 
 
-def _followed(path: Path) -> Path:
-    """Where a link leads: the link itself stays."""
-    return path.resolve() if path.is_symlink() else path
+def _refuse_if_written_meanwhile(folder: Path, existing: Collection[str], backup: Path) -> None:
+    if protection.must_be_new(folder) and _entries(folder) != [backup.name]:
+        raise _written_meanwhile(folder)
+    for name in existing:
+        if protection.must_be_new(folder / name):
+            raise _written_meanwhile(folder / name)
+
+
+def _entries(folder: Path) -> list[str]:
+    """List the names in a folder, but for scratch folders, which are nobody's output."""
+    return [path.name for path in folder.iterdir() if not path.name.startswith(_SCRATCH)]
 
 
 def _mode(path: Path) -> int | None:
+    """Return the file mode of what is at `path`, or `None` if nothing is."""
     try:
         return path.stat().st_mode
     except FileNotFoundError:
-        return None
+        pass
     except OSError as error:
         raise _unwritable(path, error) from None
+    if (real := protection.real_path(path)).exists():  # as with absent/../train.de
+        raise MtvocabError(
+            f"{path}: leads through a folder that does not exist, to {real}, which does. "
+            "Check the path."
+        )
+    return None
 
 
 def _require_folder(path: Path) -> None:
@@ -107,10 +207,20 @@ def _require_file(path: Path) -> None:
     if (mode := _mode(path)) is None or stat.S_ISREG(mode):
         return
     if stat.S_ISDIR(mode):
-        raise MtvocabError(f"{path}: is a folder, and saving never replaces one. Move it away.")
+        raise MtvocabError(
+            f"{path}: is a folder, but a file is to be written there. Move the folder away, or "
+            "choose another path."
+        )
     raise MtvocabError(
         f"{path}: is a pipe, a socket or a device, and saving never replaces one. "
         "Name a regular file."
+    )
+
+
+def _written_meanwhile(path: Path) -> MtvocabError:
+    return MtvocabError(
+        f"{path}: already exists: something else wrote it while this command ran, so nothing was "
+        "saved. Run it again with another path, or with --overwrite."
     )
 
 

@@ -18,9 +18,8 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from mtvocab._support.atomic import check_writable
+from mtvocab._support.atomic import claim_output
 from mtvocab.cli.config import read_config
-from mtvocab.errors import MtvocabError
 from mtvocab.settings import Options
 
 POSITIONAL = object()  # in an `Annotated` type: given without a flag
@@ -133,9 +132,7 @@ class Writing(Command):
 
         `folder` says whether the output is a folder or a file, if only one of them will do.
         """
-        check_writable(path, folder=folder)
-        if not self.overwrite and (any(path.iterdir()) if path.is_dir() else path.exists()):
-            raise MtvocabError(f"{path}: already exists. Pass --overwrite, or choose another path.")
+        claim_output(path, folder=folder, overwrite=self.overwrite)
 
 
 def _flag(key: str) -> str:

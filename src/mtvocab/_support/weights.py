@@ -1,0 +1,95 @@
+"""Warns when output gives tokens other IDs in a folder that holds a model's weights.
+
+Weights do not say which token each row belongs to, so a model beside the wrong vocabulary loads
+without complaint and writes nonsense. Only the order of the tokens is read here, and roughly:
+the old file and the new one are read alike, and then compared.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mtvocab._support.protection import is_claimed
+from mtvocab.errors import warn
+
+# As Hugging Face and EOLE, CTranslate2, fairseq and OpenNMT, Marian, and others name them.
+_WEIGHTS = re.compile(
+    r".+\.safetensors|(pytorch_|adapter_)?model.*\.bin|(checkpoint|model).*\.pt|model.*\.npz"
+    r"|.*model.*\.(h5|msgpack|onnx|gguf)"
+)
+_TOKEN_LIST = re.compile(r".+\.vocab|dict\..*txt|.*vocab.*\.(txt|ya?ml)")
+_COUNT_OR_ID = re.compile(rb"\s+\d+\s*$")  # at the end of a row of a token list
+_TOKENIZER = "tokenizer.json"  # `transformers` prefers it to whatever else a folder holds
+_OTHER_TOKENIZERS = ("vocab.*", "*.model", "*.spm", "*_vocabulary.*")
+
+
+def warn_of_other_ids(folder: Path, new_files: Mapping[str, Path | None]) -> None:
+    """Warn if `new_files`, by their names in `folder`, change the IDs of a model that stays there.
+
+    Tokens that are added at the end change no ID.
+    """
+    weights = sorted(path.name for path in folder.glob("*") if _WEIGHTS.fullmatch(path.name))
+    if not weights or any(map(_WEIGHTS.fullmatch, new_files)):
+        return
+    if changed := [name for name, new in new_files.items() if _changes_ids(folder, name, new)]:
+        warn(
+            f"{folder}: holds a model ({weights[0]}), and the new {changed[0]} does not keep the "
+            "IDs that were saved with it. With other IDs, a model writes nonsense. Train it "
+            "again, or carry it over to them: --with-model, or adapt_model in Python."
+        )
+
+
+def _changes_ids(folder: Path, name: str, new_file: Path | None) -> bool:
+    """Say whether writing `new_file` as `name`, or removing `name`, may move a token."""
+    old_file = folder / name
+    if Path(name).name == _TOKENIZER and new_file and not old_file.exists():
+        if (folder / _TOKENIZER).exists():  # the target gets a vocabulary of its own
+            old_file = folder / _TOKENIZER
+        else:
+            # In Python, a model is saved and then its tokenizer. A command makes a new tokenizer.
+            has_other = any(any(folder.glob(pattern)) for pattern in _OTHER_TOKENIZERS)
+            return has_other or is_claimed(folder) or is_claimed(old_file)
+    old, new = _tokens_in(old_file), _tokens_in(new_file)
+    saved_for_new = len(old) != len(new) == _json_in(folder / "config.json").get("vocab_size")
+    return new[: len(old)] != old and not saved_for_new
+
+
+def _tokens_in(file: Path | None) -> list[Any]:
+    """Return the tokens of a vocabulary file in the order of their IDs; none for another file."""
+    if file is None or not file.is_file():
+        return []
+    if file.suffix in (".model", ".spm"):
+        return _pieces_in(file)
+    if _TOKEN_LIST.fullmatch(file.name):
+        return [_COUNT_OR_ID.sub(b"", row) for row in file.read_bytes().splitlines()]
+    if file.suffix.lower() != ".json":
+        return []
+    try:
+        content = _json_in(file)
+        ids = content if file.name.endswith("vocab.json") else content["model"]["vocab"]
+        if isinstance(ids, list):  # a unigram model lists its pieces with their scores
+            ids = {piece: id_ for id_, (piece, _) in enumerate(ids)}
+        ids = ids | {token["content"]: token["id"] for token in content.get("added_tokens", [])}
+        return sorted(ids, key=ids.__getitem__)
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+def _pieces_in(file: Path) -> list[str]:
+    from sentencepiece import SentencePieceProcessor
+
+    try:
+        model = SentencePieceProcessor(model_proto=file.read_bytes())
+    except RuntimeError:
+        return []
+    return [model.id_to_piece(id_) for id_ in range(model.get_piece_size())]
+
+
+def _json_in(file: Path) -> dict[str, Any]:
+    """Return the object in a JSON file; empty if there is none, for that must not stop a save."""
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError):
+        return {}

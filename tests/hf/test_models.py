@@ -124,7 +124,7 @@ def forcing_padding(config):
     [
         (
             lambda _: tiny_model(MarianConfig),
-            ["config.pad_token_id is 58100", "forced_eos_token_id is 0", "has 58101 rows"],
+            ["config.pad_token_id is 58100", "forced_eos_token_id is 0", "has 58,101 rows"],
         ),
         (
             lambda _: tiny_model(BartConfig, vocab_size=500),
@@ -132,7 +132,7 @@ def forcing_padding(config):
         ),
         (
             lambda config: tiny_model(BartConfig, **config),
-            ["output layer has 500 rows", "share one"],
+            ["share one"],
         ),
         (lambda config: tiny_model(MBartConfig, **config), ["MBart", "from <eos> in training"]),
         (forcing_padding, ["generation_config.forced_bos_token_id is 0"]),

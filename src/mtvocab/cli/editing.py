@@ -1,5 +1,7 @@
 """`mtvocab extend` and `mtvocab shrink`."""
 
+import tempfile
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -14,8 +16,9 @@ from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.corpus.corpora import UNNAMED, all_lines, text_file
 from mtvocab.errors import UsageError, warn
 from mtvocab.formats.loading import load
-from mtvocab.hf.adapting import adapt_model, require_fit
-from mtvocab.hf.models import has_model, load_model, model_files
+from mtvocab.models.adapting import adapt_to_ours, require_adaptable
+from mtvocab.models.files import has_weights, load_model, save_model
+from mtvocab.models.fit import Needs
 from mtvocab.training.balance import Balance
 from mtvocab.training.extension import Extension, extend
 from mtvocab.training.shrinking import Shrinking, shrink
@@ -35,14 +38,17 @@ class Editing(Writing):
         self.claim(self.out, folder=not alone)
         role = role_to_edit(data := load(self.dir), self.side)
         if self.with_model:
-            require_fit(model := load_model(self.dir), data)
+            require_adaptable(model := load_model(self.dir), Needs.of(data))
             return data, role, model
-        if has_model(self.dir):
+        if has_weights(self.dir):
             warn(f"The model in {self.dir} will not fit the new tokenizer. Pass --with-model.")
         return data, role, None
 
     def save(self, old: TokenizerData, new: TokenizerData, model: Any, summary: str) -> None:
-        beside = model_files(adapt_model(model, old, new)) if model else {}
+        with tempfile.TemporaryDirectory() as scratch:
+            if model:
+                save_model(adapt_to_ours(model, old, new), Path(scratch))
+            beside = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
         folder.save(new, self.out, beside=beside)
         print(summary, f"Saved to {self.out}", sep="\n\n")
         if model:

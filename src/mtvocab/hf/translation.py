@@ -16,14 +16,14 @@ from mtvocab.core.tags import find_tag
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.hf import stock
-from mtvocab.hf.adapting import adapt_model
 from mtvocab.hf.base import check_texts
 from mtvocab.hf.editing import Editable
 from mtvocab.hf.joint import JointBPETokenizer
 from mtvocab.hf.lookup import TokenLookup
-from mtvocab.hf.models import check_model, model_config
 from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
+from mtvocab.models.adapting import adapt_to_ours
+from mtvocab.models.fit import Needs, model_config, require_fit
 from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
 
 
@@ -213,16 +213,13 @@ class TranslationTokenizer(Editable):
             "Train JointBPETokenizers, then make a new TranslationTokenizer of them."
         )
 
-    def _sizes(self) -> tuple[int, int | None]:
-        return len(self), None if self.target is self.source else len(self.target)
-
     def model_config(self) -> dict[str, Any]:
         """The token IDs and vocabulary sizes, as keywords for `MarianConfig` or `BartConfig`."""
-        return model_config(*self._sizes())
+        return model_config(Needs.of(self._data()))
 
     def check_model(self, model: Any) -> None:
         """Raise an error that names each ID and size of `model` that does not fit."""
-        check_model(model, *self._sizes())
+        require_fit(model, Needs.of(self._data()), "Build its config with **pair.model_config().")
 
     def adapt_model(self, model: Any, old: "TranslationTokenizer") -> Any:
         """Make `model`, which was trained with `old`, fit this tokenizer. In place; returns it.
@@ -230,7 +227,7 @@ class TranslationTokenizer(Editable):
         A token that both have keeps its rows. A new one starts from the mean of its old pieces'
         rows. Make the optimizer afterwards: its state belongs to the old matrices.
         """
-        return adapt_model(model, data_of(old), self._data())
+        return adapt_to_ours(model, data_of(old), self._data())
 
     def with_dropout(self, p: float) -> Self:
         """A copy that skips each merge with probability `p`, afresh in every call.

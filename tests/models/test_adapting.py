@@ -106,10 +106,7 @@ def test_the_logits_of_kept_tokens_stay(tmp_path, name, edit):
 
 
 def test_from_joint_to_separate_and_back(tmp_path):
-    joint, tok = pair_of("joint"), on_sample()
-    split = TranslationTokenizer(
-        *(tok.shrink(sample(code), verbose=False) for code in ("de", "en"))
-    )
+    joint, split = pair_of("joint"), split_in_two()
     model = model_for(MODELS["marian"][0], joint)
     assert_same_logits(model, joint, split, tmp_path / "separate")
     assert_same_logits(model, split, joint, tmp_path / "joint")
@@ -152,6 +149,52 @@ def test_the_generation_config_follows():
 def test_a_model_that_does_not_fit_the_old_tokenizer_is_left_alone():
     new = edited("joint", "extend")
     model = model_for(MODELS["marian"][0], new)
-    with pytest.raises(MtvocabError, match=r"(?s)old tokenizer.*900 rows, but there are 800"):
+    with pytest.raises(MtvocabError, match=r"(?s)old tokenizer.*900 rows for 800"):
         new.adapt_model(model, pair_of("joint"))
     new.check_model(model)
+
+
+def split_in_two():
+    return TranslationTokenizer(
+        *(on_sample().shrink(sample(code), verbose=False) for code in ("de", "en"))
+    )
+
+
+def test_forced_words_follow():
+    old, new = pair_of("joint"), edited("joint", "shrink")
+    model = model_for(MODELS["bart"][0], old)
+    kept, gone = new.original_ids[-1], max(set(range(800)) - set(new.original_ids))
+    model.generation_config.force_words_ids = [[kept, 1], [[gone], [kept]], [gone]]
+    model.generation_config.sequence_bias = {(kept,): 2.0, (gone, kept): 1.0}
+    config, last = new.adapt_model(model, old).generation_config, len(new) - 1
+    assert config.force_words_ids == [[last, 1], [[last]]]
+    assert config.sequence_bias == [[[last], 2.0]]
+
+
+def test_the_config_decides_whether_the_sides_are_shared(tmp_path):
+    joint = pair_of("joint")
+    model = model_for(MODELS["marian-untied"][0], joint)
+    assert_same_logits(model, joint, split_in_two(), tmp_path)
+    bart = model_for(functools.partial(MODELS["bart"][0], tie_word_embeddings=False), joint)
+    with pytest.raises(MtvocabError, match="use Marian"):
+        split_in_two().adapt_model(bart, joint)
+    joint.check_model(bart)
+
+
+@pytest.mark.parametrize("new", [split_in_two, lambda: edited("joint", "extend")])
+def test_what_was_frozen_stays_frozen_and_checkpointing_stays_on(new):
+    model = model_for(MODELS["marian"][0], pair_of("joint"))
+    model.requires_grad_(False).get_decoder().layers.requires_grad_(True)
+    model.gradient_checkpointing_enable()
+    trainable = [name for name, values in model.named_parameters() if values.requires_grad]
+    new().adapt_model(model, pair_of("joint"))
+    assert [name for name, values in model.named_parameters() if values.requires_grad] == trainable
+    assert model.get_encoder().gradient_checkpointing and model.get_decoder().gradient_checkpointing
+
+
+def test_spare_rows_are_dropped(tmp_path):
+    old, new = pair_of("joint"), edited("joint", "extend")
+    model = model_for(MODELS["bart"][0], old)
+    model.resize_token_embeddings(len(old), pad_to_multiple_of=64, mean_resizing=False)
+    assert_same_logits(model, old, new, tmp_path)
+    assert len(model.get_input_embeddings().weight) == len(new)

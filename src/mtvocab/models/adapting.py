@@ -1,0 +1,157 @@
+"""Carry a trained model over from one vocabulary to another: its rows, and the IDs in its configs.
+
+This knows no tokenizer. `RowMap` says where each new row comes from.
+"""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tokenizers import Tokenizer
+
+from mtvocab.core.backend import cut_part_of_word, tokens_of
+from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.errors import MtvocabError, warn
+from mtvocab.models.files import require_plain
+from mtvocab.models.fit import Needs, has_two_embeddings, require_fit
+from mtvocab.models.token_ids import renumbered_settings
+from mtvocab.specials import BYTE_LIKE, UNK_ID, WORD_START
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class RowMap:
+    """Says, for each new token, which old rows it starts from.
+
+    A token that both vocabularies have keeps its row. Any other gets the mean of the rows that
+    `old_pieces` names for it.
+    """
+
+    def __init__(
+        self,
+        old_ids: Mapping[str, int],
+        new_tokens: Sequence[str],
+        old_pieces: Callable[[str], list[int]],
+    ) -> None:
+        self._sources = [[old_ids[t]] if t in old_ids else old_pieces(t) for t in new_tokens]
+        self.new_ids = {old_ids[t]: id_ for id_, t in enumerate(new_tokens) if t in old_ids}
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def apply(self, old: "Tensor") -> "Tensor":
+        """Return the new rows. A token that never had a row gets the mean of all."""
+        old, last = old.detach(), len(old) - 1
+        new = old[[min(rows[0], last) for rows in self._sources]]
+        for id_, rows in enumerate(self._sources):
+            if len(rows) > 1 or rows[0] > last:
+                new[id_] = (old[rows] if max(rows) <= last else old).float().mean(0)
+        return new
+
+
+def require_adaptable(model: Any, old: Needs) -> None:
+    """Refuse a model that cannot be carried over, before anything in it is changed."""
+    require_plain(model)
+    remedy = "Pass the tokenizer that the model was trained with."
+    require_fit(model, old, remedy, whose="the old tokenizer")
+
+
+def adapt_to_ours(model: Any, old: TokenizerData, new: TokenizerData) -> Any:
+    """Make `model`, which was trained with `old`, fit `new`."""
+    require_adaptable(model, Needs.of(old))
+    if (old.template == "eos") != (new.template == "eos"):
+        warn("The two tokenizers differ in source_eos, which the model will have to learn.")
+    if new.separate_target and not has_two_embeddings(model.config.to_dict()):
+        _give_each_side_an_embedding(model)
+    source = _row_map(old.source.backend, new.source.backend)
+    joint = not (old.separate_target or new.separate_target)
+    target = source if joint else _row_map(old.target.backend, new.target.backend)
+    return adapt_rows(model, source, target)
+
+
+def adapt_rows(model: Any, source: RowMap, target: RowMap) -> Any:
+    """Replace every tensor that has a row for each token, and every ID in the configs."""
+    translates = model.config.is_encoder_decoder
+    parts = [(model.get_encoder(), source), (model.get_decoder(), target)] if translates else []
+    layers = [(model.get_input_embeddings(), source)]
+    layers += [(part.get_input_embeddings(), rows) for part, rows in parts]
+    layers += [(getattr(model.base_model, "shared", None), source)]
+    layers += [(layer, target) for layer in _output_layers(model)]
+    _replace_parameters(model, [(layer, rows) for layer, rows in layers if layer is not None])
+    if hasattr(model, "final_logits_bias"):
+        model.final_logits_bias = target.apply(model.final_logits_bias.T).T.contiguous()
+
+    configs = [(model.config, source), *((part.config, rows) for part, rows in parts)]
+    configs += [] if translates else [(model.config.get_text_config(), source)]
+    for config, rows in {id(config): (config, rows) for config, rows in configs[::-1]}.values():
+        config.vocab_size = len(rows)
+        _renumber(config, target if config is model.config else rows)
+        if hasattr(config, "decoder_vocab_size"):
+            config.decoder_vocab_size = len(target)
+    if getattr(model, "generation_config", None) is not None:
+        _renumber(model.generation_config, target)
+    return model
+
+
+def _output_layers(model: Any) -> list[Any]:
+    """Return the output layer, and the head around it if that has the bias, as BERT's has."""
+    output = model.get_output_embeddings()
+    heads = (module for module in model.modules() if output in module.children())
+    return [output, *(head for head in heads if hasattr(head, "bias"))]
+
+
+def _replace_parameters(model: Any, layers: Sequence[tuple[Any, RowMap]]) -> None:
+    """Replace each parameter wherever it is used, so that what was tied stays tied."""
+    from torch import nn
+
+    row_maps = {old: rows for layer, rows in layers for old in layer.parameters(recurse=False)}
+    new = {old: nn.Parameter(rows.apply(old), old.requires_grad) for old, rows in row_maps.items()}
+    for module in model.modules():
+        for name, old in list(module.named_parameters(recurse=False, remove_duplicate=False)):
+            if old not in new:
+                continue
+            setattr(module, name, new[old])
+            for size in {"num_embeddings", "out_features"} & vars(module).keys():
+                setattr(module, size, len(new[old]))
+            if getattr(module, "padding_idx", None) is not None:
+                module.padding_idx = row_maps[old].new_ids.get(module.padding_idx)
+
+
+def _renumber(config: Any, rows: RowMap) -> None:
+    for key, value in renumbered_settings(vars(config), rows.new_ids).items():
+        setattr(config, key, value)
+
+
+def _give_each_side_an_embedding(model: Any) -> None:
+    """Turn a Marian model into what `share_encoder_decoder_embeddings=False` would have built."""
+    if model.config.model_type != "marian":
+        raise MtvocabError(
+            f"A {type(model).__name__} shares one embedding between encoder and decoder, so it "
+            "cannot take separate vocabularies. Keep a joint one, or use Marian."
+        )
+    marian = model.base_model
+    model.config.share_encoder_decoder_embeddings = False
+    marian.encoder.embed_tokens = copy.deepcopy(marian.encoder.embed_tokens)
+    del marian.shared
+    for part in (marian, model):
+        vars(part).pop("_tied_weights_keys", None)  # the class's own then holds
+        part.all_tied_weights_keys = part.get_expanded_tied_weights_keys(all_submodels=True)
+
+
+def _row_map(old: Tokenizer, new: Tokenizer) -> RowMap:
+    return RowMap(old.get_vocab(), tokens_of(new), lambda token: _old_pieces(token, old, new))
+
+
+def _old_pieces(token: str, old: Tokenizer, new: Tokenizer) -> list[int]:
+    """Cut what `token` spells with the old model, whichever word marker each of the two has."""
+    if BYTE_LIKE.fullmatch(token):
+        return [UNK_ID]
+    old_suffix, new_suffix = (getattr(b.model, "end_of_word_suffix", None) for b in (old, new))
+    text = token.removesuffix(new_suffix or "")
+    if old.token_to_id(WORD_START) is None or old_suffix:
+        text = text.removeprefix(WORD_START)
+    normalized = old.normalizer.normalize_str(text) if old.normalizer else text
+    ends_word = bool(new_suffix) and token.endswith(new_suffix or "")
+    pieces = cut_part_of_word(old.model, normalized, ends_word=ends_word)
+    return [piece.id for piece in pieces] or [UNK_ID]

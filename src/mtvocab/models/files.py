@@ -1,0 +1,114 @@
+"""The folder of a Hugging Face model: looking into it without torch, and loading it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from mtvocab._support.files import read_json
+from mtvocab.errors import MtvocabError, damaged, quote, warn
+
+CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+
+Shapes = Mapping[str, tuple[int, ...]]  # by the tensor's name
+
+_MERGE_FIRST = (
+    "Merge the adapters first: model = model.merge_and_unload(), and then use or save that model."
+)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Return the object in a JSON file, or an empty one if there is no such file."""
+    settings = read_json(path) if path.is_file() else {}
+    if not isinstance(settings, dict):
+        raise damaged(path, "it is not a JSON object")
+    return settings
+
+
+def model_type(folder: Path) -> str | None:
+    """Return the architecture of the Hugging Face model in a folder, if it holds one."""
+    return read_settings(folder / CONFIG).get("model_type")
+
+
+def has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
+
+
+def tensor_shapes(folder: Path) -> Shapes:
+    """Read the shapes from the headers of the weights. Those in `.bin` files stay unknown."""
+    shapes = {}
+    for path in sorted(folder.glob("model*.safetensors")):
+        try:
+            with safe_open(path, "numpy") as tensors:
+                for name in tensors.offset_keys():
+                    shapes[name] = tuple(tensors.get_slice(name).get_shape())
+        except (SafetensorError, OSError) as error:
+            raise damaged(path, f"it is no complete safetensors file ({error})") from None
+    return shapes
+
+
+def require_plain_folder(folder: Path) -> None:
+    """Refuse a model whose rows cannot be read and written as they are."""
+    if (folder / ADAPTER_CONFIG).is_file():
+        raise MtvocabError(f"{folder}: holds adapters, not a whole model. {_MERGE_FIRST}")
+    _refuse_quantised(read_settings(folder / CONFIG), f"{folder}: its model")
+
+
+def require_plain(model: Any) -> None:
+    """Do what `require_plain_folder` does, for a model in memory."""
+    if getattr(model, "peft_config", None):
+        raise MtvocabError(f"This model has adapters, which would stop fitting it. {_MERGE_FIRST}")
+    _refuse_quantised(vars(getattr(model, "config", model)), "This model")
+
+
+def _refuse_quantised(config: Mapping[str, Any], subject: str) -> None:
+    if config.get("quantization_config"):
+        raise MtvocabError(
+            f"{subject} is quantised, so its weights cannot be read or changed row by row. "
+            "Use the model that it was made from, and quantise afterwards."
+        )
+
+
+def load_model(folder: Path) -> Any:
+    """Load the whole model in `folder`, as the class and in the dtype that it was saved with."""
+    require_plain_folder(folder)
+    if model_type(folder) is None or not has_weights(folder):
+        raise MtvocabError(
+            f"{folder}: holds no model. Give a checkpoint with its {CONFIG} and its weights, such "
+            "as the folder that `trainer.save_model()` wrote."
+        )
+    import transformers
+
+    if not transformers.is_torch_available():
+        raise MtvocabError(
+            'Loading a model needs torch. In a clone of mtvocab, pip install ".[torch]".'
+        )
+    name, *_ = read_settings(folder / CONFIG).get("architectures") or ["AutoModelForSeq2SeqLM"]
+    if not hasattr(transformers, name):
+        raise MtvocabError(
+            f"{folder}: its model, a {quote(name)}, is not part of `transformers`. It needs remote "
+            "code, which mtvocab never runs."
+        )
+    try:
+        model, report = getattr(transformers, name).from_pretrained(
+            folder, dtype="auto", local_files_only=True, output_loading_info=True
+        )
+    except Exception as error:  # `transformers`, torch and safetensors share nothing narrower
+        raise damaged(folder, f"its model does not load ({quote(str(error), 200)})") from error
+    if missing := sorted(report["missing_keys"]):  # which `transformers` fills at random
+        raise damaged(folder, f"its weights lack {quote(missing, 200)}")
+    if unused := sorted(report["unexpected_keys"]):
+        warn(f"{folder}: a {name} does not use the weights {quote(unused, 200)}, so they are lost.")
+    return model
+
+
+def save_model(model: Any, folder: Path) -> None:
+    try:
+        model.save_pretrained(folder)
+    except (OSError, SafetensorError) as error:
+        raise MtvocabError(
+            f"The model cannot be written ({error}). Make room on the disk, or choose another path."
+        ) from None

@@ -4,7 +4,7 @@ import pytest
 
 from mtvocab import MtvocabError, MtvocabWarning, export_tokenizer, import_tokenizer
 from support import bare, on_sample, separate, succeed, trained, write
-from toolkit_support import LINES, codes, cut, piece_counts, their_ids
+from toolkit_support import LINES, caveats, codes, cut, piece_counts, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
@@ -35,6 +35,23 @@ def test_tokens_that_fairseq_would_take_for_something_else(tmp_path):
         export_tokenizer(tok, tmp_path, to="fairseq")
     assert "\n<s> 0 #fairseq:overwrite\n" in (tmp_path / "dict.txt").read_text()
     assert import_tokenizer(tmp_path).vocab == tok.vocab
+
+
+def test_tokens_with_unicode_spaces_are_refused(tmp_path):
+    french = trained(["oui\xa0! non\xa0!"] * 2, keep_unicode_spaces=True)
+    with pytest.raises(MtvocabError, match=r"cannot carry keep_unicode_spaces.*'\\xa0'"):
+        export_tokenizer(french, tmp_path / "out", to="fairseq")
+    assert not (tmp_path / "out").exists()
+    with pytest.warns(MtvocabWarning, match="drops no-break"):
+        export_tokenizer(trained(["oui"] * 2, keep_unicode_spaces=True), tmp_path, to="fairseq")
+
+
+def test_what_fairseqs_own_programs_would_spoil_is_named(tmp_path):
+    tok = trained(["a b"] * 2, byte_fallback=True, language_tags=["__en__"], symbols=["</s>"])
+    with caveats() as messages:
+        export_tokenizer(tok, tmp_path, to="fairseq")
+    assert "'__en__' is '▁__en__' in the dictionary" in messages[-2]
+    assert "fairseq-preprocess drops that flag" in messages[-1]
 
 
 def test_a_padded_dictionary_with_its_codes(tmp_path):

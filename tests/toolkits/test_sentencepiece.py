@@ -17,7 +17,7 @@ from mtvocab import (
     import_tokenizer,
 )
 from mtvocab.core.pipeline import bpe_model
-from support import PIPELINES, bare, on_sample, sample, separate, succeed, trained, write
+from support import PIPELINES, bare, ntrex, on_sample, sample, separate, succeed, trained, write
 from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
@@ -70,6 +70,15 @@ def test_a_vocabulary_shrunk_to_other_text(tmp_path, pipeline):
     assert_same_ids(tok, exported(tok, tmp_path), [*LINES, *sample("de")])
     export_tokenizer(tok, tmp_path, to="fairseq")
     assert bare(import_tokenizer(tmp_path), LINES) == bare(tok, LINES)
+
+
+@pytest.mark.parametrize("settings", [{"byte_fallback": True}, {"word_marker": "suffix"}])
+def test_unicode_spaces_are_carried(tmp_path, settings):
+    lines = [*ntrex("fr"), "a\u2000b\u2028c \u3000\x85\td"]
+    tok = trained(lines, 900, keep_unicode_spaces=True, **settings)
+    assert any("\xa0" in token and len(token) > 1 for token in tok.vocab)
+    assert exported(tok, tmp_path).encode(lines) == bare(tok, lines)
+    assert bare(import_tokenizer(tmp_path), lines) == bare(tok, lines)
 
 
 def test_an_imported_bpe_model_can_be_edited(tmp_path):

@@ -1,1 +1,1 @@
-"""Tokenizer file formats, one module or folder each. They know no toolkit."""
+"""Reads and writes other people's file formats. Nothing here knows a toolkit."""

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,37 +16,41 @@ from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats.listing import Listing
+from mtvocab.formats.sentencepiece.writing import to_piece
 from mtvocab.formats.sniffing import first_lines, mostly
-from mtvocab.specials import ESCAPE, SPECIAL_TOKENS
+from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, UNICODE_WHITESPACE
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.listed import ListedImporter
 from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
-from mtvocab.toolkits.self_check import subword_model
+from mtvocab.toolkits.self_check import SubwordModel, subword_model
 
 _SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _SPECIAL_IDS = (1, 3, 0, 2)  # of padding, unknown, start and end
 _OVERWRITE = " #fairseq:overwrite"  # lets a row repeat a token, and take it over
 _PADDING = r"madeupword\d{4}"  # rows that round the size up
+_OWN_TAG = r"__.+__"  # how its multilingual tasks spell a language
 _ROW = rf"(.+) (\d+)({_OVERWRITE})?\s*"
 
 
 class FairseqExporter(Exporter):
+    """Writes a dictionary, and the SentencePiece model that cuts the text for it."""
+
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
-        files, spaces = {}, set()
+        files, caveats = {}, []
         for stem, vocabulary in by_stem(data).items():
             subwords = subword_model(vocabulary, "fairseq", fillers=True)
+            caveats += _caveats(subwords)
             name = "dict.txt" if stem == "joint" else f"dict.{stem}.txt"
             files[name] = _dictionary(subwords.pieces, vocabulary)
             files[f"{stem}.model"] = subwords.proto
-            spaces |= {char for piece in subwords.pieces for char in piece if char.isspace()}
         write_export(folder, "fairseq", files)
         ending = "" if data.template == "eos" else " It ends every source with </s>."
         warn(
             "fairseq has its four specials in another order: <s> 0, <pad> 1, </s> 2 and <unk> 3. "
-            f"Every ID from 4 on is the same.{ending}"
+            f"Every ID from 4 on is the same. Its decoder starts from </s>.{ending}"
         )
-        if spaces:
-            warn(f"fairseq splits text at {quote(sorted(spaces))}, so such text gets other IDs.")
+        for caveat in dict.fromkeys(caveats):
+            warn(caveat)
         return folder
 
     def next_step(self, written: Path) -> str:
@@ -58,6 +63,33 @@ class FairseqExporter(Exporter):
         ]
         cutters = " and ".join(name for name in files if name.endswith(".model"))
         return f"Cut the text with {cutters}, and give fairseq-preprocess {shlex.join(flags)}"
+
+
+def _caveats(model: SubwordModel) -> Iterator[str]:
+    """Yield what fairseq will do otherwise with this model's pieces, or refuse them."""
+    spaces = sorted({char for piece in model.pieces for char in piece if char.isspace()})
+    if kept := [space for space in spaces if space in UNICODE_WHITESPACE]:
+        raise MtvocabError(
+            f"fairseq cannot carry keep_unicode_spaces: it parts text at every kind of space, "
+            f"so it would never find the tokens that hold {quote(kept)}. Train without that "
+            "setting, or export to SentencePiece, Marian or EOLE."
+        )
+    if spaces:
+        yield f"fairseq splits text at {quote(spaces)}, so such text gets other IDs."
+    if model.settings.keep_unicode_spaces and not model.settings.byte_fallback:
+        yield "fairseq drops no-break and other Unicode spaces, where the tokenizer gives <unk>."
+    if tags := [tag for tag in model.settings.language_tags if re.fullmatch(_OWN_TAG, tag)]:
+        yield (
+            f"The tag {quote(tags[0])} is {quote(to_piece(tags[0], model.settings))} in the "
+            "dictionary, so fairseq's multilingual tasks will not find it, and add their own "
+            "under a new ID. Use its plain translation task, and put the tags in the text."
+        )
+    if repeated := [piece for piece in model.pieces[len(SPECIAL_TOKENS) :] if piece in _SPECIALS]:
+        yield (
+            f"The tokens {quote(repeated)} are spelled like fairseq's specials, so their rows end "
+            f"in{_OVERWRITE}. fairseq-preprocess drops that flag from its copy of the dictionary, "
+            "which then does not load: copy this dictionary over it."
+        )
 
 
 def _dictionary(pieces: tuple[str, ...], vocabulary: Vocabulary) -> bytes:

@@ -1,1 +1,1 @@
-"""The SentencePiece model file."""
+"""Reads and writes SentencePiece's model file."""

@@ -1,4 +1,4 @@
-"""One of our tokenizers as a SentencePiece model that segments the same, and back.
+"""Writes one of our tokenizers as a SentencePiece model that cuts text the same way.
 
 SentencePiece merges by score, so a merge's score is minus its rank. With the suffix marker, spaces
 follow words (`Hund▁`), and joining a last character to its space outranks every merge.
@@ -25,7 +25,7 @@ _NUL = ESCAPE + "␀"  # a piece cannot hold the character itself
 
 
 def to_piece(token: str, settings: TextSettings) -> str:
-    """How SentencePiece, and so the exported vocabulary, spells a token.
+    """Return a token as SentencePiece, and so an exported vocabulary, spells it.
 
     >>> to_piece("Hund</w>", TextSettings(word_marker="suffix"))
     'Hund▁'
@@ -38,6 +38,7 @@ def to_piece(token: str, settings: TextSettings) -> str:
 
 
 def from_piece(piece: str, settings: TextSettings) -> str:
+    """Return the token that a piece of an exported model stands for."""
     piece = piece.replace(_NUL, "\0")
     if piece.strip(WORD_START) in settings.language_tags:
         return piece.strip(WORD_START)
@@ -52,7 +53,7 @@ def build_model(
     merges: Sequence[Merge],
     fillers: Iterable[str] = (),
 ) -> bytes:
-    """A model whose IDs are those of `tokens`.
+    """Return the file of a model whose IDs are those of `tokens`.
 
     `fillers` follow them: characters that the model knows although the vocabulary lacks them.
     """
@@ -83,19 +84,19 @@ def build_model(
     spec.model_type = proto.TrainerSpec.BPE
     spec.vocab_size = len(pieces)
     spec.byte_fallback = settings.byte_fallback
-    if settings.split_digits:  # for those who read it: no piece holds a digit and more anyway
+    if settings.split_digits:  # only for people who inspect the model: the pieces enforce it
         spec.split_digits = True
     spec.treat_whitespace_as_suffix = suffix
-    spec.pad_id, spec.unk_id, spec.bos_id, spec.eos_id = range(4)
+    spec.pad_id, spec.unk_id, spec.bos_id, spec.eos_id = range(len(SPECIAL_TOKENS))
     spec.pad_piece, spec.unk_piece, spec.bos_piece, spec.eos_piece = SPECIAL_TOKENS
-    # Scores do not say from which two parts a piece is made, nor rules what they implement.
+    # An import needs the merges and settings, which it cannot work out from scores and rules.
     note = {"settings": settings_values(settings), "merges": merges}
     spec.model_prefix = _SIGNATURE + json.dumps(note, ensure_ascii=False, separators=(",", ":"))
     return bytes(model.SerializeToString())
 
 
 def read_note(model: Any, path: Path) -> tuple[TextSettings, list[Merge]] | None:
-    """The settings and merges of a model that we wrote; `None` for any other."""
+    """Return the settings and merges of a model that we wrote, or `None` for any other."""
     text = model.trainer_spec.model_prefix
     if not isinstance(text, str) or not text.startswith(_SIGNATURE):
         return None

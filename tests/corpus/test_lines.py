@@ -51,7 +51,13 @@ def test_block_size_changes_nothing(tmp_path_factory, rows, size):
         assert list(read_lines(path)) == rows
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("latin-1", 3), ("utf-16", 1), ("utf-16-le", 1)])
+@pytest.mark.parametrize("data", [b"Ein\0 Hund\nzwei\n", "one\ntwo\n".encode("utf-16-le")])
+def test_a_nul_in_the_first_line_is_named_with_both_of_its_causes(tmp_path, data):
+    with pytest.raises(MtvocabError, match=r"a:1: holds a NUL byte, at .*x00.* UTF-16.* damaged"):
+        list(read_lines(write(tmp_path / "a", data)))
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("latin-1", 3), ("utf-16", 1)])
 def test_other_encodings_are_named_with_their_line(tmp_path, monkeypatch, encoding, line):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 2)
     path = write(tmp_path / "a.de", "one\ntwo\nGrüße\n".encode(encoding))

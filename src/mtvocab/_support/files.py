@@ -1,4 +1,4 @@
-"""Opening files, compressed or not, and turning their bytes into text."""
+"""Opens files, compressed or not, and turns their bytes into text."""
 
 import bz2
 import codecs
@@ -17,45 +17,72 @@ import xz
 
 from mtvocab.errors import MtvocabError, quote
 
-if sys.version_info >= (3, 14):
-    from compression._common._streams import DecompressReader
-else:
-    from _compression import DecompressReader
-
 STDIN = Path("-")
 LFS_START = b"version https://git-lfs."
 LFS_POINTER = "is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`."
 
+# How many bytes a message shows around one that is not UTF-8.
+_SHOWN_BEFORE = 20
+_SHOWN_AFTER = 10
+
+
+class _Bz2Reader(io.RawIOBase):
+    """Decompresses every stream of a .bz2 file, and raises an error at a damaged one."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._stream = file, bz2.BZ2Decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        text = b""
+        while not text:
+            data = b""
+            if self._stream.eof:
+                data = self._stream.unused_data or self._file.read(io.DEFAULT_BUFFER_SIZE)
+                if not data:
+                    return 0
+                self._stream = bz2.BZ2Decompressor()
+            elif self._stream.needs_input and not (data := self._file.read(io.DEFAULT_BUFFER_SIZE)):
+                raise EOFError("it ends in the middle of a compressed stream")
+            text = self._stream.decompress(data, len(buffer))
+        buffer[: len(text)] = text
+        return len(text)
+
+
 # A file can hold several streams. `bz2.open` and `lzma.open` take a damaged one for the end of the
-# file, so .bz2 gets the reader behind them without that leniency, and .xz another library.
-_COMPRESSED: dict[str, Callable[[BinaryIO], Any]] = {
+# file and lose the rest in silence, so neither is used.
+_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
-    ".bz2": lambda file: io.BufferedReader(DecompressReader(file, bz2.BZ2Decompressor)),
+    ".bz2": lambda file: io.BufferedReader(_Bz2Reader(file)),
     ".xz": xz.open,
     ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
 
 
 def name_of(path: Path) -> str:
+    """Return what a message calls the file."""
     return "stdin" if path == STDIN else str(path)
 
 
 def format_of(path: Path) -> str:
-    """The extension that says what a file holds, once decompressed.
+    """Return the extension that says what a file holds once it is decompressed, in lower case.
 
     >>> format_of(Path("train.JSONL.gz"))
     '.jsonl'
     """
-    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    return (Path(path.stem) if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
 
 
 def text_size(path: Path) -> int | None:
-    """Bytes of text, if that is known without reading."""
-    known = path.is_file() and path.suffix.lower() not in _COMPRESSED
+    """Return how many bytes of text a file has, or None for a pipe or a compressed file."""
+    known = path.is_file() and path.suffix.lower() not in _DECOMPRESSORS
     return path.stat().st_size if known else None
 
 
 def require_file(path: Path) -> None:
+    """Refuse a folder, and a path that does not exist. Pipes and stdin count as files."""
     if path.is_dir():
         raise MtvocabError(f"{path}: is a folder. Name a file.")
     if path != STDIN and not path.exists():
@@ -73,7 +100,7 @@ def open_bytes(path: Path, *, decompress: bool = True) -> Iterator[BinaryIO]:
         if path == STDIN:
             yield sys.stdin.buffer
         else:
-            unpacked = _COMPRESSED.get(suffix, contextlib.nullcontext)
+            unpacked = _DECOMPRESSORS.get(suffix, contextlib.nullcontext)
             with path.open("rb") as file, unpacked(file) as stream:
                 yield stream
     except (OSError, EOFError, zlib.error, xz.XZError) as error:
@@ -86,6 +113,7 @@ def open_bytes(path: Path, *, decompress: bool = True) -> Iterator[BinaryIO]:
 
 
 def is_lfs_pointer(path: Path) -> bool:
+    """Tell whether this is the stub that a clone without Git LFS has in place of a large file."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         return file.read(len(LFS_START)) == LFS_START
     return False
@@ -96,34 +124,38 @@ def decode(data: bytes, name: str, first_line: int = 1) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        raise not_utf8(data, error.start, name, first_line) from None
+        line = first_line + data.count(b"\n", 0, error.start)
+        raise MtvocabError(
+            f"{name}:{line}: not UTF-8 text, at {bytes_around(data, error.start)}. Save it as "
+            "UTF-8 (iconv converts Latin-1 or UTF-16)."
+        ) from None
 
 
-def not_utf8(data: bytes, position: int, name: str, first_line: int) -> MtvocabError:
-    line = first_line + data.count(b"\n", 0, position)
-    start = max(data.rfind(b"\n", 0, position) + 1, position - 20)
-    return MtvocabError(
-        f"{name}:{line}: not UTF-8 text, at {quote(data[start : position + 10])}. Save it as UTF-8 "
-        "(iconv converts Latin-1 or UTF-16)."
-    )
+def bytes_around(data: bytes, position: int) -> str:
+    """Quote the bytes around `position` for a message, starting no earlier than its line does."""
+    start = max(data.rfind(b"\n", 0, position) + 1, position - _SHOWN_BEFORE)
+    return quote(data[start : position + _SHOWN_AFTER])
 
 
 def read_text(path: Path) -> str:
-    """A whole file that is small by nature, such as a config."""
+    """Read the whole of a UTF-8 file that is small by nature, such as a config."""
     with open_bytes(path) as stream:
         return decode(stream.read().removeprefix(codecs.BOM_UTF8), name_of(path))
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a whole file as it is stored, without decompressing it."""
     with open_bytes(path, decompress=False) as stream:
         return stream.read()
 
 
 def read_json(path: Path) -> Any:
+    """Read one of a tokenizer's JSON files."""
     return parse_json(read_text(path), path)
 
 
 def parse_json(text: str, path: Path) -> Any:
+    """Parse the text of one of a tokenizer's JSON files. `path` is only for messages."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

@@ -1,6 +1,5 @@
-"""Which text each column of a corpus belongs to, and which columns translate each other."""
+"""Names the columns of corpora for the statistics, and guesses which translate each other."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -12,33 +11,35 @@ import pyarrow as pa
 
 from mtvocab._support.files import format_of
 from mtvocab.core.vocabulary import ROLES
-from mtvocab.corpus.corpora import UNNAMED, Block, Corpus
+from mtvocab.corpus.aligned import side_by_side
+from mtvocab.corpus.corpora import LANGUAGE_CODE, UNNAMED, Block, Corpus
 
-_LANGUAGE_ENDING = re.compile(r"\.(?!txt$)[a-z]{2,3}([-_][a-z]+)?")
+# As a file's last ending, three letters are likely a language or a side too: .deu, .src.
+_LANGUAGE_ENDING = re.compile(rf"\.(?!txt$)({LANGUAGE_CODE}|[a-z]{{3}})([-_][a-z]+)?")
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One language of one corpus."""
+    """Identifies one language of one corpus."""
 
     place: str  # the file, and the language if the file has several
     language: str
 
     @property
     def text(self) -> str:
-        """The row in the statistics: the language if the user named it, or else the file."""
+        """Name this column's row in the statistics: its language if named, or else its file."""
         return self.place if self.language in (UNNAMED, *ROLES) else self.language
 
     @property
     def likely_language(self) -> str:
-        """The language, or else the ending of the file if that could be one, or else nothing."""
-        return _ending(self.place) if self.language == UNNAMED else self.language
+        """Return the language, or else the file's ending if that could be one, or else ''."""
+        return _language_ending(self.place) if self.language == UNNAMED else self.language
 
 
 @dataclass(frozen=True)
 class Stream:
-    """A corpus that is being read."""
+    """Holds a corpus's named columns, and its blocks that are still to be read."""
 
     columns: tuple[Column, ...]
     blocks: Iterator[Block]
@@ -48,7 +49,7 @@ Step = dict[Column, pa.Array]  # the same lines of aligned columns
 
 
 def open_all(corpora: Sequence[Corpus]) -> list[Stream]:
-    """Name every column. Nothing is read yet."""
+    """Return a stream for each corpus, with every column named. Nothing is read yet."""
     uses = Counter(corpus.name for corpus in corpora for _ in corpus.languages)
 
     def column(corpus: Corpus, language: str) -> Column:
@@ -62,30 +63,31 @@ def open_all(corpora: Sequence[Corpus]) -> list[Stream]:
 
 
 def aligned_groups(streams: Sequence[Stream]) -> list[list[Stream]]:
-    """Every stream once, with those that should have the same lines. The source comes first."""
+    """Group the streams that should have the same lines, source first. The rest stand alone."""
     plain = [stream for stream in streams if len(stream.columns) == 1]
     with_role = [stream for stream in plain if stream.columns[0].language in ROLES]
     others = [stream for stream in plain if stream.columns[0].language not in ROLES]
     with_role.sort(key=lambda stream: stream.columns[0].language != "src")
-    groups = [*_by_position(with_role), *(_by_stem(others) or _by_position(others))]
+    groups = _grouped_by_position(with_role)
+    groups += _grouped_by_stem(others) or _grouped_by_position(others)
     grouped = {stream.columns for group in groups for stream in group}
     return [*groups, *([stream] for stream in streams if stream.columns not in grouped)]
 
 
-def _by_stem(streams: Sequence[Stream]) -> list[list[Stream]]:
-    """Files whose names differ only in the language, such as `val.de` and `val.en.gz`."""
+def _grouped_by_stem(streams: Sequence[Stream]) -> list[list[Stream]]:
+    """Group files whose names differ only in the language, such as `val.de` and `val.en.gz`."""
 
     def stem(stream: Stream) -> str:
         place = stream.columns[0].place
-        return place.lower().rpartition(ending)[0] if (ending := _ending(place)) else place
+        return place.lower().rpartition(ending)[0] if (ending := _language_ending(place)) else place
 
     groups = grouped_by(stem, streams)
-    return [group for group in groups if 1 < len(group) == len(set(map(_language, group)))]
+    return [group for group in groups if 1 < len(group) == len(set(map(_language_or_place, group)))]
 
 
-def _by_position(streams: Sequence[Stream]) -> list[list[Stream]]:
-    """The nth file of each language, if each language has as many."""
-    by_language = grouped_by(_language, streams)
+def _grouped_by_position(streams: Sequence[Stream]) -> list[list[Stream]]:
+    """Group the nth files of all languages, if every language has the same number of files."""
+    by_language = grouped_by(_language_or_place, streams)
     # Three files with no sign of a language are more likely the parts of one text.
     unnamed = any(stream.columns[0].language == UNNAMED for stream in streams)
     if len(set(map(len, by_language))) != 1 or (unnamed and len(by_language) != 2):
@@ -93,14 +95,15 @@ def _by_position(streams: Sequence[Stream]) -> list[list[Stream]]:
     return [list(group) for group in zip(*by_language, strict=True)]
 
 
-def _language(stream: Stream) -> str:
+def _language_or_place(stream: Stream) -> str:
     (column,) = stream.columns
     return column.likely_language or column.place
 
 
-def _ending(name: str) -> str:
-    """
-    >>> [_ending(name) for name in ("val.de.gz", "val.pt-BR", "val.txt", "part.001")]
+def _language_ending(name: str) -> str:
+    """Return a file's ending if it could name a language, and else ''.
+
+    >>> [_language_ending(name) for name in ("val.de.gz", "val.pt-BR", "val.txt", "part.001")]
     ['.de', '.pt-br', '', '']
     """
     ending = format_of(Path(name))
@@ -108,6 +111,7 @@ def _ending(name: str) -> str:
 
 
 def grouped_by(key: Callable[[_T], Hashable], items: Iterable[_T]) -> list[list[_T]]:
+    """Group the items that have the same key, in the order in which the keys first occur."""
     groups: dict[Hashable, list[_T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
@@ -115,26 +119,10 @@ def grouped_by(key: Callable[[_T], Hashable], items: Iterable[_T]) -> list[list[
 
 
 def in_step(group: Sequence[Stream]) -> Iterator[Step]:
-    """The same lines of every column at a time. A column that has ended is left out."""
-    readers = {stream.columns: _filled(stream.blocks) for stream in group}
-    waiting = {key: block for key, blocks in readers.items() if (block := next(blocks, None))}
-    while waiting:
-        size = min(len(block[0]) for block in waiting.values())
+    """Yield the same lines of every column at a time. A column that has ended is left out."""
+    for blocks in side_by_side({stream.columns: stream.blocks for stream in group}):
         yield {
-            column: lines[:size]
-            for columns, block in waiting.items()
+            column: lines
+            for columns, block in blocks.items()
             for column, lines in zip(columns, block, strict=True)
         }
-        for columns, block in list(waiting.items()):
-            if len(block[0]) > size:
-                waiting[columns] = tuple(lines[size:] for lines in block)
-            elif following := next(readers[columns], None):
-                waiting[columns] = following
-            else:
-                del waiting[columns]
-
-
-def _filled(blocks: Iterator[Block]) -> Iterator[Block]:
-    """The blocks that have lines. Reading ahead closes a small file: hundreds can be aligned."""
-    filled = (block for block in blocks if len(block[0]))
-    return itertools.chain(list(itertools.islice(filled, 2)), filled)

@@ -1,4 +1,8 @@
-"""The options that name text, in three sizes: to measure, to count, and to train on."""
+"""Defines the options that name a command's text, and opens that text as corpora.
+
+Each class adds to the one before: `TextFiles` is for measuring, `Counting` for counting words,
+and `Input` for training.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +20,7 @@ from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading, text_file
 from mtvocab.corpus.count_table import CountTables
 from mtvocab.corpus.hub import named_dataset
 from mtvocab.corpus.inputs import file_corpus
-from mtvocab.corpus.tables import language_file, table_file, table_format
+from mtvocab.corpus.tables import table_file, table_format, table_or_text_file
 from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import Options
 from mtvocab.training.balance import Balance
@@ -24,7 +28,7 @@ from mtvocab.training.counting import LanguageCounts, count_words
 
 
 class TextFiles(Options):
-    """Text files by language, and tables with a column for each language."""
+    """Names text files by language, and tables that have a column for each language."""
 
     src: Files = Field((), description="source text, a sentence a line; - is stdin")
     tgt: Files = Field((), description="target text")
@@ -48,6 +52,7 @@ class TextFiles(Options):
     @field_validator("columns", mode="before")
     @classmethod
     def _mapping_as_words(cls, given: Any) -> Any:
+        """Turn a config's mapping into the `language=column` words of the command line."""
         return [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else given
 
     @model_validator(mode="after")
@@ -61,19 +66,19 @@ class TextFiles(Options):
         return self
 
     def corpora(self, files: Sequence[Path] = (), language: str = UNNAMED) -> list[Corpus]:
-        """All the text, unread: first `files`, which are in `language`, and the tables last.
+        """Return all the text, unread: first `files`, which are in `language`, and the tables last.
 
         The options for tables are for --pairs and --dataset; without those, for the other files.
         """
         named = {"src": self.src, "tgt": self.tgt}, self.lang
-        paths = [*files, *self.pairs, *self.dataset, *_paths(*named)]
+        paths = [*files, *self.pairs, *self.dataset, *_all_paths(*named)]
         if paths.count(STDIN) > 1:
             raise UsageError("stdin (-) can be read only once. For both sides, use --pairs -.")
-        reading, columns = self._reading(), self._for_text_files()
+        reading, columns = self._reading(), self._columns_of_text_files()
         if self.format and not (columns or self._has_tables()):
             columns = self._table_columns()
         corpora = [
-            language_file(path, columns, replace(reading, pairs=True))
+            table_or_text_file(path, columns, replace(reading, pairs=True))
             if columns
             else text_file(path, language, reading)
             for path in files
@@ -96,7 +101,7 @@ class TextFiles(Options):
         return bool(self.pairs or self.dataset)
 
     def _chosen_columns(self) -> Columns:
-        """Only those that the user named."""
+        """Return the columns that the user named, which may be none."""
         if any("=" in word for word in self.columns):
             return {word.partition("=")[0]: word.split("=", 1)[-1] for word in self.columns}
         by_role = {"src": self.src_column, "tgt": self.tgt_column}
@@ -104,10 +109,12 @@ class TextFiles(Options):
         return as_columns(self.columns) or given
 
     def _table_columns(self) -> Columns:
+        """Return the columns to read from a table, with the defaults for what was not named."""
         by_role = {"src": self.src_column, "tgt": self.tgt_column}
         return self._chosen_columns() if self.columns else by_role
 
-    def _for_text_files(self) -> Columns:
+    def _columns_of_text_files(self) -> Columns:
+        """Return the columns to read from files given as text: none, if a table takes them."""
         return {} if self._has_tables() else self._chosen_columns()
 
     def _by_language(
@@ -116,8 +123,9 @@ class TextFiles(Options):
         languages: Mapping[str, Sequence[Path]],
         reading: Reading,
     ) -> list[Corpus]:
-        columns = self._for_text_files()
-        if self._has_tables():
+        """Return a corpus for each file that is given by its side or by its language."""
+        columns = self._columns_of_text_files()
+        if self._has_tables():  # then --format and --header are for those
             reading = Reading(skip_bad_lines=reading.skip_bad_lines)
         corpora = []
         for language, paths in [*roles.items(), *languages.items()]:
@@ -136,6 +144,7 @@ class TextFiles(Options):
         return [table_file(p, self._table_columns(), replace(reading, pairs=True)) for p in paths]
 
     def _dataset(self, path: Path, reading: Reading) -> Corpus:
+        """Return the corpus of one --dataset: a file, or else a folder or a name on the Hub."""
         columns = self._table_columns()
         if not path.is_dir() and (path == STDIN or path.exists() or table_format(path)):
             return table_file(path, columns, reading)
@@ -144,7 +153,7 @@ class TextFiles(Options):
 
 
 class Counting(TextFiles):
-    """Text whose words are counted, so that its lines need not stay aligned."""
+    """Names text whose words are only counted, so that bad lines can be left out."""
 
     skip_bad_lines: bool = Field(False, description="leave out lines that cannot be read")
 
@@ -154,6 +163,7 @@ class Counting(TextFiles):
     def count_text(
         self, corpora: Sequence[Corpus], apart: Iterable[str] = ()
     ) -> dict[str, LanguageCounts]:
+        """Count each language's words. The corpora named in `apart` are also counted alone."""
         try:
             languages = count_words(corpora, apart=set(apart), progress=True)
         except BadLine as error:
@@ -165,7 +175,7 @@ class Counting(TextFiles):
 
 
 class Input(Counting):
-    """Training text, tables of counts, and held-out text."""
+    """Names the training text, tables of word counts, and held-out text."""
 
     counts: Files = Field((), description="tables from `mtvocab count`, or folders of them")
     src_counts: Files = Field((), description="tables of the source side")
@@ -184,7 +194,7 @@ class Input(Counting):
         return super()._has_tables() or bool(self.val_pairs or self.test_pairs)
 
     def splits(self) -> dict[str, list[Corpus]]:
-        """The held-out text by split, read into memory so that a fault shows before training."""
+        """Read the held-out text into memory, by split, so that a fault shows before training."""
         reading = replace(self._reading(), skip_bad_lines=False)
         given = {
             "validation": (self.val_src, self.val_tgt, self.val_lang, self.val_pairs),
@@ -223,11 +233,12 @@ class Input(Counting):
         return languages
 
 
-def _paths(*by_language: Mapping[str, Sequence[Path]]) -> list[Path]:
+def _all_paths(*by_language: Mapping[str, Sequence[Path]]) -> list[Path]:
     return [path for files in by_language for paths in files.values() for path in paths]
 
 
 def _in_memory(corpus: Corpus) -> Corpus:
+    """Read a held-out corpus so that it can be read again, and refuse one that is all blank."""
     blocks = list(corpus.blocks)
     for index, language in enumerate(corpus.languages):
         if not any(pc.any(pc.match_substring_regex(b[index], r"[^\s\pZ]")).as_py() for b in blocks):
@@ -239,6 +250,7 @@ def _in_memory(corpus: Corpus) -> Corpus:
 
 
 def _warn_if_uneven(languages: Mapping[str, LanguageCounts]) -> None:
+    """Warn if the source and the target have different numbers of lines."""
     if languages.keys() == {"src", "tgt"}:
         source, target = languages["src"].sentences, languages["tgt"].sentences
         if source != target:

@@ -4,11 +4,11 @@ from mtvocab.errors import MtvocabError, warn
 
 
 class BadLine(MtvocabError):
-    """A fault of one line or row, after which reading could go on."""
+    """Reports a fault of one line or row, which the user could choose to skip."""
 
 
 class BadLines:
-    """What becomes of the bad lines of one input."""
+    """Raises an error at the first bad line of one input or, with `skip`, counts them all."""
 
     def __init__(self, *, skip: bool = False) -> None:
         self.skip = skip
@@ -25,6 +25,7 @@ class BadLines:
             self._first = line, error
 
     def report(self, name: str) -> None:
+        """Warn of the skipped lines, if there were any, once the input `name` has been read."""
         if self._first:
             lines = "line" if self._count == 1 else "lines"
             warn(f"{name}: skipped {self._count:,} bad {lines}. The first: {self._first[1]}")

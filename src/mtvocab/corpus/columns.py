@@ -1,4 +1,4 @@
-"""Which columns of a table hold which languages. A column is a name, or a number from 1."""
+"""Says which columns of a table hold which languages. A column is a name, or a number from 1."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,13 @@ from collections.abc import Mapping, Sequence
 from mtvocab.errors import UsageError, quote
 
 Columns = Mapping[str, str]  # language to column
-GivenColumns = Sequence[str | int] | Mapping[str, str | int]
+GivenColumns = Sequence[str | int] | Mapping[str, str | int]  # as a caller may write them
 
 PAIR: Columns = {"src": "src", "tgt": "tgt"}  # what is asked for when the user says nothing
+
+# How many fields a message lists, and how many characters of each.
+_SHOWN_FIELDS = 9
+_SHOWN_CHARACTERS = 30
 
 
 def is_number(column: str) -> bool:
@@ -16,7 +20,7 @@ def is_number(column: str) -> bool:
 
 
 def as_columns(given: GivenColumns) -> Columns:
-    """A named column is a language of that name, and two numbers are the source and the target.
+    """Map each language to its column. A name is its own language; two numbers are the two sides.
 
     >>> as_columns(["de", "en"]), as_columns([2, 4]), as_columns({"de": 2})
     ({'de': 'de', 'en': 'en'}, {'src': '2', 'tgt': '4'}, {'de': '2'})
@@ -29,21 +33,26 @@ def as_columns(given: GivenColumns) -> Columns:
     return {name: name for name in names}
 
 
+def column_place(table: str, column: str) -> str:
+    """Return what a message calls one column of a table."""
+    return f"{table}, column {column!r}"
+
+
 def index_of(number: str, fields: Sequence[str], place: str) -> int:
-    """Where the column with this number is among `fields`."""
+    """Return the index in `fields` of the column with this number, which must exist."""
     if not 1 <= int(number) <= len(fields):
         raise UsageError(
             f"{place}: there is no column {number}. Columns count from 1, and there are "
-            f"{len(fields)}: {listed(fields)}."
+            f"{len(fields)}: {numbered_fields(fields)}."
         )
     return int(number) - 1
 
 
-def listed(fields: Sequence[str]) -> str:
-    """
-    >>> listed(["Hi.", "Hallo."])
+def numbered_fields(fields: Sequence[str]) -> str:
+    """List the first fields of a row with their numbers, for a message.
+
+    >>> numbered_fields(["Hi.", "Hallo."])
     "1 is 'Hi.', 2 is 'Hallo.'"
     """
-    return ", ".join(
-        f"{number} is {quote(field, 30)}" for number, field in enumerate(fields[:9], 1)
-    )
+    shown = enumerate(fields[:_SHOWN_FIELDS], 1)
+    return ", ".join(f"{number} is {quote(field, _SHOWN_CHARACTERS)}" for number, field in shown)

@@ -1,4 +1,7 @@
-"""Word counts as Parquet, whoever wrote it: the columns `word`, `count` and maybe `language`."""
+"""Writes and reads word counts as Parquet, with the columns `word`, `count` and maybe `language`.
+
+Tables that Spark or DuckDB wrote are read too.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +14,10 @@ import pyarrow.parquet as pq
 from mtvocab._support.arrays import Counts, WordCounts, split_words
 from mtvocab._support.atomic import replacing
 from mtvocab.corpus.corpora import UNNAMED, Corpus
-from mtvocab.corpus.records import locate, parquet_batches, pick
+from mtvocab.corpus.records import column_values, parquet_batches, pick
 from mtvocab.errors import MtvocabError, quote
 
-# So that sums stay within 64 bits, when they are in hundredths.
+# Training sums weighted counts in hundredths. These limits keep those sums within 64 bits.
 MAX_COUNT = 10**13
 MAX_CHARACTERS = 5 * 10**16
 
@@ -22,7 +25,7 @@ LANGUAGE = "language"
 
 
 def write_counts(languages: Mapping[str, Iterable[WordCounts]], path: Path) -> None:
-    """The table has a `language` column, unless the only language has no name."""
+    """Write one table. It has a `language` column, unless the only language has no name."""
     schema = pa.schema({"word": pa.string(), "count": pa.int64()})
     if named := list(languages) != [UNNAMED]:
         schema = schema.append(pa.field(LANGUAGE, pa.string()))
@@ -34,22 +37,25 @@ def write_counts(languages: Mapping[str, Iterable[WordCounts]], path: Path) -> N
 
 
 class CountTables:
-    """Files or folders of counts, each with its language. `UNNAMED` leaves that to the table."""
+    """Reads files or folders of counts, each given with its language.
+
+    For the language `UNNAMED`, the table's own `language` column or partitions decide.
+    """
 
     def __init__(self, tables: Sequence[tuple[str, Path]]) -> None:
-        self._tables = [(language, path, _parts(path)) for language, path in tables]
-        # Their names and languages. They have no lines.
+        self._tables = [(language, path, _files_of(path)) for language, path in tables]
+        # These have no lines. They give the tables' names and languages before any is counted.
         self.corpora = [
-            Corpus(str(path), _languages(language, path, files), ())
+            Corpus(str(path), _languages_in(language, path, files), ())
             for language, path, files in self._tables
         ]
 
     def __iter__(self) -> Iterator[tuple[str, str, WordCounts]]:
-        """Stream each table's name, a language and some of its counts."""
+        """Yield the counts in parts, each after its table's name and its language."""
         characters = 0.0
         for given, path, files in self._tables:
             for file in files:
-                for language, part in _read(file, _partition(given, path, file)):
+                for language, part in _read_counts(file, _language_of_file(given, path, file)):
                     lengths = pc.utf8_length(part.words).to_numpy() + 1.0
                     if (characters := characters + lengths @ part.counts) > MAX_CHARACTERS:
                         raise MtvocabError(
@@ -59,12 +65,15 @@ class CountTables:
                     yield str(path), language, part
 
 
-def _parts(path: Path) -> list[Path]:
-    """A folder is one table in many files, as Spark writes it."""
+def _files_of(path: Path) -> list[Path]:
+    """Return the files of a table, which can be a folder of parts, as Spark writes it."""
     if not path.is_dir():
         return [path]
     if (path / "_temporary").exists():
-        raise MtvocabError(f"{path}: holds _temporary, so its job did not finish. Run that again.")
+        raise MtvocabError(
+            f"{path}: holds a folder _temporary, so the Spark job that wrote it did not finish. "
+            "Run that job again."
+        )
     files = [
         file
         for file in sorted(path.rglob("*"))
@@ -75,17 +84,18 @@ def _parts(path: Path) -> list[Path]:
     return files
 
 
-def _partition(given: str, folder: Path, file: Path) -> str:
-    """`partitionBy` moves the column into a folder's name, such as `language=de`."""
+def _language_of_file(given: str, folder: Path, file: Path) -> str:
+    """Return the given language, or else that of the file's partition, such as `language=de`."""
     names = (part.partition("=") for part in file.relative_to(folder).parts[:-1])
     found = (value for key, _, value in names if key == LANGUAGE)
     return next(found, UNNAMED) if given == UNNAMED else given
 
 
-def _languages(given: str, path: Path, files: Sequence[Path]) -> tuple[str, ...]:
+def _languages_in(given: str, path: Path, files: Sequence[Path]) -> tuple[str, ...]:
+    """Return the languages that a table will yield, in order, reading only that column."""
     found: dict[str, None] = {}
     for file in files:
-        language, done = _partition(given, path, file), 0
+        language, done = _language_of_file(given, path, file), 0
         for batch in parquet_batches(file, columns=[LANGUAGE]):
             if language != UNNAMED or LANGUAGE not in batch.schema.names:
                 found[language] = None
@@ -95,13 +105,13 @@ def _languages(given: str, path: Path, files: Sequence[Path]) -> tuple[str, ...]
     return tuple(found) or (given,)
 
 
-def _read(path: Path, language: str) -> Iterator[tuple[str, WordCounts]]:
-    """Rows may repeat a word, hold several, or be empty: each word is counted."""
+def _read_counts(path: Path, language: str) -> Iterator[tuple[str, WordCounts]]:
+    """Yield one file's counts by language. A row may repeat a word, hold several, or hold none."""
     done = 0
     for batch in parquet_batches(path):
         entries = split_words(pick(batch, "word", str(path), done))
         lengths, words = entries.value_lengths().to_numpy(), entries.flatten()
-        part = WordCounts(words, np.repeat(_counts(batch, path, done), lengths))
+        part = WordCounts(words, np.repeat(_count_column(batch, path, done), lengths))
         keep = (part.counts > 0) & (pc.binary_length(words).to_numpy() > 0)
         if LANGUAGE not in batch.schema.names:
             yield language, part.where(keep)
@@ -113,9 +123,9 @@ def _read(path: Path, language: str) -> Iterator[tuple[str, WordCounts]]:
         done += len(batch)
 
 
-def _counts(batch: pa.RecordBatch, path: Path, done: int) -> Counts:
-    locate("count", dict.fromkeys(batch.schema.names, ()), str(path))
-    column = batch["count"]
+def _count_column(batch: pa.RecordBatch, path: Path, done: int) -> Counts:
+    """Return the column `count` as integers, refusing whatever is no count."""
+    column = column_values(batch, "count", str(path))
     # A SUM comes out of DuckDB as a double, and out of Spark as a decimal.
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     if any(test(column.type) for test in numeric):

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from mtvocab._support.files import name_of
 from mtvocab.corpus.bad_lines import BadLines
-from mtvocab.corpus.columns import listed
-from mtvocab.corpus.corpora import Block, Reading, gathered
+from mtvocab.corpus.columns import numbered_fields
+from mtvocab.corpus.corpora import Block, Reading, join_small_blocks
 from mtvocab.corpus.layout import Layout, Row, find_header, find_layout
 from mtvocab.corpus.lines import MAX_LINE_BYTES, read_blocks
 from mtvocab.errors import MtvocabError, quote, warn
@@ -36,7 +36,9 @@ def delimited_blocks(
     path: Path, columns: Sequence[str], reading: Reading, bad: BadLines, *, is_csv: bool
 ) -> Iterator[Block]:
     name = name_of(path)
-    blocks = (lines for (lines,) in gathered((lines,) for lines in read_blocks(path, bad=bad)))
+    blocks = (
+        lines for (lines,) in join_small_blocks((lines,) for lines in read_blocks(path, bad=bad))
+    )
     if (first := next(blocks, None)) is None:
         return
     delimiter = "\t"
@@ -195,7 +197,7 @@ class _Chooser:
         layout, place = self._layout, f"{self._name}:{line}"
         if not layout.by_number and len(fields) > layout.width == 2 and not layout.header:
             remedy = (
-                f"If these are columns ({listed(fields)}), choose two: --src-column 1 "
+                f"If these are columns ({numbered_fields(fields)}), choose two: --src-column 1 "
                 "--tgt-column 2, or in Python columns=[1, 2]."
             )
         else:

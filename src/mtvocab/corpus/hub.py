@@ -1,4 +1,4 @@
-"""`datasets` objects, and datasets named by their folder or their place on the Hub."""
+"""Reads `datasets` objects, and datasets that are named by their folder or on the Hub."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,8 +7,14 @@ from typing import Any
 
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import Columns
-from mtvocab.corpus.corpora import Block, Corpus, Reading, looked_at
-from mtvocab.corpus.records import NESTED, RecordReader, fields_of, record_fields, table_blocks
+from mtvocab.corpus.corpora import Block, Corpus, Reading, table_corpus
+from mtvocab.corpus.records import (
+    RecordReader,
+    default_columns,
+    fields_of,
+    record_fields,
+    table_blocks,
+)
 from mtvocab.errors import MtvocabError
 
 _BATCH_ROWS = 4096
@@ -17,20 +23,17 @@ _BATCH_ROWS = 4096
 def dataset_corpus(
     dataset: Any, columns: Columns | None, reading: Reading, name: str = "dataset"
 ) -> Corpus:
-    """A `Dataset` or `IterableDataset`. Without `columns`: its languages, or its only column."""
+    """Return the corpus of a `Dataset` or an `IterableDataset`."""
     # Asking for Arrow would undo `with_transform`, whose text is what `Dataset.map` sees.
     transformed = getattr(dataset, "format", {}).get("type") == "custom"
     batches = iter((dataset if transformed else dataset.with_format("arrow")).iter(_BATCH_ROWS))
-    items = (row for batch in batches for row in _rows(batch)) if transformed else batches
+    items = (row for batch in batches for row in _as_records(batch)) if transformed else batches
     head: list[Any] = list(itertools.islice(items, 1))
     if columns is None:
         fields: dict[str, Any] = {"text": []}
         if head:
             fields = record_fields(head[0]) if transformed else fields_of(head[0].schema)
-        names = list(fields.get(NESTED) or fields)
-        if len(names) > 1 and not fields.get(NESTED):
-            raise MtvocabError(f"{name}: say which of {names} hold the text, with columns=[...].")
-        columns = {column: column for column in names}
+        columns = default_columns(fields, name)
     wanted = list(columns.values())
 
     def blocks() -> Iterator[Block]:
@@ -42,17 +45,17 @@ def dataset_corpus(
             yield from table_blocks(everything, wanted, name, bad)
         bad.report(name)
 
-    return Corpus(name, tuple(columns), looked_at(blocks(), name, wanted))
+    return table_corpus(name, columns, blocks())
 
 
-def _rows(batch: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _as_records(batch: dict[str, Any]) -> Iterator[dict[str, Any]]:
     return (dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True))
 
 
 def named_dataset(
     name: str, columns: Columns, reading: Reading, *, config: str | None, split: str
 ) -> Corpus:
-    """A dataset on the Hub or in a local folder, streamed."""
+    """Return the corpus of a dataset on the Hub or in a local folder, which is streamed."""
     import datasets
 
     def blocks() -> Iterator[Block]:

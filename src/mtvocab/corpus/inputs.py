@@ -1,4 +1,4 @@
-"""Whatever a Python caller passes as text, as corpora."""
+"""Turns whatever a Python caller passes as text into corpora."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,8 +10,8 @@ from mtvocab.corpus.columns import PAIR, Columns, GivenColumns, as_columns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, Reading, strings, text_file
 from mtvocab.corpus.hub import dataset_corpus
 from mtvocab.corpus.records import is_dataset
-from mtvocab.corpus.spark import frame_corpus, is_frame
-from mtvocab.corpus.tables import language_file, table_file, table_format
+from mtvocab.corpus.spark import is_frame
+from mtvocab.corpus.tables import table_file, table_format, table_or_text_file
 from mtvocab.errors import MtvocabError, quote
 
 # Sentences, a `Path` or a list of them, a dataset, or a mapping from language to any of these.
@@ -21,7 +21,10 @@ Texts = Iterable[str] | Path | Sequence[Path] | Mapping[str, Any]
 def as_corpora(
     texts: Texts, columns: GivenColumns | None = None, *, skip_bad_lines: bool = False
 ) -> list[Corpus]:
-    """`columns` are names or numbers from 1, or a mapping from language to either."""
+    """Return a corpus for each file or other input in `texts`.
+
+    `columns` are names or numbers from 1, or a mapping from language to either.
+    """
     reading = Reading(skip_bad_lines=skip_bad_lines)
     chosen = as_columns(columns) if columns else None
     if not isinstance(texts, Mapping):
@@ -41,10 +44,10 @@ def as_corpora(
 
 
 def file_corpus(path: Path, language: str, columns: Columns | None, reading: Reading) -> Corpus:
-    """Without `columns`, a table gives the column that is named like `language`."""
+    """Return the corpus of any file. Without `columns`, a table gives its column `language`."""
     kind = reading.format or table_format(path)
     if columns:
-        return language_file(path, columns, reading)
+        return table_or_text_file(path, columns, reading)
     if kind in (None, "tsv"):
         return text_file(path, language, reading)
     if language != UNNAMED:
@@ -57,10 +60,13 @@ def file_corpus(path: Path, language: str, columns: Columns | None, reading: Rea
 def _one_input(
     texts: Any, language: str, columns: Columns | None, reading: Reading
 ) -> list[Corpus]:
+    """Return the corpora of one input that is no mapping. Likely mistakes are refused by name."""
     if is_dataset(texts):
         return [dataset_corpus(texts, columns, reading)]
     if is_frame(texts):
-        return [_frame(texts, columns, reading)]
+        from mtvocab.corpus.spark.counting import frame_corpus  # it imports pyspark
+
+        return [frame_corpus(texts, columns, reading)]
     if isinstance(texts, os.PathLike):
         texts = [texts]
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
@@ -84,11 +90,3 @@ def _one_input(
                 "Pass each file as pathlib.Path(name)."
             )
     return [strings(texts, language, reading)]
-
-
-def _frame(frame: Any, columns: Columns | None, reading: Reading) -> Corpus:
-    if reading.skip_bad_lines:
-        raise MtvocabError("skip_bad_lines does not reach into Spark. Filter the DataFrame.")
-    languages = {column: language for language, column in (columns or {}).items()}
-    corpus = frame_corpus(frame, list(languages))
-    return replace(corpus, languages=tuple(languages.values()) or corpus.languages)

@@ -1,4 +1,4 @@
-"""JSON Lines, and one JSON array of records. Both are streamed."""
+"""Streams the records of a JSON Lines file, or of a file that is one JSON array."""
 
 import codecs
 import itertools
@@ -15,22 +15,25 @@ from mtvocab._support.arrays import concatenated
 from mtvocab._support.files import name_of, open_bytes
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.corpora import Block
-from mtvocab.corpus.lines import MAX_LINE_BYTES, chunks, split_lines
+from mtvocab.corpus.lines import MAX_LINE_BYTES, read_chunks, split_lines
 from mtvocab.corpus.records import RecordReader
 from mtvocab.errors import MtvocabError, quote
 
-_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
+_ARRAY_START = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
 _SPACE = re.compile(r"[ \t\n\r]*")
-_FIRST_LINES = 2
-_SURELY_SHALLOW = 200  # brackets in a line
+_START_BYTES = 4096  # enough to tell an array from JSON Lines
+_FIRST_LINES = 2  # that Python parses, to learn where the columns are
+_SURELY_SHALLOW = 200  # a line with fewer opening brackets cannot nest too deeply for Python
+_SHOWN_CHARACTERS = 40  # of broken JSON, in a message
 
 
 def json_blocks(path: Path, columns: Sequence[str], bad: BadLines) -> Iterator[Block]:
+    """Yield the chosen columns of a JSON or JSON Lines file."""
     reader = RecordReader(name_of(path), columns, bad)
     with open_bytes(path) as stream:
-        start = stream.read(4096)
-        data = itertools.chain([start], chunks(stream))
-        if _ARRAY.match(start):
+        start = stream.read(_START_BYTES)
+        data = itertools.chain([start], read_chunks(stream))
+        if _ARRAY_START.match(start):
             items = enumerate(_array_items(data, reader.name), 1)
             yield from reader.blocks((row, line, item) for row, (line, item) in items)
             return
@@ -41,13 +44,14 @@ def json_blocks(path: Path, columns: Sequence[str], bad: BadLines) -> Iterator[B
                 if block := _parsed_by_arrow(part, reader):
                     yield block
                 else:
-                    yield from reader.blocks(_records(part, done, reader.name, bad))
+                    yield from reader.blocks(_parsed_by_python(part, done, reader.name, bad))
                 done += len(part)
 
 
-def _records(
+def _parsed_by_python(
     lines: pa.Array, done: int, name: str, bad: BadLines
 ) -> Iterator[tuple[int, int, Any]]:
+    """Yield each line's record as `RecordReader.blocks` takes it. `done` lines came before."""
     for number, line in enumerate(lines.fill_null("").to_pylist(), done + 1):
         if not line.strip():
             continue
@@ -66,9 +70,9 @@ def _records(
 
 
 def _parsed_by_arrow(lines: pa.Array, reader: RecordReader) -> Block | None:
-    """What `reader` would make of these lines, many times as fast; None if there is any doubt.
+    """Return what `reader` would make of these lines, many times as fast, or None if in doubt.
 
-    Python then reads them, and says what is wrong and where.
+    After None, Python parses them, and says what is wrong and where.
     """
     import pyarrow.json
 
@@ -81,7 +85,7 @@ def _parsed_by_arrow(lines: pa.Array, reader: RecordReader) -> Block | None:
         table = pyarrow.json.read_json(
             pa.BufferReader(text),
             pyarrow.json.ReadOptions(use_threads=False, block_size=text.size + 1),
-            pyarrow.json.ParseOptions(_schema(reader), unexpected_field_behavior="ignore"),
+            pyarrow.json.ParseOptions(_arrow_schema(reader), unexpected_field_behavior="ignore"),
         )
         table.validate(full=True)  # an escaped surrogate becomes bad UTF-8
     except pa.ArrowInvalid:
@@ -95,7 +99,10 @@ def _parsed_by_arrow(lines: pa.Array, reader: RecordReader) -> Block | None:
 
 
 def _one_shallow_object_each(lines: pa.Array) -> bool:
-    """Arrow also takes objects that span lines, and nesting that Python refuses."""
+    """Tell whether each line looks like one object that does not nest deeply.
+
+    Arrow would also take objects that span lines, and nesting that Python refuses.
+    """
     if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
         return False
     long = lines.filter(pc.greater(pc.binary_length(lines), 2 * _SURELY_SHALLOW))
@@ -103,7 +110,8 @@ def _one_shallow_object_each(lines: pa.Array) -> bool:
     return bool(pc.all(pc.less(brackets, _SURELY_SHALLOW), min_count=0).as_py())
 
 
-def _schema(reader: RecordReader) -> pa.Schema:
+def _arrow_schema(reader: RecordReader) -> pa.Schema:
+    """Return the schema that makes Arrow parse only the chosen columns, as strings."""
     types: dict[str, Any] = {}
     for column, (top, *inner) in zip(reader.columns, reader.paths, strict=True):
         if inner:
@@ -117,8 +125,8 @@ def _schema(reader: RecordReader) -> pa.Schema:
 
 
 def _array_items(data: Iterable[bytes], name: str) -> Iterator[tuple[int, Any]]:
-    """Each item, with the line on which it starts."""
-    text = _Window(data)
+    """Yield each item of a JSON array, after the line on which it starts."""
+    text = _JsonCursor(data)
     text.take("[")
     more = not text.take("]")
     while more:
@@ -136,15 +144,15 @@ def _array_items(data: Iterable[bytes], name: str) -> Iterator[tuple[int, Any]]:
         raise _not_an_array(name, text, "More text after the array")
 
 
-def _not_an_array(name: str, text: "_Window", reason: str) -> MtvocabError:
+def _not_an_array(name: str, text: "_JsonCursor", reason: str) -> MtvocabError:
     return MtvocabError(
-        f"{name}:{text.line}: not valid JSON ({reason}), at {quote(text.ahead(), 40)}. The file "
+        f"{name}:{text.line}: not valid JSON ({reason}), at {quote(text.ahead())}. The file "
         f"must be one whole array of records, each of at most {MAX_LINE_BYTES >> 20} MiB."
     )
 
 
-class _Window:
-    """A position in streamed JSON, with enough text ahead of it for any one record."""
+class _JsonCursor:
+    """Moves through streamed JSON, and keeps enough text ahead of itself for any one record."""
 
     def __init__(self, data: Iterable[bytes]) -> None:
         # A bad byte becomes a surrogate, and so a fault of its record alone.
@@ -154,20 +162,23 @@ class _Window:
         self._move_to(0)
 
     def take(self, mark: str) -> bool:
+        """Move past the character `mark` if it comes next, and tell whether it did."""
         if found := self._text.startswith(mark, self._at):
             self._move_to(self._at + 1)
         return found
 
     def value(self) -> Any:
+        """Parse the next value, and move past it."""
         value, end = self._decoder.raw_decode(self._text, self._at)
         self._move_to(end)
         return value
 
     def ahead(self) -> str:
-        return self._text[self._at : self._at + 80]
+        """Return the next few characters, which are none at the end of the file."""
+        return self._text[self._at : self._at + _SHOWN_CHARACTERS]
 
     def _move_to(self, position: int) -> None:
-        """And past the whitespace there."""
+        """Move to `position` and past the whitespace there, reading more text as needed."""
         while True:
             end = _SPACE.match(self._text, position).end()  # type: ignore[union-attr]
             self.line += self._text.count("\n", self._at, end)

@@ -1,4 +1,4 @@
-"""One look at the start of an input, to name it if it is not sentences.
+"""Looks at the start of an input, and says what kind of thing it is if it is not sentences.
 
 Bytes that could never be read as text are refused. Whatever can be read gets a warning at most.
 """
@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.files import LFS_POINTER, LFS_START
-from mtvocab.corpus.columns import listed
+from mtvocab.corpus.columns import numbered_fields
 from mtvocab.errors import MtvocabError, quote, warn
 
-_LINES = 200
-_CHARACTERS = 2000  # of each line
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 2000  # of each line
 
 _UNPACK = "Unpack it, and name the text files inside."
 _EXPORT = "Save it as CSV in UTF-8, and read that with --dataset."
@@ -46,7 +46,7 @@ _BINARY = {
 
 
 def check_start(data: bytes, name: str) -> None:
-    """Look at the first bytes of a file that should be text of some kind."""
+    """Refuse a file whose first bytes show that it is not UTF-8 text of any kind."""
     refuse_binary(data, name)
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise MtvocabError(
@@ -57,6 +57,7 @@ def check_start(data: bytes, name: str) -> None:
 
 
 def refuse_binary(data: bytes, name: str) -> None:
+    """Refuse a file whose first bytes are those of a known binary format, and name that."""
     for magic, what in _BINARY.items():
         if re.match(magic, data, re.DOTALL):
             raise MtvocabError(f"{name}: is not text, but {what}")
@@ -68,10 +69,12 @@ def warn_if_lfs_pointer(data: bytes, name: str) -> None:
 
 
 class _Kind(NamedTuple):
-    mark: str  # text without it is spared the pattern
-    pattern: str
+    """Describes one kind of text that is not sentences."""
+
+    mark: str  # a sample without it is not this kind, which is quicker to test than the pattern
+    pattern: str  # for one line
     share: float  # more than this share of the lines must match
-    what: str
+    what: str  # the message, which follows the input's name
 
 
 _STRUCTURE = "seg|tu|tuv|source|target|trans-unit|segment|s|p|doc|text|div|w"
@@ -118,13 +121,13 @@ _NO_WORDS = _Kind(
 
 
 def first_lines(lines: pa.Array) -> list[str]:
-    """The sample that is looked at: no blank lines, and no long ones in full."""
-    heads = pc.utf8_slice_codeunits(lines[:_LINES].drop_null(), 0, _CHARACTERS).to_pylist()
-    return [head.strip() for head in heads if head.strip()]
+    """Return the sample to look at: the first lines, stripped and shortened, without blank ones."""
+    heads = pc.utf8_slice_codeunits(lines[:_SAMPLE_LINES].drop_null(), 0, _SAMPLE_CHARACTERS)
+    return [head.strip() for head in heads.to_pylist() if head.strip()]
 
 
 def warn_of_kind(sample: Sequence[str], name: str, *, from_file: bool) -> bool:
-    """Warn, and say so, if `sample` is something other than sentences."""
+    """Warn if `sample` is something other than sentences, and tell whether it is."""
     text = "\n".join(sample)
     for kind in [*_KINDS, _NO_WORDS] if from_file else _KINDS:
         if kind.mark not in text:
@@ -136,7 +139,7 @@ def warn_of_kind(sample: Sequence[str], name: str, *, from_file: bool) -> bool:
 
 
 def columns_in(sample: Sequence[str]) -> list[str]:
-    r"""The fields of a typical line, if most lines have tabs.
+    r"""Return the fields of the first line with tabs if most lines have tabs, and else nothing.
 
     >>> columns_in(["Title", "a\tb", "c\td"]), columns_in(["a\tb", "c", "d"])
     (['a', 'b'], [])
@@ -146,17 +149,18 @@ def columns_in(sample: Sequence[str]) -> list[str]:
 
 
 def warn_of_columns(sample: Sequence[str], name: str, *, pairs_are_fine: bool) -> None:
-    """For a file that is read as plain text."""
+    """Warn if a file that is read as plain text has columns. Two columns of text can be fine."""
     fields = columns_in(sample)
     is_pair = len(fields) == 2 and not any(re.match(_NUMBERS_OR_LINK, field) for field in fields)
     if fields and not (is_pair and pairs_are_fine):
         warn(
-            f"{name}: has {len(fields)} columns ({listed(fields)}), and all are read as text. "
-            "Choose some, as in --pairs FILE --src-column 1 --tgt-column 2, or in Python with "
-            "columns=[1, 2]."
+            f"{name}: has {len(fields)} columns ({numbered_fields(fields)}), and all are read as "
+            "text. Choose some, as in --pairs FILE --src-column 1 --tgt-column 2, or in Python "
+            "with columns=[1, 2]."
         )
 
 
 def _matching(sample: Sequence[str], test: Callable[[str], object], share: float) -> list[str]:
+    """Return the lines that pass `test` if they are over `share` of all, and else nothing."""
     found = list(filter(test, sample))
     return found if len(found) > share * len(sample) else []

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mtvocab.corpus.columns import PAIR, index_of, is_number
+from mtvocab.corpus.corpora import LANGUAGE_CODE
 from mtvocab.errors import MtvocabError, quote, warn
 
 _HEADER_WITHIN = 20  # rows
 
 _LABEL = re.compile(
-    r"[a-z]{2}([-_][A-Za-z]{2,4})?|[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}"
+    rf"(?![A-Z][a-z])(?i:{LANGUAGE_CODE})"
     r"|(?i:(src|tgt|trg|source|target|text|sentence|original|translation|reference)"
     r"([ _-]?(text|sentence|[a-z]{2}|\d))?)"
 )

@@ -1,4 +1,4 @@
-"""The one place where bytes become lines.
+"""Turns the bytes of a file into lines. Every reader of lines goes through here.
 
 Text is UTF-8, and a byte order mark is dropped. Only LF ends a line; a CR before it is dropped.
 """
@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab._support.files import decode, name_of, not_utf8, open_bytes
+from mtvocab._support.files import bytes_around, decode, name_of, open_bytes
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.kinds import check_start
 from mtvocab.errors import MtvocabError, warn
@@ -20,8 +20,11 @@ from mtvocab.errors import MtvocabError, warn
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 8 << 20
 
-_FLOWING_BYTES = 4096  # a writer that sends this much at once is likely to send more,
-_PATIENCE = 0.005  # within this many seconds
+# A writer that sends this much to a pipe at once is likely to send more, so it gets a moment.
+_FLOWING_BYTES = 4096
+_WAIT_SECONDS = 0.005
+
+_SUSPICIOUS_CRS = 3  # in one line
 
 _CR_LINE_ENDS = "has CR but no LF between sentences, so they are one line. Convert the CRs to LF."
 
@@ -36,20 +39,23 @@ def read_blocks(
     """
     with open_bytes(path) as stream:
         live = (eager and not stream.seekable()) or stream.isatty()
-        yield from split_lines(_arrivals(stream) if live else chunks(stream), name_of(path), bad)
+        chunks = _chunks_as_they_arrive(stream) if live else read_chunks(stream)
+        yield from split_lines(chunks, name_of(path), bad)
 
 
 def read_lines(path: Path) -> Iterator[str]:
+    """Yield a file's lines as Python strings, without their line ends."""
     for block in read_blocks(path):
         yield from block.to_pylist()
 
 
-def chunks(stream: BinaryIO) -> Iterator[bytes]:
+def read_chunks(stream: BinaryIO) -> Iterator[bytes]:
     while chunk := stream.read(BLOCK_BYTES):
         yield chunk
 
 
-def _arrivals(stream: Any) -> Iterator[bytes]:
+def _chunks_as_they_arrive(stream: Any) -> Iterator[bytes]:
+    """Yield a chunk when it is full, or sooner when the writer pauses."""
     parts: list[bytes] = []
     size = 0
     while part := stream.read1(BLOCK_BYTES):
@@ -62,8 +68,9 @@ def _arrivals(stream: Any) -> Iterator[bytes]:
 
 
 def _has_more(stream: BinaryIO) -> bool:
+    """Tell whether more bytes arrive within a moment."""
     try:
-        return bool(select.select([stream], [], [], _PATIENCE)[0])
+        return bool(select.select([stream], [], [], _WAIT_SECONDS)[0])
     except OSError:  # Windows can watch only sockets
         return False
 
@@ -71,9 +78,10 @@ def _has_more(stream: BinaryIO) -> bool:
 def split_lines(
     data: Iterable[bytes], name: str, bad: BadLines | None = None
 ) -> Iterator[pa.Array]:
-    """The lines of the file `name`, whose bytes come in chunks of any size."""
+    """Yield the lines of the file `name` as arrays, given its bytes in chunks of any size."""
     bad, line = bad or BadLines(), 1
-    pending = [_nul, _byte_order_mark, _cr_line_ends]  # each warns once
+    # Each looks for the trace of an accident, and is removed once it has found one.
+    finders = [_find_nul, _find_byte_order_mark, _find_cr_line_ends]
     for block in _whole_lines(data):
         if line == 1:
             if not (block := block.removeprefix(codecs.BOM_UTF8)):
@@ -81,18 +89,23 @@ def split_lines(
             check_start(block, name)
             # UTF-16 without a byte order mark can be valid UTF-8, but is full of NUL bytes.
             if (nul := block.partition(b"\n")[0].find(0)) >= 0:
-                raise not_utf8(block, nul, name, line)
+                raise MtvocabError(
+                    f"{name}:1: holds a NUL byte, at {bytes_around(block, nul)}. If the file is "
+                    "UTF-16, convert it to UTF-8 with iconv. Otherwise it is binary or damaged; "
+                    "`tr -d '\\0'` removes such bytes."
+                )
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n")
-        lines = _split(block, name, line, bad)
+        lines = _decoded_lines(block, name, line, bad)
         if line == 1 and len(lines) == 1 and b"\r" in block.rstrip(b"\r\n"):
             warn(f"{name}:1: {_CR_LINE_ENDS}")
-            pending.remove(_cr_line_ends)
-        for look in list(pending):
-            if found := look(block):
+            finders.remove(_find_cr_line_ends)
+        for find in list(finders):
+            if found := find(block):
                 position, message = found
-                warn(f"{name}:{line + block.count(10, 0, position)}: {message}")
-                pending.remove(look)
+                lines_before = block.count(b"\n", 0, position)
+                warn(f"{name}:{line + lines_before}: {message}")
+                finders.remove(find)
         yield lines
         line += len(lines)
 
@@ -117,19 +130,20 @@ def _whole_lines(data: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(rest)
 
 
-def _split(block: bytes, name: str, first_line: int, bad: BadLines) -> pa.Array:
+def _decoded_lines(block: bytes, name: str, first_line: int, bad: BadLines) -> pa.Array:
+    """Split whole lines of bytes into strings: all at once, or one by one if any may be bad."""
     try:
         text = pa.array([block], pa.binary()).cast(pa.string())
     except pa.ArrowInvalid:
         text = None
     if text is None or len(block) > MAX_LINE_BYTES:
         rows = enumerate(block.removesuffix(b"\n").split(b"\n"), first_line)
-        return pa.array([_one_line(row, name, line, bad) for line, row in rows], pa.string())
+        return pa.array([_decoded_line(row, name, line, bad) for line, row in rows], pa.string())
     lines = pc.split_pattern(text, "\n").flatten()
     return lines[:-1] if block.endswith(b"\n") else lines
 
 
-def _one_line(row: bytes, name: str, line: int, bad: BadLines) -> str | None:
+def _decoded_line(row: bytes, name: str, line: int, bad: BadLines) -> str | None:
     if len(row) > MAX_LINE_BYTES:
         bad.found(line, too_long(f"{name}:{line}", has_cr=b"\r" in row[:-1]))
         return None
@@ -141,6 +155,7 @@ def _one_line(row: bytes, name: str, line: int, bad: BadLines) -> str | None:
 
 
 def too_long(place: str, *, has_cr: bool = False) -> MtvocabError:
+    """Return the error for a line that is past the limit."""
     remedy = (
         "It holds CR, which does not end a line here: convert the line ends to LF."
         if has_cr
@@ -151,7 +166,7 @@ def too_long(place: str, *, has_cr: bool = False) -> MtvocabError:
     )
 
 
-def _nul(block: bytes) -> tuple[int, str] | None:
+def _find_nul(block: bytes) -> tuple[int, str] | None:
     if (position := block.find(0)) < 0:
         return None
     return position, (
@@ -160,7 +175,7 @@ def _nul(block: bytes) -> tuple[int, str] | None:
     )
 
 
-def _byte_order_mark(block: bytes) -> tuple[int, str] | None:
+def _find_byte_order_mark(block: bytes) -> tuple[int, str] | None:
     # One byte is found many times as fast as three.
     if codecs.BOM_UTF8[0] not in block or (position := block.find(codecs.BOM_UTF8)) < 0:
         return None
@@ -170,13 +185,13 @@ def _byte_order_mark(block: bytes) -> tuple[int, str] | None:
     )
 
 
-def _cr_line_ends(block: bytes) -> tuple[int, str] | None:
-    """One stray CR in a sentence is only whitespace. Several in a line were its line ends."""
+def _find_cr_line_ends(block: bytes) -> tuple[int, str] | None:
+    """Find a line with several CRs, which were line ends. One stray CR is only whitespace."""
     if b"\r" not in block:
         return None
     position = 0
     for row in block.split(b"\n"):
-        if row.rstrip(b"\r").count(b"\r") >= 3:
+        if row.rstrip(b"\r").count(b"\r") >= _SUSPICIOUS_CRS:
             return position, _CR_LINE_ENDS
         position += len(row) + 1
     return None

@@ -1,4 +1,4 @@
-"""Text in the named columns of Arrow tables, of Parquet files and of Python records.
+"""Takes text out of the columns of Arrow tables, of Parquet files and of Python records.
 
 Local files are read without `datasets`, which takes seconds to import, gives no line numbers, and
 reads a CSV sentence such as "None" or "NA" as a missing value.
@@ -16,20 +16,37 @@ import pyarrow.parquet as pq
 
 from mtvocab._support.files import LFS_POINTER, is_lfs_pointer, require_file
 from mtvocab.corpus.bad_lines import BadLines
-from mtvocab.corpus.columns import index_of, is_number
-from mtvocab.corpus.corpora import Block, checked, gathered, not_text, row_blocks, text_fault
+from mtvocab.corpus.columns import Columns, column_place, index_of, is_number
+from mtvocab.corpus.corpora import (
+    Block,
+    as_lines,
+    not_text,
+    row_blocks,
+    text_fault,
+)
 from mtvocab.errors import MtvocabError, quote, suggest
 
-NESTED = "translation"
+NESTED = "translation"  # the column in which Hugging Face's datasets have a field for each language
+
+Fields = Mapping[str, Iterable[str]]  # each top-level column, with the names of the fields in it
 
 
 def is_dataset(value: object) -> bool:
+    """Tell whether `value` is a `Dataset` or an `IterableDataset`, without importing either."""
     datasets = sys.modules.get("datasets")  # nobody holds a Dataset without having imported it
     return datasets is not None and isinstance(value, datasets.Dataset | datasets.IterableDataset)
 
 
-def locate(column: str, fields: Mapping[str, Iterable[str]], place: str) -> tuple[str, ...]:
-    """The path to a column, given each top-level field with the fields inside it.
+def default_columns(fields: Fields, place: str) -> Columns:
+    """Return the columns to read if none are given: those of `translation`, or the only one."""
+    names = list(fields.get(NESTED) or fields)
+    if len(names) != 1 and not fields.get(NESTED):
+        raise MtvocabError(f"{place}: say which of {names} hold the text, with columns=[...].")
+    return {name: name for name in names}
+
+
+def locate(column: str, fields: Fields, place: str) -> tuple[str, ...]:
+    """Return the path to a column: its top-level name, and then its inner name if it is nested.
 
     >>> fields = {"id": [], "translation": ["de", "en"]}
     >>> locate("de", fields, "data"), locate("3", fields, "data")
@@ -61,6 +78,7 @@ def locate(column: str, fields: Mapping[str, Iterable[str]], place: str) -> tupl
 
 
 def fields_of(schema: pa.Schema) -> dict[str, list[str]]:
+    """Return the `Fields` of an Arrow table."""
     return {
         field.name: [inner.name for inner in field.type] if pa.types.is_struct(field.type) else []
         for field in schema
@@ -68,17 +86,19 @@ def fields_of(schema: pa.Schema) -> dict[str, list[str]]:
 
 
 def record_fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `Fields` of one Python record."""
     return {name: value if isinstance(value, dict) else () for name, value in record.items()}
 
 
 def pick(
     table: pa.Table | pa.RecordBatch, column: str, place: str, done: int | None = 0
 ) -> pa.Array:
-    """One column of text from an Arrow table. `done` rows came before it, if rows have numbers."""
-    return checked(_values(table, column, place), f"{place}, column {column!r}", done)
+    """Return one column of an Arrow table as lines. `done` rows came before the table."""
+    return as_lines(column_values(table, column, place), column_place(place, column), done)
 
 
-def _values(table: pa.Table | pa.RecordBatch, column: str, place: str) -> Any:
+def column_values(table: pa.Table | pa.RecordBatch, column: str, place: str) -> Any:
+    """Return one column of an Arrow table, whatever it holds."""
     top, *inner = locate(column, fields_of(table.schema), place)
     return pc.struct_field(table[top], inner) if inner else table[top]
 
@@ -86,31 +106,29 @@ def _values(table: pa.Table | pa.RecordBatch, column: str, place: str) -> Any:
 def table_blocks(
     tables: Iterable[Any], columns: Sequence[str], place: str, bad: BadLines
 ) -> Iterator[Block]:
-    """A row with a null in one of `columns` is a bad line."""
-    names = [f"{place}, column {column!r}" for column in columns]
-
-    def blocks() -> Iterator[Block]:
-        done = 0
-        for table in tables:
-            block = [_values(table, column, place) for column in columns]
-            if any(values.null_count for values in block):
-                nulls = functools.reduce(pc.or_, (values.is_null() for values in block))
-                row = pc.index(nulls, True).as_py()
-                name = next(n for n, v in zip(names, block, strict=True) if not v[row].is_valid)
-                line = done + row + 1
-                bad.found(line, not_text(name, line, None), pc.sum(nulls).as_py())
-                block = [_filterable(values).filter(pc.invert(nulls)) for values in block]
-            yield tuple(checked(v, name, done) for name, v in zip(names, block, strict=True))
-            done += len(table)
-
-    return gathered(blocks())
+    """Yield the chosen columns of Arrow tables. A row with a null in one of them is a bad line."""
+    names = [column_place(place, column) for column in columns]
+    done = 0
+    for table in tables:
+        block = [column_values(table, column, place) for column in columns]
+        if any(values.null_count for values in block):
+            nulls = functools.reduce(pc.or_, (values.is_null() for values in block))
+            row = pc.index(nulls, True).as_py()
+            name = next(n for n, v in zip(names, block, strict=True) if not v[row].is_valid)
+            line = done + row + 1
+            bad.found(line, not_text(name, line, None), pc.sum(nulls).as_py())
+            block = [_filterable(values).filter(pc.invert(nulls)) for values in block]
+        yield tuple(as_lines(v, name, done) for name, v in zip(names, block, strict=True))
+        done += len(table)
 
 
 def _filterable(values: Any) -> Any:
+    """Return the values in a type that Arrow can filter, which string views are not."""
     return values.cast(pa.string()) if values.type == pa.string_view() else values
 
 
 def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    """Stream a Parquet file, or only those of `columns` that it has."""
     require_file(path)
     if not path.is_file():
         raise MtvocabError(f"{path}: Parquet cannot be read from a pipe. Save it to a file first.")
@@ -125,7 +143,7 @@ def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterato
 
 
 class RecordReader:
-    """Takes the columns out of dicts. A list of strings has numbered columns."""
+    """Takes the chosen columns out of Python dicts, or out of lists of strings by number."""
 
     def __init__(self, name: str, columns: Sequence[str], bad: BadLines) -> None:
         self.name, self.columns, self._bad = name, list(columns), bad
@@ -136,7 +154,7 @@ class RecordReader:
         return isinstance(record, list) and any(isinstance(value, str) for value in record)
 
     def blocks(self, records: Iterable[tuple[int, int | None, Any]]) -> Iterator[Block]:
-        """Each record comes after its row number, and its line if it is from a file."""
+        """Yield the columns of `records`, each given as (row number, line in its file, record)."""
 
         def rows() -> Iterator[tuple[str, ...]]:
             for row, line, record in records:
@@ -145,9 +163,10 @@ class RecordReader:
                 except MtvocabError as error:
                     self._bad.found(row, error)
 
-        return row_blocks(rows(), [f"{self.name}, column {name!r}" for name in self.columns])
+        return row_blocks(rows(), [column_place(self.name, column) for column in self.columns])
 
     def _texts(self, record: Any, row: int, line: int | None) -> tuple[str, ...]:
+        """Return one record's text in each column, or raise what is wrong with the record."""
         place = f"{self.name}:{line}" if line else self.name
         if self.is_list_of_text(record):
             record = {str(number): value for number, value in enumerate(record, 1)}
@@ -158,7 +177,7 @@ class RecordReader:
         texts = tuple(record[top][inner[0]] if inner else record[top] for top, *inner in paths)
         for column, text in zip(self.columns, texts, strict=True):
             where = self.name if line == row else place
-            if fault := text_fault(f"{where}, column {column!r}", row, text):
+            if fault := text_fault(column_place(where, column), row, text):
                 raise fault
         if not self.paths:
             # A number means the column that it finds first: keys can come in any order.

@@ -1,10 +1,11 @@
-"""Aligned text files, or one table, as a `Dataset`."""
+"""Loads aligned text files, or one table, as a `Dataset`."""
 
 import contextlib
 import hashlib
 import json
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,15 @@ import pyarrow as pa
 
 from mtvocab._support.atomic import replacing, write_file
 from mtvocab._support.files import STDIN, format_of, open_bytes, read_json
+from mtvocab.corpus.aligned import side_by_side
 from mtvocab.corpus.columns import PAIR, GivenColumns, as_columns
 from mtvocab.corpus.corpora import Block, Corpus, Reading, text_file
 from mtvocab.corpus.tables import table_file
 from mtvocab.errors import MtvocabError, MtvocabWarning, quote, warn
 
 _READING_RULES = b"2"  # part of the cache key: change it when files are read differently
+
+_KEY_DIGITS = 32  # of the cache key, in the name of its folder
 
 File = str | os.PathLike[str]
 
@@ -31,7 +35,7 @@ def load_parallel(
     columns: GivenColumns | None = None,
     header: bool | None = None,
 ) -> datasets.Dataset:
-    """Aligned text as a `Dataset` with a column for each language. No line is ever skipped.
+    """Load aligned text as a `Dataset` with a column for each language. No line is ever skipped.
 
     - `load_parallel("a.de", "a.en")` pairs line n with line n, empty lines included. `columns`
       renames `src` and `tgt`.
@@ -44,19 +48,21 @@ def load_parallel(
     whatever is mapped from it is cached too.
     """
     if tgt is None and not isinstance(src, Mapping):
-        path, chosen = _path(src), as_columns(columns) if columns else PAIR
+        path, chosen = _rereadable_path(src), as_columns(columns) if columns else PAIR
         table = table_file(path, chosen, Reading(header=header, pairs=True))
         how = (list(chosen.items()), format_of(path), header)
-        return _cached([path], how, table.languages, table.blocks)
+        return _cached_dataset([path], how, table.languages, table.blocks)
 
     if header is not None:
         raise MtvocabError("header is for one table. Aligned text files have no header.")
-    files = {language: _path(file) for language, file in _named(src, tgt, columns).items()}
+    given = _files_by_language(src, tgt, columns)
+    files = {language: _rereadable_path(file) for language, file in given.items()}
     corpora = [text_file(path, language) for language, path in files.items()]
-    return _cached(list(files.values()), list(files), list(files), _aligned(corpora))
+    return _cached_dataset(list(files.values()), list(files), list(files), _aligned(corpora))
 
 
-def _named(src: Any, tgt: File | None, columns: Any) -> dict[str, File]:
+def _files_by_language(src: Any, tgt: File | None, columns: Any) -> dict[str, File]:
+    """Map each column's name to its file, from either way of giving aligned files."""
     if isinstance(src, Mapping):
         if not src or tgt is not None or columns is not None:
             raise MtvocabError(
@@ -71,7 +77,8 @@ def _named(src: Any, tgt: File | None, columns: Any) -> dict[str, File]:
     return dict(zip(names, (src, tgt), strict=True))
 
 
-def _path(file: object) -> Path:
+def _rereadable_path(file: object) -> Path:
+    """Return the path of a file that can be read twice: for its hash, and for its text."""
     if not isinstance(file, str | os.PathLike):
         raise MtvocabError(
             f"Expected the path of one file, but got {quote(file)}. Load several parts one by one, "
@@ -79,19 +86,25 @@ def _path(file: object) -> Path:
         )
     path = Path(file).expanduser()
     if path == STDIN or path.is_fifo():
-        raise MtvocabError(f"{path}: a pipe cannot be read twice. Save it to a file first.")
+        raise MtvocabError(
+            f"{path}: load_parallel reads a file twice, which a pipe does not allow. "
+            "Save it to a file first."
+        )
     return path
 
 
-def _cached(
+def _cached_dataset(
     paths: Sequence[Path], how: object, columns: Sequence[str], blocks: Iterable[Block]
 ) -> datasets.Dataset:
-    """`blocks` are read only if the cache lacks this content, read in this way."""
+    """Return the dataset of these files from the cache. `blocks` are read only if it is not there.
+
+    `how` is everything besides the files' content that decides the rows.
+    """
     key = hashlib.sha256(_READING_RULES + repr(how).encode())
     for path in paths:
         with open_bytes(path, decompress=False) as stream:
             key.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
-    folder = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:32])
+    folder = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:_KEY_DIGITS])
     rows, notes = folder / "pairs.arrow", folder / "warnings.json"
 
     if rows.exists() and notes.exists():
@@ -99,14 +112,17 @@ def _cached(
             warn(message)
     else:
         with _noting_warnings() as messages:
-            _write(blocks, columns, rows, " and ".join(map(str, paths)))
+            _write_arrow(blocks, columns, rows, " and ".join(map(str, paths)))
         write_file(notes, json.dumps(messages).encode())
     return datasets.Dataset.from_file(str(rows))
 
 
 @contextlib.contextmanager
 def _noting_warnings() -> Iterator[list[str]]:
-    """Ours are in the list afterwards. All are passed on: one may explain an error."""
+    """Yield a list that afterwards holds the text of our warnings.
+
+    Every warning is still shown, also after an error, which it may explain.
+    """
     messages: list[str] = []
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -117,7 +133,7 @@ def _noting_warnings() -> Iterator[list[str]]:
     messages += [str(each.message) for each in caught if each.category is MtvocabWarning]
 
 
-def _write(blocks: Iterable[Block], columns: Sequence[str], path: Path, name: str) -> None:
+def _write_arrow(blocks: Iterable[Block], columns: Sequence[str], path: Path, name: str) -> None:
     schema, total = pa.schema(dict.fromkeys(columns, pa.string())), 0
     with replacing(path) as scratch, pa.ipc.new_stream(str(scratch), schema) as writer:
         for block in blocks:
@@ -128,18 +144,14 @@ def _write(blocks: Iterable[Block], columns: Sequence[str], path: Path, name: st
 
 
 def _aligned(corpora: Sequence[Corpus]) -> Iterator[Block]:
-    readers = [(lines for (lines,) in corpus.blocks) for corpus in corpora]
-    rest: list[Any] = [[] for _ in readers]
-    done = 0
-    while True:
-        rest = [lines or next(reader, []) for lines, reader in zip(rest, readers, strict=True)]
-        if not (size := min(map(len, rest))):
-            break
-        yield tuple(lines[:size] for lines in rest)
-        rest, done = [lines[size:] for lines in rest], done + size
-    totals = [done + len(lines) + sum(map(len, r)) for lines, r in zip(rest, readers, strict=True)]
-    for corpus, total in zip(corpora, totals, strict=True):
-        if total != totals[0]:
+    """Yield text files as the columns of one table. They must have as many lines as each other."""
+    totals = Counter[int]()
+    for step in side_by_side({index: corpus.blocks for index, corpus in enumerate(corpora)}):
+        totals.update({index: len(lines) for index, (lines,) in step.items()})
+        if len(step) == len(corpora):  # else a file has ended, and the rest is only counted
+            yield tuple(lines for (lines,) in step.values())
+    for index, corpus in enumerate(corpora):
+        if (total := totals[index]) != totals[0]:
             raise MtvocabError(
                 f"{corpora[0].name} has {totals[0]:,} lines, but {corpus.name} has {total:,}. Line "
                 "n of one must translate line n of the other: look for a missing, split or extra "

@@ -10,7 +10,8 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from mtvocab.corpus.spark.columns import NAME, fault_of, place_of, require_batch, text_column
+from mtvocab.corpus.columns import column_place
+from mtvocab.corpus.spark.frames import NAME, fault_of, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
 from mtvocab.hf.directions import Directions, directions_of
 from mtvocab.hf.mapping import StreamEncoder
@@ -24,7 +25,7 @@ def encode_frame(
     frame: DataFrame, encoder: PairEncoder, directions: Directions | None
 ) -> DataFrame:
     """The frame is lazy, so a trial on its first rows is where warnings and errors come from."""
-    require_batch(frame)
+    refuse_stream(frame)
     if encoder.dropout:
         raise MtvocabError(
             f"{NAME}: dropout needs new pieces in every epoch, but a frame is encoded once. Pass "
@@ -54,10 +55,9 @@ def encode_frame(
 
 
 def _first_fault(frame: DataFrame, columns: Iterable[str]) -> Column:
-    messages = (
-        sql.concat(sql.lit(f"{place_of(name)}: a row holds"), fault_of(text_column(frame, name)))
-        for name in columns
-    )
+    """Return a column with the message for each row's first fault, or null if it has none."""
+    faults = {column_place(NAME, name): fault_of(text_column(frame, name)) for name in columns}
+    messages = (sql.concat(sql.lit(f"{place}: a row holds"), f) for place, f in faults.items())
     return sql.coalesce(*messages)
 
 

@@ -1,10 +1,11 @@
-"""Count a frame's words in one pass, with no Python on the executors.
+"""Counts a Spark frame's words in one pass, with no Python on the executors.
 
 Only the counts and the first lines come to the driver, a part of bounded size at a time.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,9 +13,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from mtvocab._support.arrays import WordCounts
-from mtvocab.corpus.corpora import Counted
+from mtvocab.corpus.columns import Columns, column_place
+from mtvocab.corpus.corpora import Corpus, CountedPart, Reading
 from mtvocab.corpus.kinds import first_lines, warn_of_kind
-from mtvocab.corpus.spark.columns import fault_of, place_of
+from mtvocab.corpus.records import default_columns
+from mtvocab.corpus.spark.frames import NAME, fault_of, frame_fields, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
 
 PART_BYTES = 16 << 20
@@ -22,30 +25,56 @@ _BUCKETS_PER_PART = 16  # enough for hashing to fill the parts evenly
 _SAMPLE_LINES = 1000
 _ASCII_WHITESPACE = r"[ \t\n\x0B\f\r]+"
 
-# No word starts with a space, so lines are counted among the words, as their faults are.
+# Each line adds this to its words, so that one pass counts both. No real word starts with a space.
 _LINE = " line"
-_WORD = "word"
+_WORD = "word"  # what all real words are summed under
 
 
-def counted(frame: DataFrame, names: Sequence[str], texts: Sequence[Column]) -> Iterator[Counted]:
-    """Each column's sentences and first lines, and then its words, part by part."""
-    counts = _count(frame, texts).persist()
+def frame_corpus(frame: DataFrame, columns: Columns | None, reading: Reading) -> Corpus:
+    """Return a corpus that has counts but no lines. Spark starts to work when they are read."""
+    if reading.skip_bad_lines:
+        raise MtvocabError(
+            "skip_bad_lines does not apply to a Spark DataFrame. Remove the bad rows with "
+            "frame.where(...) or frame.dropna()."
+        )
+    refuse_stream(frame)
+    columns = columns or default_columns(frame_fields(frame), NAME)
+    names = list(columns.values())
+    texts = [text_column(frame, name) for name in names]
+    return Corpus(NAME, tuple(columns), _NoLines(), counted=_counted_parts(frame, names, texts))
+
+
+class _NoLines:
+    """Stands in for a frame's lines, which stay on the executors, and says so when it is read."""
+
+    def __iter__(self) -> NoReturn:
+        raise MtvocabError(
+            "This needs the text itself, and only word counts leave a Spark DataFrame. "
+            "Pass a sample, such as frame.limit(100_000).toArrow()['de'].to_pylist()."
+        )
+
+
+def _counted_parts(
+    frame: DataFrame, names: Sequence[str], texts: Sequence[Column]
+) -> Iterator[CountedPart]:
+    """Yield each column's number of sentences and first lines, and then the words, part by part."""
+    counts = _word_counts(frame, texts).persist()
     try:
         sentences, size = _totals(counts, names)
         head = frame.select(*texts).limit(_SAMPLE_LINES).collect()
         for column, number in sentences.items():
             samples = [row[column] for row in head]
             lines = first_lines(pa.array(samples, pa.string()))
-            warn_of_kind(lines, place_of(names[column]), from_file=True)
-            yield Counted(column, _unpacked(""), number, samples)
+            warn_of_kind(lines, column_place(NAME, names[column]), from_file=True)
+            yield CountedPart(column, _unpacked(""), number, samples)
         for row in _packed(counts, size).toLocalIterator():
-            yield Counted(row["column"], _unpacked(row["entries"]), 0, [])
+            yield CountedPart(row["column"], _unpacked(row["entries"]), 0, [])
     finally:
         counts.unpersist()
 
 
-def _count(frame: DataFrame, texts: Sequence[Column]) -> DataFrame:
-    """The columns `column`, `word` and `count`."""
+def _word_counts(frame: DataFrame, texts: Sequence[Column]) -> DataFrame:
+    """Return a frame of `column`, `word` and `count`. Lines and faults are counted as words."""
     lines = frame.select(sql.posexplode(sql.array(*texts)).alias("column", "text"))
     fault = fault_of(lines["text"])
     words = sql.concat(sql.split("text", _ASCII_WHITESPACE), sql.array(sql.lit(_LINE)))
@@ -55,14 +84,14 @@ def _count(frame: DataFrame, texts: Sequence[Column]) -> DataFrame:
 
 
 def _totals(counts: DataFrame, names: Sequence[str]) -> tuple[dict[int, int], int]:
-    """Each column's number of sentences, and the bytes that the counts take. Faults are errors."""
+    """Return each column's number of sentences, and the counts' size in bytes. Faults raise."""
     kind = sql.when(_is_word(), _WORD).otherwise(counts["word"]).alias("kind")
     sums = sql.sum("count").alias("rows"), sql.sum(sql.octet_length(_entry())).alias("size")
     totals = counts.groupBy("column", kind).agg(*sums).collect()
     for total in sorted(totals):
         if total.kind not in (_WORD, _LINE):
             rows = "1 row holds" if total.rows == 1 else f"{total.rows:,} rows hold"
-            place = place_of(names[total.column])
+            place = column_place(NAME, names[total.column])
             raise MtvocabError(f"{place}: {rows}{total.kind}")
     sentences = {total.column: total.rows for total in totals if total.kind == _LINE}
     return sentences, sum(total.size for total in totals)
@@ -73,11 +102,12 @@ def _is_word() -> Column:
 
 
 def _entry() -> Column:
+    """Return a word with its count as they travel to the driver, such as `Hund 7`."""
     return sql.concat_ws(" ", "word", "count")
 
 
 def _packed(counts: DataFrame, size: int) -> DataFrame:
-    """Many entries in each row, because a row has a price. A partition holds one part."""
+    """Pack many entries into each row, because rows are slow to fetch. A partition is one part."""
     parts = max(math.ceil(size / PART_BYTES), 1)
     bucket = sql.pmod(sql.xxhash64("word"), sql.lit(parts * _BUCKETS_PER_PART))
     return (
@@ -90,7 +120,8 @@ def _packed(counts: DataFrame, size: int) -> DataFrame:
 
 
 def _unpacked(entries: str) -> WordCounts:
-    """
+    """Read the words and counts of one packed row.
+
     >>> words, counts = _unpacked("Hund 7 3 1")
     >>> words.to_pylist(), counts.tolist()
     (['Hund', '3'], [7, 1])

@@ -1,62 +1,49 @@
-"""The columns of a frame that hold text, and what can be wrong with their rows."""
+"""Finds the columns of a Spark frame that hold text, and says what is wrong with their rows."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType
 
+from mtvocab.corpus.columns import column_place
 from mtvocab.corpus.lines import MAX_LINE_BYTES
-from mtvocab.corpus.records import NESTED, locate
+from mtvocab.corpus.records import locate
 from mtvocab.errors import MtvocabError
 
-NAME = "DataFrame"
+NAME = "DataFrame"  # what a message calls a frame
 
-# Each follows "2 rows hold". The space in front also keeps it apart from any word.
+# Each completes a message such as "2 rows hold". No word starts with a space, as these do, so
+# `counting` can count them among the words.
 _NULL = " a null, not a sentence. Drop such rows with frame.dropna(subset=[...]), or fill them."
 _NOT_UTF8 = " text that is not UTF-8. Convert the files, or filter by is_valid_utf8."
 _TOO_LONG = f" a line over the limit of {MAX_LINE_BYTES >> 20} MiB. Split it into sentences."
 
 
-def place_of(column: str) -> str:
-    return f"{NAME}, column {column!r}"
-
-
-def require_batch(frame: DataFrame) -> None:
+def refuse_stream(frame: DataFrame) -> None:
     if frame.isStreaming:
         raise MtvocabError(
             f"{NAME}: a stream has no end. Read the text with spark.read, or use foreachBatch."
         )
 
 
-def default_columns(frame: DataFrame) -> list[str]:
-    """The languages of its `translation` column, or its only column."""
-    if languages := _fields(frame).get(NESTED):
-        return languages
-    if len(frame.columns) != 1:
-        raise MtvocabError(
-            f"{NAME}: say which of {frame.columns} hold the text, with columns=[...]."
-        )
-    return frame.columns
-
-
 def text_column(frame: DataFrame, name: str) -> Column:
-    """A column of strings that compare byte by byte, whatever its collation."""
-    path = locate(name, _fields(frame), NAME)
-    column = frame[".".join(map(_quoted, path))]
+    """Return a column as strings that compare byte by byte, whatever its collation."""
+    path = locate(name, frame_fields(frame), NAME)
+    column = frame[".".join(map(_in_backticks, path))]
     if not isinstance(kind := frame.select(column).schema[0].dataType, StringType):
         raise MtvocabError(
-            f"{place_of(name)}: holds {kind.simpleString()}, not sentences. "
+            f"{column_place(NAME, name)}: holds {kind.simpleString()}, not sentences. "
             "Name a column of strings, or cast it."
         )
     return column.cast(StringType())
 
 
-def _quoted(name: str) -> str:
-    """A name that Spark takes literally, dots and all."""
+def _in_backticks(name: str) -> str:
+    """Quote a name so that Spark takes it literally, dots and all."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def fault_of(text: Column) -> Column:
-    """What the row holds in place of a sentence, or null if all is well."""
+    """Return a column that says what each row holds in place of a sentence, or else is null."""
     return (
         sql.when(text.isNull(), _NULL)
         .when(sql.octet_length(text) > MAX_LINE_BYTES, _TOO_LONG)
@@ -64,5 +51,6 @@ def fault_of(text: Column) -> Column:
     )
 
 
-def _fields(frame: DataFrame) -> dict[str, list[str]]:
+def frame_fields(frame: DataFrame) -> dict[str, list[str]]:
+    """Return each top-level column of a frame, with the names of the fields in it."""
     return {field.name: getattr(field.dataType, "names", []) for field in frame.schema}

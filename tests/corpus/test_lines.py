@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from mtvocab import MtvocabError, MtvocabWarning
 from mtvocab._support.files import read_json
+from mtvocab.cli.main import main
 from mtvocab.corpus import lines
 from mtvocab.corpus.lines import read_lines
 from support import write
@@ -141,3 +143,10 @@ def test_eager_reading_gives_what_has_arrived():
 def test_json_that_nests_too_deeply_is_refused(tmp_path):
     with pytest.raises(MtvocabError, match="nested too deeply"):
         read_json(write(tmp_path / "a.json", "[" * 100_000))
+
+
+@pytest.mark.parametrize("command", [["count", "-"], ["count", "--pairs", "-"]])
+def test_a_closed_stdin_is_an_error(tmp_path, monkeypatch, capsys, command):
+    monkeypatch.setattr(sys, "stdin", None)  # as Python leaves it after `<&-`
+    assert main([*command, "--out", str(tmp_path / "out")]) == 1
+    assert "stdin: is closed" in capsys.readouterr().err

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import xz
 
+from mtvocab._support.protection import protect
 from mtvocab.errors import MtvocabError, quote
 
 STDIN = Path("-")
@@ -82,11 +83,18 @@ def text_size(path: Path) -> int | None:
 
 
 def require_file(path: Path) -> None:
-    """Refuse a folder, and a path that does not exist. Pipes and stdin count as files."""
-    if path.is_dir():
+    """Refuse an input that is not there, and keep the running command from writing over it.
+
+    Pipes and stdin count as files. Call this as soon as an input is named, in the calling thread.
+    """
+    if path == STDIN:
+        if sys.stdin is None or sys.stdin.closed:
+            raise MtvocabError("stdin: is closed, so there is no text to read. Pipe text in.")
+    elif path.is_dir():
         raise MtvocabError(f"{path}: is a folder. Name a file.")
-    if path != STDIN and not path.exists():
+    elif not path.exists():
         raise MtvocabError(f"{path}: no such file (looked for {path.absolute()}). Check the path.")
+    protect(path)
 
 
 @contextlib.contextmanager

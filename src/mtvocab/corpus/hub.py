@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mtvocab._support.protection import protect
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import Columns
 from mtvocab.corpus.corpora import Block, Corpus, Reading, table_corpus
@@ -57,6 +58,8 @@ def named_dataset(
 ) -> Corpus:
     """Return the corpus of a dataset on the Hub or in a local folder, which is streamed."""
     import datasets
+
+    protect(*filter(Path.is_file, Path(name).rglob("*")))  # `datasets` opens these itself
 
     def blocks() -> Iterator[Block]:
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from mtvocab._support.protection import allow_replacing
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, Vocabulary, data_of
 from mtvocab.corpus.corpora import Corpus, text_file
 from mtvocab.corpus.inputs import Texts, as_corpora
@@ -127,6 +128,7 @@ class EoleExporter(Exporter):
             )
 
         had_config = path.exists()
+        allow_replacing(path)
         write_export(folder, "eole", files, editable=[EXPORTED_CONFIG, *VALIDATION_FILES.values()])
         if had_config:
             _check_kept_keys(data, path)

@@ -1,4 +1,4 @@
-"""The errors and warnings that a user's input can cause, and help with wording them."""
+"""Defines the errors and warnings that a user's input can cause, and helps to word them."""
 
 import difflib
 import warnings
@@ -6,18 +6,19 @@ from collections.abc import Iterable
 
 
 class MtvocabError(ValueError):
-    """Bad input. The message gives the place, the value and the way out."""
+    """Is raised for bad input. The message gives the place, the value and the way out."""
 
 
 class UsageError(MtvocabError):
-    """Bad settings, as opposed to bad data."""
+    """Is raised for bad settings, as opposed to bad data."""
 
 
 class MtvocabWarning(UserWarning):
-    """A likely mistake that does not stop the work."""
+    """Points out a likely mistake that does not stop the work."""
 
 
 def warn(message: str) -> None:
+    """Give an `MtvocabWarning`, which a program can filter and the command prints."""
     warnings.warn(message, MtvocabWarning, stacklevel=3)
 
 
@@ -32,7 +33,7 @@ def quote(value: object, limit: int = 80) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else all of them.
+    """Return a sentence that offers the nearest known name, or else all of them.
 
     >>> suggest("vocabsize", ["vocab_size", "exact"])
     "Did you mean 'vocab_size'?"
@@ -44,4 +45,5 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def damaged(path: object, reason: object, remedy: str = "Copy or save it again.") -> MtvocabError:
+    """Return the error for a file that is of the right kind, but cannot be read."""
     return MtvocabError(f"{path}: damaged: {reason}. {remedy}")

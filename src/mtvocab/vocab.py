@@ -1,4 +1,4 @@
-"""A list of tokens, as a vocabulary file holds it."""
+"""Defines `Vocab`, the rows of a vocabulary file: a list of tokens, with no way to cut text."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from mtvocab.errors import MtvocabError
 
 @dataclass(frozen=True)
 class Vocab:
-    """`tokens` in file order, and their `counts`, which a token-only file lacks."""
+    """Holds a file's `tokens` in their order, and their `counts` if the file has any."""
 
     tokens: tuple[str, ...]
     counts: tuple[int, ...] | None = None

@@ -1,16 +1,17 @@
 import copy
 import functools
 import pickle
+import sys
 import unicodedata
 
 import pyarrow as pa
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from tokenizers import AddedToken, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from mtvocab import MtvocabError
-from mtvocab.codec import word_memory
+from mtvocab.codec import word_cache
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.codec.splitter import Splitter
 from mtvocab.core.standard import standard_copy
@@ -65,9 +66,43 @@ def test_every_character_is_split_as_the_pipeline_splits_it(pipeline):
     assert Splitter(Settings(**PIPELINES[pipeline])).split(pa.array(words)).to_pylist() == expected
 
 
+def test_a_digit_of_any_unicode_version_is_a_piece_of_its_own():
+    """Arrow, Python and `tokenizers` each have their own tables."""
+    cut = on_sample("symbols").backend_tokenizer.pre_tokenizer.pre_tokenize_str
+    every = "".join(map(chr, [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]))
+    digits = normalizers.Replace(Regex(r"\P{N}+"), "").normalize_str(every)
+    words = ["\U00016d71\U00016d72", *(digit * 2 for digit in digits)]
+    splitter = Splitter(Settings(split_digits=True, unicode_form="none"))
+    assert splitter.split(pa.array(words)).to_pylist() == [[p for p, _ in cut(w)] for w in words]
+
+
+def test_the_model_sees_a_word_once_however_many_blocks_hold_it(monkeypatch):
+    encoder = BulkEncoder(on_sample().backend_tokenizer)
+    seen, split = [], Splitter.split
+    monkeypatch.setattr(Splitter, "split", lambda s, w: seen.extend(w.to_pylist()) or split(s, w))
+    for lines in (["der Hund"], ["Hund der"], ["der Mann"]):
+        assert encode(encoder, lines) == bare(on_sample(), lines)
+    assert seen == ["der", "Hund", "Mann"]
+
+
+@pytest.mark.parametrize(
+    "vocab",
+    [
+        {"▁": 0, "▁a": 1, "a": 2, "b": 3, "<unk>": 4},
+        {"▁": 0, "▁a": 7, "a": 2, "b": 5, "<unk>": 1},
+    ],
+    ids=["unk-is-not-1", "gaps"],
+)
+def test_our_pipeline_around_a_foreign_numbering(vocab):
+    backend = Tokenizer(models.BPE(vocab, [("▁", "a")], unk_token="<unk>"))
+    backend.pre_tokenizer = on_sample().backend_tokenizer.pre_tokenizer
+    lines = ["ab ?a a", "x b ab"]
+    assert encode(BulkEncoder(backend), lines) == [backend.encode(line).ids for line in lines]
+
+
 @pytest.mark.parametrize("limit", [("MAX_BYTES", 1000), ("_SLOT_BITS", 3)])
-def test_a_full_memory_changes_nothing(monkeypatch, limit):
-    monkeypatch.setattr(word_memory, *limit)
+def test_a_full_cache_changes_nothing(monkeypatch, limit):
+    monkeypatch.setattr(word_cache, *limit)
     encoder = BulkEncoder(on_sample().backend_tokenizer)
     for lines in (sample("de")[:99], sample("en"), sample("de"), sample("en")):
         assert encode(encoder, lines) == bare(on_sample(), lines)

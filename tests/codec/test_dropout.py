@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from hypothesis import given
 
+from mtvocab.codec import dropout
 from mtvocab.codec.dropout import DropoutSampler
 from mtvocab.core.backend import deep_copy
 from support import PIPELINES, awkward_text, bare, on_sample, sample
@@ -32,6 +33,31 @@ def test_no_dropout_gives_the_plain_ids_and_any_gives_the_text(pipeline, text):
     assert sampled(pipeline, [text, ""], 0) == bare(tok, [text, ""])
     if "▁" not in text:  # decoding drops every marker of the first token
         assert tok.decode(sampled(pipeline, [text], 0.5)) == tok.decode(bare(tok, [text]))
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_ids_are_cut_as_their_text_is(pipeline):
+    tok = on_sample(pipeline)
+    lines = ["", "<2de> Ein <b>Hund</b>, 12", *sample("de")[:50]]
+    lines = [line for line in lines if tok.unk_id not in bare(tok, line)]
+    again = sampler_of(pipeline).resample(bare(tok, lines), 0.3, random.Random(0).randbytes)
+    assert again == sampled(pipeline, lines, 0.3) != bare(tok, lines)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@given(awkward_text)
+def test_any_ids_keep_their_units_when_cut_afresh(pipeline, text):
+    rows = bare(on_sample(pipeline), [text])
+    again = sampler_of(pipeline).resample(rows, 1, random.randbytes)
+    assert again == sampled(pipeline, [text], 1)
+
+
+def test_more_random_bytes_than_one_call_can_give(monkeypatch):
+    lines, sizes, draw = sample("de"), [], random.Random(0).randbytes
+    expected = sampled("default", lines, 0.2)
+    monkeypatch.setattr(dropout, "_DRAWS_AT_ONCE", 1000)
+    found = sampler_of("default").sample(lines, 0.2, lambda size: sizes.append(size) or draw(size))
+    assert (found, max(sizes)) == (expected, 4000)
 
 
 def test_batches_of_any_size_give_the_same():

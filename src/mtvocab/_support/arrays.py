@@ -1,4 +1,4 @@
-"""Arrow arrays of words and lists, for training and bulk encoding alike."""
+"""Cuts, joins and regroups Arrow arrays of strings and lists, for training and bulk encoding."""
 
 import itertools
 import re
@@ -11,21 +11,23 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 SEPARATOR = "\n"  # no word holds it, and no normaliser makes or removes it
+_CONTINUATION_BITS = 0b10  # in UTF-8, each byte of a character but the first starts with these
 
 Counts = NDArray[np.int64]
 
 
 class WordCounts(NamedTuple):
-    """Nonempty strings and a count for each."""
+    """Pairs an array of nonempty strings with a count for each."""
 
     words: pa.Array
     counts: Counts
 
     def where(self, keep: np.ndarray) -> "WordCounts":
+        """Return the words for which `keep` is true."""
         return WordCounts(self.words.filter(keep), self.counts[keep])
 
     def split_by_group(self, groups: NDArray[np.integer], size: int) -> list["WordCounts"]:
-        """The words of each group, from 0 to `size` - 1."""
+        """Return the words of each group. `groups` numbers each word's, from 0 to `size` - 1."""
         order = np.argsort(groups.astype(np.uint16), kind="stable")
         ends = np.cumsum(np.bincount(groups, minlength=size))
         words, counts = self.words.take(order), self.counts[order]
@@ -33,7 +35,7 @@ class WordCounts(NamedTuple):
 
 
 def split_words(lines: pa.Array) -> pa.ListArray:
-    """Split at ASCII whitespace. The pipeline finds other spaces, once for each distinct word.
+    """Split lines at ASCII whitespace. Other spaces are left to the pipeline.
 
     A line that starts or ends with whitespace gives an empty word there.
     """
@@ -41,7 +43,9 @@ def split_words(lines: pa.Array) -> pa.ListArray:
 
 
 def cut_after_spaces(lines: pa.Array) -> pa.ListArray:
-    r"""A rough split that copies nothing, and so is several times as fast as `split_words`.
+    r"""Cut lines after each plain space, which stays with the text before it.
+
+    This rough split copies nothing, and so is several times as fast as `split_words`.
 
     >>> cut_after_spaces(pa.array(["a  b\tc", "", "d "])).to_pylist()
     [['a ', ' ', 'b\tc'], [], ['d ']]
@@ -57,10 +61,21 @@ def cut_after_spaces(lines: pa.Array) -> pa.ListArray:
 
 
 def offsets_of(strings: pa.Array) -> NDArray[np.int32]:
-    """Where each string starts in the array's buffer, and where the last ends."""
+    """Return where each string starts in the array's buffer, and where the last ends."""
     if not len(strings):
         return np.zeros(1, np.int32)
-    return np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+    offsets = np.frombuffer(strings.buffers()[1], np.int32, strings.offset + len(strings) + 1)
+    return offsets[strings.offset :]
+
+
+def character_starts(utf8: bytes | pa.Buffer) -> NDArray[np.intp]:
+    """Return the position of the first byte of each character.
+
+    >>> character_starts("aüb".encode()).tolist()
+    [0, 1, 3]
+    """
+    top_two_bits = np.frombuffer(utf8, np.uint8) >> 6
+    return np.flatnonzero(top_two_bits != _CONTINUATION_BITS)
 
 
 def spans(sizes: NDArray[np.integer], limit: int) -> Iterator[tuple[int, int]]:
@@ -74,11 +89,14 @@ def spans(sizes: NDArray[np.integer], limit: int) -> Iterator[tuple[int, int]]:
 
 
 def byte_spans(words: pa.Array, limit: int) -> Iterator[tuple[int, int]]:
+    """Cut `words` into ranges of about `limit` bytes, with a separator counted for each word."""
     return spans(pc.binary_length(words).to_numpy() + 1, limit)
 
 
 def joined(words: pa.Array, size: int) -> list[str]:
-    r"""Strings of about `size` bytes in which `SEPARATOR` ends each word: every call has a price.
+    r"""Join words into strings of about `size` bytes, with `SEPARATOR` after each word.
+
+    Each call to `tokenizers` has a price, so it is given few long strings, not many short ones.
 
     >>> joined(pa.array(["a", "b", "c"]), 4)
     ['a\nb\n', 'c\n']
@@ -89,15 +107,18 @@ def joined(words: pa.Array, size: int) -> list[str]:
 
 
 def concatenated(words: pa.Array, between: str = "") -> pa.StringScalar:
+    """Join all the words into one string."""
     return pc.binary_join(pa.ListArray.from_arrays([0, len(words)], words), between)[0]
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
+    """Return the number of each character of `text`."""
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
 def lists(values: Any, lengths: NDArray[Any]) -> pa.ListArray:
-    """
+    """Cut `values` into lists of these `lengths`.
+
     >>> lists(np.array([7, 8, 9]), np.array([2, 0, 1])).to_pylist()
     [[7, 8], [], [9]]
     """
@@ -105,7 +126,9 @@ def lists(values: Any, lengths: NDArray[Any]) -> pa.ListArray:
 
 
 def regrouped(groups: pa.ListArray, members: pa.ListArray) -> pa.ListArray:
-    """For each group, the lists of its members end to end. Neither array may be a slice.
+    """Join the lists of the members of each group. Neither array may be a slice.
+
+    `members` has a list for each item of `groups`: the IDs of each word of some lines, say.
 
     >>> regrouped(pa.array([["a", "b"], ["c"]]), pa.array([[1], [2, 3], [4]])).to_pylist()
     [[1, 2, 3], [4]]
@@ -114,7 +137,8 @@ def regrouped(groups: pa.ListArray, members: pa.ListArray) -> pa.ListArray:
 
 
 def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
-    """
+    """Say for each word whether it holds one of `parts`.
+
     >>> containing(pa.array(["a<b>", "<", "b"]), ["<b>", "<i>"]).tolist()
     [True, False, False]
     """
@@ -133,20 +157,29 @@ def map_two_ways(
     usual_way: Callable[[pa.Array], pa.Array],
     rare_way: Callable[[pa.Array], pa.Array],
 ) -> pa.Array:
-    """
+    """Map the `rare` words with one function and the others with another, and keep their order.
+
     >>> words, rare = pa.array(["a", "B", "c"]), np.array([False, True, False])
     >>> map_two_ways(words, rare, pc.utf8_upper, pc.utf8_lower).to_pylist()
     ['A', 'b', 'C']
     """
     if not rare.any():
         return usual_way(words)
-    usual = usual_way(words.filter(~rare))
-    both = pa.concat_arrays([usual, rare_way(words.filter(rare))])
-    return both.take(np.where(rare, len(usual) + np.cumsum(rare), np.cumsum(~rare)) - 1)
+    return interleaved(usual_way(words.filter(~rare)), rare_way(words.filter(rare)), rare)
+
+
+def interleaved(first: pa.Array, second: pa.Array, from_second: NDArray[np.bool_]) -> pa.Array:
+    """Merge two arrays into one. `from_second` says for each place which gives its next item.
+
+    >>> interleaved(pa.array([1, 2]), pa.array([9]), np.array([False, True, False])).to_pylist()
+    [1, 9, 2]
+    """
+    places = np.where(from_second, len(first) + np.cumsum(from_second), np.cumsum(~from_second))
+    return pa.concat_arrays([first, second]).take(places - 1)
 
 
 def take_rows(table: pa.Table, rows: NDArray[np.intp]) -> pa.Table:
-    """`table.take`, which Arrow has for strings but not for string views."""
+    """Return these rows of `table`. Unlike `table.take`, it also works on string views."""
 
     def without_views(kind: pa.DataType) -> pa.DataType:
         if pa.types.is_struct(kind):

@@ -1,4 +1,4 @@
-"""Progress bars for a terminal or a notebook. Logs and pipes get none."""
+"""Shows progress in a terminal or a notebook. Logs and pipes get no bars."""
 
 import sys
 import warnings
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def progress_bar(title: str, *, show: bool, total: int | None = None, unit: str = "B") -> Any:
-    """A `tqdm` bar on stderr that appears once the work has taken half a second."""
+    """Return a `tqdm` bar on stderr that appears once the work has taken half a second."""
     with warnings.catch_warnings(action="ignore"):  # tqdm's advice to install ipywidgets
         from tqdm.auto import tqdm
 
@@ -24,7 +24,7 @@ def progress_bar(title: str, *, show: bool, total: int | None = None, unit: str 
 
 
 def announce(message: str) -> None:
-    """One line on stderr that stays when the bars are gone."""
+    """Print a line on stderr, which stays when the bars are gone."""
     from tqdm import tqdm
 
     tqdm.write(message, file=sys.stderr)

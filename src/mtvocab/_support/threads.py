@@ -1,4 +1,4 @@
-"""Threads, for the Arrow and `tokenizers` calls that release the GIL."""
+"""Runs work in threads, which pays for the Arrow and `tokenizers` calls that release the GIL."""
 
 import queue
 import threading
@@ -13,10 +13,11 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 MAX_THREADS = 8  # each holds a block of text, and one reader cannot feed more
+_TICK_SECONDS = 0.2
 
 
 def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
-    """Like `map`, in threads, reading only a few items ahead.
+    """Map `items` in threads, and yield the results in order. Only a few items are read ahead.
 
     >>> list(map_ahead(len, ["a", "bb", "ccc"]))
     [1, 2, 3]
@@ -36,7 +37,10 @@ def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
 
 
 def map_promptly(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
-    """Like `map_ahead`, but no result waits for the next item, which may be long in coming.
+    """Map `items` in threads, and yield each result as soon as it is its turn.
+
+    `map_ahead` reads on before it yields. Here a thread of its own reads, so no result waits for
+    the next item, which may be long in coming from a pipe.
 
     >>> list(map_promptly(len, ["a", "bb", "ccc"]))
     [1, 2, 3]
@@ -61,7 +65,10 @@ def map_promptly(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
 
 
 def in_new_thread(work: Callable[[], B], tick: Callable[[], object] = lambda: None) -> B:
-    """Run `work` in a thread of its own, so that Ctrl-C is heard while native code runs."""
+    """Run `work` in a thread of its own, so that Ctrl-C is heard while native code runs.
+
+    Meanwhile `tick` is called several times a second.
+    """
     result: Future[B] = Future()
 
     def run() -> None:
@@ -71,6 +78,6 @@ def in_new_thread(work: Callable[[], B], tick: Callable[[], object] = lambda: No
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    while wait([result], timeout=0.2).not_done:
+    while wait([result], timeout=_TICK_SECONDS).not_done:
         tick()
     return result.result()

@@ -1,4 +1,4 @@
-"""The training format, for hand-written loops (padded arrays) and for datasets (Arrow lists)."""
+"""Puts IDs into the training format: padded arrays for a loop, and Arrow lists for a dataset."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -40,8 +40,10 @@ def prepare_batch(
         )
     if return_tensors not in ("np", "pt"):
         raise MtvocabError(f"return_tensors is 'np' or 'pt', not {return_tensors!r}.")
-    source = [row or [eos_id] for row in _bare(sources, "source", {pad_id, bos_id})]
-    target = [[bos_id, *row, eos_id] for row in _bare(targets, "target", {pad_id, bos_id, eos_id})]
+    source = [row or [eos_id] for row in _checked_rows(sources, "source", {pad_id, bos_id})]
+    target = [
+        [bos_id, *row, eos_id] for row in _checked_rows(targets, "target", {pad_id, bos_id, eos_id})
+    ]
     framed = _padded(target, pad_id)
     batch = {
         "source": _padded(source, pad_id),
@@ -57,7 +59,8 @@ def prepare_batch(
     return {name: torch.from_numpy(rows) for name, rows in batch.items()}
 
 
-def _bare(rows: Sequence[Any], name: str, specials: set[int]) -> list[list[int]]:
+def _checked_rows(rows: Sequence[Any], name: str, specials: set[int]) -> list[list[int]]:
+    """Return the rows as lists. Refuse one that is no list of IDs, or holds one of `specials`."""
     checked = []
     for number, row in enumerate(rows, 1):
         ids = np.asarray(row)
@@ -66,7 +69,8 @@ def _bare(rows: Sequence[Any], name: str, specials: set[int]) -> list[list[int]]
         checked.append(ids.tolist())
         if not specials.isdisjoint(checked[-1]):
             raise MtvocabError(
-                f"{name} {number} is already framed or padded: {quote(checked[-1])}. "
+                f"{name} {number} is already framed or padded with special tokens: "
+                f"{quote(checked[-1])}. "
                 "Encode it with add_special_tokens=False."
             )
     return checked
@@ -78,7 +82,7 @@ def _padded(rows: list[list[int]], pad_id: int) -> NDArray[np.int64]:
 
 
 def frame(ids: pa.ListArray, *, eos: bool) -> pa.ListArray:
-    """End every row with `<eos>`, or else only the empty ones.
+    """End every row with `<eos>` if `eos` is true, and otherwise only the empty rows.
 
     >>> frame(pa.array([[7, 9], []]), eos=False).to_pylist()
     [[7, 9], [3]]
@@ -90,7 +94,8 @@ def frame(ids: pa.ListArray, *, eos: bool) -> pa.ListArray:
 
 
 def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.ListArray:
-    """
+    """Cut each row down to `length` IDs, from its end or else from its start.
+
     >>> truncate(pa.array([[7, 8, 9], [7]]), 2, from_left=True).to_pylist()
     [[8, 9], [7]]
     """
@@ -103,8 +108,9 @@ def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.L
     return lists(ids.flatten().to_numpy()[depth < length], np.minimum(lengths, length))
 
 
-def prepend(ids: pa.ListArray, id_: int) -> pa.ListArray:
-    """
+def prepend(ids: pa.ListArray, id_: int | NDArray[np.int32]) -> pa.ListArray:
+    """Start each row with an ID: the same for all, or one for each.
+
     >>> prepend(pa.array([[7, 9], []]), 4).to_pylist()
     [[4, 7, 9], [4]]
     """
@@ -115,5 +121,6 @@ def prepend(ids: pa.ListArray, id_: int) -> pa.ListArray:
 
 
 def constant_like(ids: pa.ListArray, value: int) -> pa.ListArray:
+    """Return rows as long as those of `ids` that hold only `value`, as a mask does."""
     lengths = ids.value_lengths().to_numpy()
     return lists(np.full(lengths.sum(), value, np.int8), lengths)

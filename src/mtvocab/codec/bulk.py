@@ -1,4 +1,4 @@
-"""Encoding a lot of text: `tokenizers` sees each distinct word once, and Arrow gathers the IDs.
+"""Encodes a lot of text: `tokenizers` sees each distinct word once, and Arrow gathers the IDs.
 
 The IDs are always those of the plain call. A pipeline in which a word's IDs could depend on its
 neighbours gets the plain call.
@@ -25,26 +25,33 @@ from mtvocab._support.arrays import (
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import Splitter
-from mtvocab.codec.word_memory import WordMemory
+from mtvocab.codec.word_cache import WordCache
 from mtvocab.core.backend import shallow_copy, steps_of
 from mtvocab.core.pipeline import keeps_unicode_spaces, recognise
 from mtvocab.errors import MtvocabError
 
+# Normalisers that do the same to a word wherever it stands.
+_WORDWISE_NORMALIZERS = ("NFC", "NFD", "NFKC", "NFKD", "Lowercase")
+
 
 class BulkEncoder:
-    """Encodes Arrow arrays of lines to bare IDs. Threads can share one."""
+    """Encodes Arrow arrays of lines with any backend. Safe to share between threads.
+
+    It adds no special tokens, and one that is typed in a line stays text.
+    """
 
     def __init__(self, backend: Tokenizer) -> None:
         self._backend = shallow_copy(backend)
-        self._backend.encode_special_tokens = True  # a special token in a sentence stays text
+        self._backend.encode_special_tokens = True  # despite the name: they stay text
         self.vocab_size: int = self._backend.get_vocab_size()
         by_word = words_are_independent(self._backend)
-        self._words = WordMemory(_WordEncoder(self._backend).encode) if by_word else None
+        self._words = WordCache(_WordEncoder(self._backend).encode) if by_word else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BulkEncoder, (self._backend,)
 
     def encode(self, lines: pa.Array | pa.ChunkedArray) -> pa.ListArray:
+        """Return the IDs of each line."""
         lines = lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
         if lines.null_count:
             row = pc.index(lines.is_null(), True).as_py() + 1
@@ -58,6 +65,7 @@ class BulkEncoder:
         return regrouped(stretches, self._words.encode(words).take(coded.indices))
 
     def encode_blocks(self, blocks: Iterable[pa.Array]) -> Iterator[pa.ListArray]:
+        """Encode blocks of lines in threads, and yield their IDs in order."""
         return map_ahead(self.encode, blocks)
 
 
@@ -66,58 +74,68 @@ class _WordEncoder:
 
     def __init__(self, backend: Tokenizer) -> None:
         self._backend = backend
-        settings, added = recognise(backend), _added(backend)
+        settings, added = recognise(backend), _matchable_tokens(backend)
+        # A word that holds one of these gets the plain call.
         self._unusual = [SEPARATOR, *(token.content for token in added)]
-        usable = settings and not any(token.normalized for token in added)
-        self._stages = (Splitter(settings), PieceEncoder(backend)) if settings and usable else None
+        self._splitter = None
+        # A token that is matched after normalisation could not be seen in the raw word.
+        if settings and _has_no_gaps(backend) and not any(token.normalized for token in added):
+            self._splitter = Splitter(settings, backend.pre_tokenizer)
+            self._piece_encoder = PieceEncoder(backend)
 
     def encode(self, words: pa.Array) -> pa.ListArray:
         plain_call = functools.partial(_encode_each, self._backend)
-        if self._stages is None:
+        if self._splitter is None:
             return plain_call(words)
-        by_piece = functools.partial(_by_piece, *self._stages)
+        by_piece = functools.partial(self._encode_by_piece, self._splitter)
         return map_two_ways(words, containing(words, self._unusual), by_piece, plain_call)
 
+    def _encode_by_piece(self, splitter: Splitter, words: pa.Array) -> pa.ListArray:
+        pieces = splitter.split(words)
+        coded = pc.dictionary_encode(pieces.flatten())
+        return regrouped(pieces, self._piece_encoder.encode(coded.dictionary).take(coded.indices))
 
-def _by_piece(splitter: Splitter, encoder: PieceEncoder, words: pa.Array) -> pa.ListArray:
-    pieces = splitter.split(words)
-    coded = pc.dictionary_encode(pieces.flatten())
-    return regrouped(pieces, encoder.encode(coded.dictionary).take(coded.indices))
+
+def _has_no_gaps(backend: Tokenizer) -> bool:
+    """Say whether the model's IDs run from 0 without a gap, as `PieceEncoder` needs."""
+    return all(map(backend.model.id_to_token, range(backend.get_vocab_size(False))))
 
 
 def weighted_counts(ids: pa.ListArray, counts: Counts, vocab_size: int) -> Counts:
-    """How often each ID occurs, given how often each list does."""
+    """Return how often each ID occurs, given how often each list of `ids` does."""
     weights = np.repeat(counts, ids.value_lengths().to_numpy())
     return np.bincount(ids.flatten().to_numpy(), weights, vocab_size).astype(np.int64)
 
 
 def _encode_each(tokenizer: Tokenizer, texts: pa.Array) -> pa.ListArray:
+    """Make the plain call for each text."""
     ids, lengths = encode_texts(tokenizer, texts.to_pylist())
     return lists(ids, np.array(lengths))
 
 
 def words_are_independent(backend: Tokenizer) -> bool:
-    """Whether a line's IDs are sure to be those of its words, one after the other."""
+    """Say whether a line's IDs are sure to be those of its words, one after the other."""
     normalizers, splitters = steps_of(backend.normalizer), steps_of(backend.pre_tokenizer)
     return (
-        all(step["type"] in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase") for step in normalizers)
+        all(step["type"] in _WORDWISE_NORMALIZERS for step in normalizers)
         and bool(splitters)
         and (
             splitters[0]["type"] in ("WhitespaceSplit", "Whitespace")
             or keeps_unicode_spaces(backend)
         )
         and all(step.get("prepend_scheme") != "first" for step in splitters)
-        and all(_stays_in_its_word(token, backend) for token in _added(backend))
+        and all(_stays_in_its_word(token, backend) for token in _matchable_tokens(backend))
     )
 
 
 def _stays_in_its_word(token: AddedToken, backend: Tokenizer) -> bool:
+    """Say whether an added token neither holds whitespace nor swallows any."""
     text = token.content
     if token.normalized and backend.normalizer:
         text = backend.normalizer.normalize_str(text)
     return text.split() == [text] and not (token.lstrip or token.rstrip)
 
 
-def _added(backend: Tokenizer) -> list[AddedToken]:
-    """The added tokens that text can match; special ones never are."""
+def _matchable_tokens(backend: Tokenizer) -> list[AddedToken]:
+    """Return the added tokens that text can match, which are those that are not special."""
     return [token for token in backend.get_added_tokens_decoder().values() if not token.special]

@@ -1,4 +1,4 @@
-"""IDs back to text, the same for the tokenizer classes and the command line.
+"""Turns IDs back into text, in the same way for the tokenizer classes and the command line.
 
 It takes what models really emit: -100 is padding, an ID past the end is `<unk>`, and a character
 that was cut off after some of its bytes spoils no other. Language tags count as special tokens.
@@ -18,14 +18,15 @@ from mtvocab.core.backend import steps_of, tags_marked_by, tags_of, tokens_of
 from mtvocab.errors import MtvocabError
 from mtvocab.specials import BYTE_LIKE, IGNORED_LABEL, PAD_ID, UNK_ID, WORD_START
 
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # how "surrogateescape" spells a byte of no character
 
 
 class Decoder:
-    """Our decoders spell each token on its own, so a text is a gather and a join.
+    """Decodes rows of IDs. Safe to share between threads.
 
-    Only the token at one edge, the first or with a suffix marker the last, is spelled otherwise:
-    its marker is no space. Any other decoder is called as it is.
+    Our decoders spell each token on its own, so a text is the tokens' spellings end to end. Only
+    the token at one edge is spelled otherwise, because its marker is no space: the first, or with
+    a suffix marker the last. Any other decoder is called as it is.
     """
 
     def __init__(self, backend: Tokenizer) -> None:
@@ -49,38 +50,45 @@ class Decoder:
             self._table = pa.array([*self._inner, *self._edge], pa.binary())
 
     def _spelled(self, tokens: Sequence[str], marker: str, space: str) -> list[bytes]:
+        """Return the bytes of text that each token stands for, with `space` for its marker."""
         spelled = [token.replace(marker, space).encode() for token in tokens]
         for id_, token in enumerate(tokens if self._bytes else ()):
             if token.startswith("<0x") and BYTE_LIKE.fullmatch(token):
-                spelled[id_] = bytes([int(token[3:5], 16)])
+                spelled[id_] = bytes([_byte_of(token)])
         return spelled
 
     def decode_rows(self, rows: Iterable[Sequence[int]], skip_special: bool = True) -> list[str]:
+        """Return the text of each row."""
         size, skipped = len(self._tokens), self._special if skip_special else ()
         texts = []
         for row in rows:
             if row and not 0 <= min(row) <= max(row) < size:
                 row = [id_ if 0 <= id_ < size else _repaired(id_) for id_ in row]
             ids = [id_ for id_ in row if id_ not in skipped]
-            texts.append(self._gather(ids) if self._marker and ids else self._call_decoder(ids))
+            texts.append(self._join(ids) if self._marker and ids else self._call_decoder(ids))
         return texts
 
-    def _gather(self, ids: list[int]) -> str:
+    def _join(self, ids: list[int]) -> str:
+        """Decode a row from the spellings of its tokens."""
         parts, edge = list(map(self._inner.__getitem__, ids)), -1 if self._suffix else 0
         parts[edge] = self._edge[ids[edge]]
         return _text(b"".join(parts))
 
     def _call_decoder(self, ids: list[int]) -> str:
+        """Decode a row with the backend's decoder.
+
+        Runs of bytes are decoded here first: it would spoil a whole run for one bad byte.
+        """
         if not self._bytes:
             return str(self._backend.decode(ids, skip_special_tokens=False))
         tokens: list[str] = []
         runs = itertools.groupby((self._tokens[id_] for id_ in ids), _is_byte)
         for is_byte, run in runs:
-            tokens += [_text(bytes(int(token[3:5], 16) for token in run))] if is_byte else run
+            tokens += [_text(bytes(map(_byte_of, run)))] if is_byte else run
         return str(self._backend.decoder.decode(tokens))
 
     def decode_lists(self, rows: pa.ListArray) -> pa.Array:
-        """`decode_rows` for many rows in Arrow, without the special tokens."""
+        """Return the text of each row of an Arrow array, without the special tokens."""
         ids, size = rows.flatten().to_numpy(), len(self._tokens)
         if not self._marker:
             return pa.array(self.decode_rows(rows.to_pylist()), pa.string())
@@ -93,7 +101,8 @@ class Decoder:
         skipped = np.flatnonzero(is_special[ids])
         ids, offsets = np.delete(ids, skipped), offsets - np.searchsorted(skipped, offsets)
         filled = np.diff(offsets) > 0
-        ids[offsets[1:][filled] - 1 if self._suffix else offsets[:-1][filled]] += size
+        edges = offsets[1:][filled] - 1 if self._suffix else offsets[:-1][filled]
+        ids[edges] += size  # the second half of the table has the spellings for the edge
         # The bytes of a row's tokens lie side by side, so the join costs nothing.
         _, starts, data = self._table.take(ids).buffers()
         ends = pa.py_buffer(np.frombuffer(starts, np.int32)[offsets])
@@ -105,7 +114,7 @@ class Decoder:
 
 
 def _marker_of(steps: list[dict[str, Any]]) -> str | None:
-    """The word marker, if these decoder steps do nothing but turn it into spaces."""
+    """Return the word marker, if these decoder steps do nothing but turn it into spaces."""
     match steps:
         case [{"type": "BPEDecoder", "suffix": str(suffix)}] if suffix != WORD_START:
             return suffix
@@ -116,6 +125,7 @@ def _marker_of(steps: list[dict[str, Any]]) -> str | None:
 
 
 def _repaired(id_: int) -> int:
+    """Return the ID that stands in for one outside the vocabulary, or refuse it."""
     if id_ < 0 and id_ != IGNORED_LABEL:
         raise MtvocabError(f"{id_} is not a token ID. Pad with {PAD_ID} or {IGNORED_LABEL}.")
     return PAD_ID if id_ == IGNORED_LABEL else UNK_ID
@@ -125,8 +135,13 @@ def _is_byte(token: str) -> bool:
     return bool(BYTE_LIKE.fullmatch(token))
 
 
+def _byte_of(token: str) -> int:
+    return int(token.removeprefix("<0x").removesuffix(">"), 16)
+
+
 def _text(data: bytes) -> str:
-    r"""
+    r"""Decode UTF-8, with a U+FFFD for each byte that belongs to no whole character.
+
     >>> _text("山川".encode()[:-1]) == "山\ufffd\ufffd"
     True
     """

@@ -1,4 +1,4 @@
-"""Apply the model alone, to pieces that are already normalised and split.
+"""Applies the BPE model alone, to pieces that are already normalised and split.
 
 `tokenizers` spends about as long around each piece as on its merges. So where the model allows,
 it gets many pieces as one long word, with a character between them that no merge takes in.
@@ -14,6 +14,7 @@ from tokenizers import AddedToken, Tokenizer
 
 from mtvocab._support.arrays import (
     SEPARATOR,
+    character_starts,
     code_points,
     concatenated,
     joined,
@@ -24,42 +25,60 @@ from mtvocab._support.arrays import (
 )
 from mtvocab._support.threads import map_ahead
 from mtvocab.core.backend import tokens_of
-from mtvocab.specials import BYTE_TOKENS, UNK_ID, UNK_TOKEN
+from mtvocab.specials import BYTE_TOKENS
 
-_WORD_BYTES = 512  # a longer word fills the heap of merges; the model's cache skips these
-_STRING_BYTES = 4 << 10
-_CALL_BYTES = 256 << 10  # an `Encoding` takes about 100 bytes a token
-_PAIR_BITS = 22
+_WORD_BYTES = 512  # in a long word: more would slow the heap of merges; the model caches none
+_STRING_BYTES = 4 << 10  # in a string of pieces that an added token separates
+_CALL_BYTES = 256 << 10  # in a call, since an `Encoding` takes about 100 bytes a token
+_WIDE_TEXT = 1.5  # bytes a character; above it, text is mostly in a script other than Latin
+
+_PAIR_BITS = 22  # in the hash of a pair of characters
+_PAIR_BASE = np.uint32(0x1F351)  # any odd number above the common code points
+_GOLDEN = np.uint32(0x9E3779B1)  # 2**32 over the golden ratio: it carries every bit to the top
 
 
 class PieceEncoder:
-    """Threads can share one."""
+    r"""Gives the IDs of pieces. Safe to share between threads.
+
+    >>> from tokenizers import models
+    >>> vocab = {"<unk>": 0, "▁": 1, "a": 2, "b": 3, "▁a": 4}
+    >>> encoder = PieceEncoder(Tokenizer(models.BPE(vocab, [("▁", "a")], unk_token="<unk>")))
+    >>> encoder.encode(pa.array(["▁ab", "?", "▁a"])).to_pylist()
+    [[4, 3], [0], [4]]
+
+    The model saw one word, `▁ab\n?\n▁a\n`, and gave `▁a b <unk> <unk> <unk> ▁a <unk>`. Which of
+    those are the separators? The tokens end after 2, 3, 4, 5, 6, 8 and 9 characters, and the
+    separators after 4, 6 and 9. So they are the third, the fifth and the seventh.
+    """
 
     def __init__(self, backend: Tokenizer) -> None:
         model, self._tokenizer = backend.model, Tokenizer(backend.model)
         tokens = tokens_of(self._tokenizer)
         self._bytes = bool(model.byte_fallback)
+        # What the model gives for a character that it lacks, such as the separator.
+        fallbacks = [model.unk_token, *(BYTE_TOKENS if self._bytes else ())]
         self._as_one_word = (
             not (model.end_of_word_suffix or model.continuing_subword_prefix or model.fuse_unk)
-            and model.unk_token == UNK_TOKEN
             and model.token_to_id(SEPARATOR) is None
-            and (not self._bytes or set(tokens).issuperset(BYTE_TOKENS))
+            and set(tokens).issuperset(fallbacks)
         )
         if not self._as_one_word:
             self._tokenizer.add_tokens([AddedToken(SEPARATOR, normalized=False)])
             return
         self._tokens = pa.array(tokens, pa.string())
-        self._lengths = self._length_of(self._tokens).copy()
-        self._lengths[[UNK_ID, *map(model.token_to_id, BYTE_TOKENS if self._bytes else ())]] = 1
-        self._joinable = np.zeros(1 << _PAIR_BITS, bool)
+        self._lengths = self._length_of(self._tokens).copy()  # by ID: how much text it covers
+        self._lengths[list(map(model.token_to_id, fallbacks))] = 1
+        self._joinable = np.zeros(1 << _PAIR_BITS, bool)  # by hash: whether a token has the pair
         self._joinable[_pair_hashes(code_points(SEPARATOR.join(tokens)))] = True
 
     def encode(self, pieces: pa.Array) -> pa.ListArray:
+        """Return the IDs of each piece."""
         if not self._as_one_word:
             ids = encode_texts(self._tokenizer, joined(pieces, _STRING_BYTES))[0]
             return _cut_at(ids, np.flatnonzero(ids == self._tokenizer.token_to_id(SEPARATOR)))
         if not self._tokenizer.model.ignore_merges:
             return self._merge(pieces)
+        # This model looks a piece up whole before it merges, which a long word would prevent.
         is_token = np.asarray(pc.is_in(pieces, self._tokens))
         return map_two_ways(pieces, is_token, self._merge, self._look_up)
 
@@ -67,48 +86,57 @@ class PieceEncoder:
         return lists(pc.index_in(tokens, self._tokens), np.ones(len(tokens), np.int32))
 
     def _merge(self, pieces: pa.Array) -> pa.ListArray:
-        """In scripts of many characters, few neighbours are ever joined, and the parts repeat."""
+        """Apply the merges to each piece.
+
+        In a script of many characters, few neighbours are ever joined. There it pays to cut the
+        pieces between the others first, because the parts repeat far more often than the pieces.
+        """
         text = concatenated(pieces)
-        if len(text.as_buffer()) <= 1.5 * pc.utf8_length(text).as_py():
+        if len(text.as_buffer()) <= _WIDE_TEXT * pc.utf8_length(text).as_py():
             return self._as_long_words(pieces)
-        parts = self._cut(pieces, text)
+        parts = self._cut_where_no_merge_reaches(pieces, text)
         coded = pc.dictionary_encode(parts.values)
         return regrouped(parts, self._as_long_words(coded.dictionary).take(coded.indices))
 
-    def _cut(self, pieces: pa.Array, text: pa.StringScalar) -> pa.ListArray:
-        """Between each two characters that stand side by side in no token."""
+    def _cut_where_no_merge_reaches(self, pieces: pa.Array, text: pa.StringScalar) -> pa.ListArray:
+        """Cut between each two characters that no token has side by side. `text` is all pieces."""
         piece_ends = np.append(0, np.cumsum(pc.utf8_length(pieces).to_numpy()))
         is_cut = np.ones(piece_ends[-1] + 1, bool)
         is_cut[1:-1] = ~self._joinable[_pair_hashes(code_points(text.as_py()))]
         is_cut[piece_ends] = True
         cuts, data = np.flatnonzero(is_cut), text.as_buffer()
-        starts = np.append(np.flatnonzero(np.frombuffer(data, np.uint8) >> 6 != 0b10), len(data))
+        starts = np.append(character_starts(data), len(data))
         offsets = pa.py_buffer(starts[cuts].astype(np.int32))
         parts = pa.StringArray.from_buffers(len(cuts) - 1, offsets, data)
         return lists(parts, np.diff(np.searchsorted(cuts, piece_ends)))
 
     def _as_long_words(self, pieces: pa.Array) -> pa.ListArray:
-        """The separator becomes `<unk>` or a byte, so the lengths of the tokens say where it is."""
+        """Encode the pieces joined into long words, and find the separators by their position."""
         ids = encode_texts(self._tokenizer, joined(pieces, _WORD_BYTES))[0]
         ends = np.cumsum(self._length_of(pieces) + 1)
         return _cut_at(ids, np.searchsorted(np.cumsum(self._lengths[ids]), ends))
 
     def _length_of(self, strings: pa.Array) -> NDArray[np.int32]:
+        """Measure strings in the unit that one fallback token covers: bytes, or characters."""
         return (pc.binary_length if self._bytes else pc.utf8_length)(strings).to_numpy()
 
 
 def _pair_hashes(points: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """Of each two neighbours. A collision only costs a cut."""
-    mixed = (points[:-1] * np.uint32(0x1F351) + points[1:]) * np.uint32(0x9E3779B1)
+    """Hash each pair of adjacent characters.
+
+    A collision makes a pair look mergeable, so a cut is skipped: slower, never wrong.
+    """
+    mixed = (points[:-1] * _PAIR_BASE + points[1:]) * _GOLDEN
     return mixed >> np.uint32(32 - _PAIR_BITS)
 
 
 def _cut_at(ids: NDArray[np.int32], separators: NDArray[np.intp]) -> pa.ListArray:
+    """Cut `ids` into the lists that end at the positions `separators`, which are left out."""
     return lists(np.delete(ids, separators), np.diff(separators, prepend=-1) - 1)
 
 
 def encode_texts(tokenizer: Tokenizer, texts: list[str]) -> tuple[NDArray[np.int32], list[int]]:
-    """The IDs of all texts end to end, and how many each has."""
+    """Make the plain call. Return the IDs of all texts end to end, and how many each text has."""
 
     def encode(span: tuple[int, int]) -> tuple[NDArray[np.int32], list[int]]:
         encodings = tokenizer.encode_batch_fast(texts[slice(*span)], add_special_tokens=False)

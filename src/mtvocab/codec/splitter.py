@@ -1,4 +1,4 @@
-"""Our normaliser and pre-tokenizer, run on many words at once.
+"""Does what our normaliser and pre-tokenizer do, to many words at once.
 
 A piece is a stretch of text within which BPE may merge. The pre-tokenizer cuts wherever the kind of
 character changes, but takes microseconds a word to say so. Here it is asked once for the kind of
@@ -15,11 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, normalizers
 
 from mtvocab._support.arrays import (
     SEPARATOR,
     byte_spans,
+    character_starts,
     code_points,
     concatenated,
     joined,
@@ -31,28 +32,35 @@ from mtvocab.core.pipeline import build_normalizer, build_pre_tokenizer
 from mtvocab.settings import TextSettings
 from mtvocab.specials import WORD_START
 
+# The kinds of character. Those up to `_SPACE` are in no piece, and those after `_MARKER` form runs.
 _UNASKED, _SEPARATOR, _SPACE, _MARKER, _LETTER, _DIGIT, _OTHER = range(7)
 _EXAMPLES = {_LETTER: "a", _DIGIT: "1", _OTHER: "."}
 _PIECE_LISTS = pa.list_(pa.string())
 _CHUNK_BYTES = 256 << 10  # so that the arrays of a chunk stay in the CPU's cache
+_NORMALIZED_BYTES = 8 << 10  # at once: one character to change sends them all to the normaliser
+_END_OF_DIGITS = 0x20000  # Unicode's later planes hold ideographs and private characters
 
 
 class Splitter:
-    """Knows nothing of language tags. Threads can share one.
+    """Normalises words, and cuts them into pieces. Safe to share between threads.
 
     >>> Splitter(TextSettings(lowercase=True)).split(pa.array(["Hund", "", "läuft!"])).to_pylist()
     [['▁hund'], [], ['▁läuft', '!']]
+
+    It does not look for language tags. `pre_tokenizer` is a backend's own, if there is one.
     """
 
-    def __init__(self, settings: TextSettings) -> None:
+    def __init__(self, settings: TextSettings, pre_tokenizer: Any = None) -> None:
         self._lowercase = settings.lowercase
         self._form: Literal["NFC", "NFKC"] = "NFKC" if settings.unicode_form == "nfkc" else "NFC"
         self._prefix = settings.word_marker == "prefix"
         self._normalizer = build_normalizer(settings)
-        # A cut at a symbol or between digits is no change of kind: those words get the real thing.
-        self._rare = [re.escape(symbol) for symbol in settings.symbols]
-        self._rare += [r"\p{N}"] if settings.split_digits else []
-        self._pre_tokenizer = build_pre_tokenizer(settings)
+        # A cut at a symbol, inside a tag or between digits is no change of kind. So the words that
+        # match one of these patterns go to the real pre-tokenizer.
+        whole = [*settings.symbols, *settings.language_tags] if settings.symbols else []
+        self._rare = list(map(re.escape, whole))
+        self._rare += [f"[{_digits()}]"] if settings.split_digits else []
+        self._pre_tokenizer = pre_tokenizer or build_pre_tokenizer(settings)
         by_kind = TextSettings.part_of(settings, symbols=(), split_digits=False)
         self._cut_by_kind = build_pre_tokenizer(by_kind).pre_tokenize_str
         self._kinds = np.zeros(sys.maxunicode + 1, np.uint8)
@@ -61,6 +69,7 @@ class Splitter:
             self._kinds[ord(WORD_START)] = _MARKER
 
     def split(self, words: pa.Array) -> pa.ListArray:
+        """Return the pieces of each word."""
         chunks = [words[start:stop] for start, stop in byte_spans(words, _CHUNK_BYTES)]
         none = pa.array([], _PIECE_LISTS)
         return pa.concat_arrays([none, *map_ahead(self._split_chunk, chunks)])
@@ -74,38 +83,41 @@ class Splitter:
         return map_two_ways(words, rare, self._split_by_kind, plainly)
 
     def _split_by_kind(self, words: pa.Array) -> pa.ListArray:
+        """Cut normalised words wherever the kind of character changes, and mark their starts."""
         if not len(words):
             return pa.array([], _PIECE_LISTS)
         text = concatenated(words, SEPARATOR).as_py() + SEPARATOR
         kinds = self._kinds_of(code_points(text))
         before = np.roll(kinds, 1)  # before the first character comes the last separator
+        # A word marker that is typed in the text starts a piece, as one that we add does.
         joins_marker = (before == _MARKER) & (kinds > _MARKER)
         starts = np.flatnonzero(((kinds != before) & ~joins_marker) | (kinds <= _MARKER))
-        kinds, before = kinds[starts], before[starts]
+        kinds, before = kinds[starts], before[starts]  # from here on, one for each run
 
         data = text.encode()
         if len(data) > len(text):  # from characters to bytes
-            starts = np.flatnonzero(np.frombuffer(data, np.uint8) >> 6 != 0b10)[starts]
+            starts = character_starts(data)[starts]
         offsets = pa.py_buffer(np.append(starts, len(data)).astype(np.int32))
         is_piece = kinds > _SPACE
-        pieces = pa.StringArray.from_buffers(len(starts), offsets, pa.py_buffer(data)).filter(
-            is_piece
-        )
+        runs = pa.StringArray.from_buffers(len(starts), offsets, pa.py_buffer(data))
+        pieces = runs.filter(is_piece)
         if self._prefix:
             unmarked = ((before <= _SPACE) & (kinds != _MARKER))[is_piece]
             pieces = pc.binary_join_element_wise(pc.if_else(unmarked, WORD_START, ""), pieces, "")
         return lists(pieces, np.diff(np.cumsum(is_piece)[kinds == _SEPARATOR], prepend=0))
 
     def _normalized(self, words: pa.Array) -> pa.Array:
+        """Normalise the words. Arrow does those in ASCII, which only lowercasing can change."""
         if self._normalizer is None:
             return words
         beyond_ascii = pc.invert(pc.string_is_ascii(words))
-        text = "".join(map(self._normalize, joined(words.filter(beyond_ascii), 8192)))
+        strings = joined(words.filter(beyond_ascii), _NORMALIZED_BYTES)
+        text = "".join(map(self._normalize_string, strings))
         normalized = pc.split_pattern(pa.array([text]), SEPARATOR).flatten()[:-1]
         words = pc.ascii_lower(words) if self._lowercase else words
         return pc.replace_with_mask(words, beyond_ascii, normalized)
 
-    def _normalize(self, text: str) -> str:
+    def _normalize_string(self, text: str) -> str:
         # Python checks many times faster. Its Unicode tables are the newer ones, and text that is
         # normal by those is normal by older ones.
         if not self._lowercase and unicodedata.is_normalized(self._form, text):
@@ -113,27 +125,38 @@ class Splitter:
         return self._normalizer.normalize_str(text)
 
     def _kinds_of(self, points: NDArray[np.uint32]) -> NDArray[np.uint8]:
+        """Return the kind of each character, and ask for those that are new."""
         kinds = self._kinds.take(points)
         if kinds.all():
             return kinds
         for point in np.unique(points[kinds == _UNASKED]):
-            self._kinds[point] = self._ask(chr(point))
+            self._kinds[point] = self._ask_kind(chr(point))
         return self._kinds.take(points)
 
-    def _ask(self, char: str) -> int:
-        cut = self._cut_by_kind
-        return next(
-            (k for k, like in _EXAMPLES.items() if len(cut(like + char + like)) == 1), _SPACE
-        )
+    def _ask_kind(self, char: str) -> int:
+        """Return the kind of the example from which the pre-tokenizer does not part `char`."""
+        for kind, example in _EXAMPLES.items():
+            if len(self._cut_by_kind(example + char + example)) == 1:
+                return kind
+        return _SPACE
+
+
+@functools.cache
+def _digits() -> str:
+    """Return the characters that `tokenizers` takes for digits. Arrow's Unicode tables differ."""
+    points = np.arange(_END_OF_DIGITS, dtype="<u4")
+    characters = points.tobytes().decode("utf-32-le", errors="ignore")  # without the surrogates
+    return str(normalizers.Replace(Regex(r"\P{N}+"), "").normalize_str(characters))
 
 
 class ForeignSplitter:
-    """Any other pipeline, a word at a time, each as it stands after a space."""
+    """Cuts words with a pipeline that is not ours: one at a time, each as if after a space."""
 
     def __init__(self, backend: Tokenizer) -> None:
         self._backend = backend
 
     def split(self, words: pa.Array) -> pa.ListArray:
+        """Return the pieces of each word."""
         normalizer = self._backend.normalizer
         spaced = [" " + word for word in words.to_pylist()]
         normalized = list(map(normalizer.normalize_str, spaced)) if normalizer else spaced
@@ -144,5 +167,6 @@ AnySplitter = Splitter | ForeignSplitter
 
 
 def _pre_tokenized(pre_tokenizer: Any, words: pa.Array) -> pa.ListArray:
+    """Have the real pre-tokenizer cut each word into pieces."""
     cut = pre_tokenizer.pre_tokenize_str
     return pa.array([[piece for piece, _ in cut(word)] for word in words.to_pylist()], _PIECE_LISTS)

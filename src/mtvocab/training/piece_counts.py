@@ -15,7 +15,7 @@ from mtvocab._support.threads import map_ahead
 from mtvocab.codec.bulk import BulkEncoder, weighted_counts
 from mtvocab.codec.piece_encoder import PieceEncoder
 from mtvocab.codec.splitter import AnySplitter, Splitter
-from mtvocab.codec.word_memory import WordMemory
+from mtvocab.codec.word_cache import WordCache
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, WORD_END
 from mtvocab.training.tally import Tally
@@ -91,7 +91,7 @@ def count_tokens(
 ) -> dict[str, Counts]:
     encode: _Encode = PieceEncoder(backend).encode
     if len(languages) > 2:  # many languages share many pieces
-        encode = WordMemory(encode).encode
+        encode = WordCache(encode).encode
     counted = map_ahead(lambda pieces: pieces.token_counts(backend, encode), languages.values())
     totals = {}
     with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:

@@ -30,6 +30,7 @@ class Vocabulary:
     original_ids: list[int] | None = None
     token_counts: Mapping[str, Counts] = field(default_factory=dict)  # by language, then by ID
     corpus: Mapping[str, Any] = field(default_factory=dict)  # sizes by language, for people to read
+    made_from: Mapping[str, Any] = field(default_factory=dict)  # the parent and the text of an edit
 
 
 @dataclass(frozen=True)

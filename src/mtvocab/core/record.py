@@ -32,6 +32,7 @@ class Record(BaseModel, defer_build=True):
     note: str | None
     original_ids: list[int] | None
     tgt_lang: str | None = None
+    made_from: dict[str, Any] | None = None  # older readers ignore it, so it needs no new version
 
 
 def settings_values(settings: TextSettings) -> dict[str, Any]:

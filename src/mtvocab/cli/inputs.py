@@ -1,7 +1,7 @@
 """Defines the options that name a command's text, and opens that text as corpora.
 
-Each class adds to the one before: `TextFiles` is for measuring, `Counting` for counting words,
-and `Input` for training.
+`TextFiles` is for measuring. `Counting` adds what counting words needs, and `HeldOut` adds
+validation and test text; a command can take either or both. `Input` is all of it, for training.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -174,13 +174,9 @@ class Counting(TextFiles):
         return languages
 
 
-class Input(Counting):
-    """Names the training text, tables of word counts, and held-out text."""
+class HeldOut(TextFiles):
+    """Names validation and test text, which is only measured."""
 
-    counts: Files = Field((), description="tables from `mtvocab count`, or folders of them")
-    src_counts: Files = Field((), description="tables of the source side")
-    tgt_counts: Files = Field((), description="tables of the target side")
-    lang_counts: ByLanguage = Field({}, description="tables by language, as in de=de.parquet")
     val_src: Files = Field((), description="source validation text, only measured")
     val_tgt: Files = Field((), description="target validation text")
     val_lang: ByLanguage = Field({}, description="validation text by language")
@@ -208,9 +204,20 @@ class Input(Counting):
         return splits
 
     def held_out(self) -> list[Corpus]:
+        """Read the validation and the test text into memory, as one list."""
         return [corpus for corpora in self.splits().values() for corpus in corpora]
 
+
+class Input(HeldOut, Counting):
+    """Names the training text, tables of word counts, and held-out text."""
+
+    counts: Files = Field((), description="tables from `mtvocab count`, or folders of them")
+    src_counts: Files = Field((), description="tables of the source side")
+    tgt_counts: Files = Field((), description="tables of the target side")
+    lang_counts: ByLanguage = Field({}, description="tables by language, as in de=de.parquet")
+
     def count_tables(self) -> CountTables:
+        """Return the tables of word counts, unread."""
         roles = {"src": self.src_counts, "tgt": self.tgt_counts}
         named = [*roles.items(), *self.lang_counts.items(), (UNNAMED, self.counts)]
         return CountTables([(language, path) for language, paths in named for path in paths])

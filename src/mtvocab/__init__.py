@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mtvocab.toolkits.eole.vocab_file import read_eole_vocab as read_eole_vocab
     from mtvocab.toolkits.eole.vocab_file import write_eole_vocab as write_eole_vocab
     from mtvocab.toolkits.exchange import export_tokenizer as export_tokenizer
-    from mtvocab.toolkits.verifying import verify as verify
+    from mtvocab.toolkits.verify_dispatch import verify as verify
     from mtvocab.vocab import Vocab as Vocab
 
 _MODULES = {
@@ -48,7 +48,7 @@ _MODULES = {
     "prepare_batch": "codec.batches",
     "read_eole_vocab": "toolkits.eole.vocab_file",
     "sweep": "analysis.sweep",
-    "verify": "toolkits.verifying",
+    "verify": "toolkits.verify_dispatch",
     "write_eole_vocab": "toolkits.eole.vocab_file",
 }
 __all__ = list(_MODULES)

@@ -10,7 +10,7 @@ from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder
 from mtvocab.corpus.corpora import text_file
 from mtvocab.errors import MtvocabError
 from mtvocab.formats.loading import load
-from mtvocab.toolkits.verifying import verify_data
+from mtvocab.toolkits.verify_dispatch import verify_data
 
 
 class Verify(Command):
@@ -23,14 +23,18 @@ class Verify(Command):
         Field(description="an EOLE config, a model's folder, or anything that `import` reads"),
     ]
     text: Files = Field((), description="compare on this text too, a sentence a line")
+    strict: bool = Field(False, description="also exit 1 if something could not be checked")
     as_json: bool = Field(False, alias="json", description="print JSON")
 
     def run(self) -> None:
         texts = [text_file(path, "text") for path in self.text]
         verdict = verify_data(load(self.dir), self.other, texts)
         if self.as_json:
-            print(json.dumps({"same": bool(verdict), **dataclasses.asdict(verdict)}, indent=2))
+            answer = {"same": bool(verdict), "answer": verdict.answer}
+            print(json.dumps(answer | dataclasses.asdict(verdict), indent=2))
         else:
             print(verdict)
         if not verdict:
             raise MtvocabError(f"{self.other} does not give the IDs of {self.dir}.")
+        if self.strict and verdict.unchecked:
+            raise MtvocabError(f"{self.other} was not checked in full, which --strict asks for.")

@@ -1,44 +1,64 @@
-"""An import, measured against the program whose file it was."""
+"""Measuring an import against the program whose file it was."""
 
 import logging
-import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from mtvocab.core.backend import tags_of, tokens_of
 from mtvocab.errors import quote, warn
-from mtvocab.formats.probes import probe_lines
-
-Encode = Callable[[list[str]], Sequence[list[int]]]  # the owner's pieces for lines, as our IDs
+from mtvocab.formats.agreement import Agreement, Encode, Limit, encoder
+from mtvocab.formats.probes import probes_for
+from mtvocab.specials import WORD_START
 
 log = logging.getLogger(__name__)
 
-_MOST_TOKENS = 20_000  # of a larger vocabulary, an even sample is tried
+_NOT_FOLLOWED = (
+    Limit(
+        "text with other spaces than single plain ones",
+        "the import parts words at all whitespace",
+        lambda line: line != " ".join(line.split()),
+    ),
+    Limit(
+        f"text that holds {WORD_START!r} or NUL",
+        "the import reads them otherwise",
+        lambda line: WORD_START in line or "\0" in line,
+    ),
+)
 
 
 def measure(
-    backend: Tokenizer, path: Path, owner: str, theirs: Encode, avoid: Collection[str] = ()
+    backend: Tokenizer,
+    path: Path,
+    owner: str,
+    theirs: Encode,
+    avoid: Collection[str] = (),
+    *,
+    limits: Sequence[Limit] = _NOT_FOLLOWED,
+    text: Iterable[list[str]] = (),
 ) -> str | None:
-    """Warn if the two differ on any probe, and return that caveat.
+    """Compare `backend` with its owner. If they differ, warn, and return that caveat.
 
-    Whitespace is normalised first, and lines that hold any of `avoid` are left out.
+    `theirs` gives the owner's pieces as our IDs. The two are compared on the probe lines, except
+    those that `limits` cover or that hold any of `avoid`, and on each batch of lines in `text`.
     """
-    tokens = tokens_of(backend)
-    probes = probe_lines(
-        tokens[:: math.ceil(len(tokens) / _MOST_TOKENS)], tags_of(backend).values()
+    avoided = Limit(
+        f"text that holds one of {quote(sorted(avoid))}",
+        "it is ordinary text to mtvocab",
+        lambda line: any(string in line for string in avoid),
     )
-    lines = [" ".join(line.split()) for line in probes if not any(text in line for text in avoid)]
-    ours = backend.encode_batch_fast(lines, add_special_tokens=False)
-    rows = zip(lines, ours, theirs(lines), strict=True)
-    differing = [line for line, one, other in rows if one.ids != other]
-    if not differing:
-        log.info(f"{path}: gives the IDs of {owner} on all {len(lines):,} probe lines")
+    agreement = Agreement(encoder(backend), theirs, [*limits, avoided]).probe(probes_for(backend))
+    for lines in text:
+        agreement.compare(lines)
+    if not agreement.differing:
+        exceptions = "".join(f", but not on {limit.text}" for limit in agreement.limits_met)
+        log.info(
+            f"{path}: gives the IDs of {owner} on all {agreement.lines:,} probe lines{exceptions}"
+        )
         return None
     note = (
-        f"Gives other IDs than {owner} on {len(differing):,} of {len(lines):,} probe lines, such "
-        f"as {quote(sorted(differing, key=len)[:3])}."
+        f"Gives other IDs than {owner} on {agreement.differing:,} of {agreement.lines:,} probe "
+        f"lines, such as {quote([example.line for example in agreement.examples], 160)}."
     )
     warn(f"{path}: {note}")
     return note

@@ -1,5 +1,7 @@
 """The toolkits that a vocabulary goes to and comes from, one module or folder each."""
 
+from pathlib import Path
+
 from mtvocab.toolkits import (
     codes,
     ctranslate2,
@@ -10,19 +12,40 @@ from mtvocab.toolkits import (
     marian,
     sentencepiece,
 )
-from mtvocab.toolkits.interface import Toolkit
+from mtvocab.toolkits.eole.config import is_config, read_config
+from mtvocab.toolkits.eole.verifying import verify_eole
+from mtvocab.toolkits.huggingface_verifying import HuggingFaceVerifier
+from mtvocab.toolkits.interface import Toolkit, Verifier
+from mtvocab.toolkits.verify.findings import Findings
+from mtvocab.toolkits.verify.imported import verify_imported
+
+
+class EoleVerifier(Verifier):
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return is_config(path)
+
+    def check(self, findings: Findings, path: Path) -> str:
+        if not is_config(path):
+            return verify_imported(findings, path, "EOLE", eole.ImportOptions().convert)
+        config = read_config(path)
+        verify_eole(findings, config)
+        return "a trained EOLE model" if config.trained else "an EOLE config"
+
 
 # An import asks them in this order whether a path is theirs.
 TOOLKITS = {
-    "eole": Toolkit("EOLE", eole.ExportOptions, eole.ImportOptions),
+    "eole": Toolkit("EOLE", eole.ExportOptions, eole.ImportOptions, EoleVerifier),
     "sentencepiece": Toolkit(
         "SentencePiece", sentencepiece.ExportOptions, sentencepiece.ImportOptions
     ),
-    "huggingface": Toolkit("Hugging Face", importer=huggingface.ImportOptions),
+    "huggingface": Toolkit("Hugging Face", None, huggingface.ImportOptions, HuggingFaceVerifier),
     "marian": Toolkit("Marian", marian.ExportOptions, marian.ImportOptions),
     "fairseq": Toolkit("fairseq", fairseq.ExportOptions, fairseq.ImportOptions),
     "json": Toolkit("JSON", importer=json_vocabulary.ImportOptions),
     "subword-nmt": Toolkit("subword-nmt", importer=codes.SubwordNmtOptions),
     "fastbpe": Toolkit("fastBPE", importer=codes.FastBpeOptions),
-    "ctranslate2": Toolkit("CTranslate2", ctranslate2.ExportOptions),
+    "ctranslate2": Toolkit(
+        "CTranslate2", ctranslate2.CTranslate2Exporter, None, ctranslate2.CTranslate2Verifier
+    ),
 }

@@ -22,7 +22,7 @@ from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, UNICODE_WHITESPACE
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.listed import ListedImporter
 from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
-from mtvocab.toolkits.self_check import SubwordModel, subword_model
+from mtvocab.toolkits.subword_model import SubwordModel, subword_model
 
 _SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _SPECIAL_IDS = (1, 3, 0, 2)  # of padding, unknown, start and end

@@ -1,6 +1,6 @@
-"""What a toolkit's module provides: a way out, a way in, or both.
+"""What a toolkit's module provides: an exporter, an importer, a verifier, or several of them.
 
-Each is a class whose fields are the toolkit's own options. They become keywords of
+The fields of an exporter or importer are the toolkit's own options. They become keywords of
 `export_tokenizer` or `import_tokenizer` and flags of the commands, so each needs a default and a
 description.
 """
@@ -15,9 +15,12 @@ from pydantic import ValidationInfo, field_validator
 
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.settings import Options
+from mtvocab.toolkits.verify.findings import Findings
 
 
 class _ToolkitOptions(Options):
+    """Takes one path where a list is expected, and expands `~` in paths."""
+
     @field_validator("*", mode="before")
     @classmethod
     def _one_stands_for_a_list(cls, value: Any, info: ValidationInfo) -> Any:
@@ -31,6 +34,8 @@ class _ToolkitOptions(Options):
 
 
 class Exporter(_ToolkitOptions):
+    """Writes the files with which a toolkit gives our IDs."""
+
     converts_model: ClassVar[bool] = False
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
@@ -41,26 +46,47 @@ class Exporter(_ToolkitOptions):
         raise NotImplementedError
 
     def next_step(self, written: Path) -> str:
-        """What the command tells its user to do with the path that `export` returned."""
+        """Tell the command's user what to do with the path that `export` returned."""
         raise NotImplementedError
 
 
 class Importer(_ToolkitOptions):
+    """Makes a tokenizer of a toolkit's files."""
+
     file_kind: ClassVar[str] = "a vocabulary"  # completes "this file is ..."
     also_reads: ClassVar[tuple[str, ...]] = ()  # other toolkits whose files this one takes
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        """Whether this file or folder is certainly the toolkit's."""
+        """Say whether this file or folder is certainly the toolkit's."""
         return False
 
     def convert(self, path: Path) -> TokenizerData:
-        """The tokenizer, with the toolkit's IDs as `original_ids`."""
+        """Return the tokenizer, with the toolkit's IDs as `original_ids`."""
+        raise NotImplementedError
+
+
+class Verifier:
+    """Checks whether a toolkit, given its files, would give our IDs."""
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        """Say whether to verify this path as the toolkit's, whatever an import would take it for.
+
+        A path that no verifier recognises goes to the toolkit that `import` would read it as.
+        """
+        return False
+
+    def check(self, findings: Findings, path: Path) -> str:
+        """Record every check in `findings`, and return what `path` is: "an EOLE config"."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Toolkit:
+    """All that mtvocab can do with one toolkit."""
+
     title: str  # as its makers spell it
     exporter: type[Exporter] | None = None
     importer: type[Importer] | None = None
+    verifier: type[Verifier] | None = None  # without one, its files are verified by importing them

@@ -13,7 +13,7 @@ from mtvocab.formats.sentencepiece.reading import SentencePieceModel
 from mtvocab.formats.sniffing import is_sentencepiece_model
 from mtvocab.toolkits.interface import Exporter, Importer
 from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
-from mtvocab.toolkits.self_check import subword_model
+from mtvocab.toolkits.subword_model import subword_model
 
 
 class SentencePieceExporter(Exporter):

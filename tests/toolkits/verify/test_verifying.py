@@ -118,7 +118,7 @@ def test_weights_of_the_same_size_from_another_export_are_noticed(folder, tmp_pa
 def test_what_a_folder_lacks_is_not_checked(tmp_path):
     T5Config(vocab_size=800, eos_token_id=3, decoder_start_token_id=2).save_pretrained(tmp_path)
     report = str(verify(joint(), tmp_path))
-    assert "the same IDs, in what could be checked" in report
+    assert "no difference found" in report
     assert "has no tokenizer.json" in report
     assert "Not checked: the model's rows" in report
 
@@ -144,9 +144,9 @@ def test_exports_pass(tmp_path, toolkit, pipeline):
 def test_text_is_compared_with_a_model_that_fuses_unknowns(tmp_path, toolkit):
     export_tokenizer(on_sample(), tmp_path, toolkit)
     verdict = verify(on_sample(), tmp_path, texts=sample("de"))
-    assert (bool(verdict), verdict.notes) == (True, ())
-    assert "lines of joint text are cut" in verdict.checked[-1]
-    assert "that have <unk>" in verdict.unchecked[0]
+    assert verdict.answer == "the same IDs"
+    assert "are cut, by SentencePiece itself" in verdict.checked[-1]
+    assert "unknown characters can get other IDs" in verdict.notes[0]
 
     lowercasing = copy.deepcopy(on_sample())
     lowercasing.backend_tokenizer.normalizer = normalizers.Lowercase()

@@ -3,6 +3,7 @@
 `ctranslate2`, torch and `transformers` are imported only once a conversion starts.
 """
 
-from mtvocab.toolkits.ctranslate2.exporting import ExportOptions
+from mtvocab.toolkits.ctranslate2.exporting import CTranslate2Exporter
+from mtvocab.toolkits.ctranslate2.verifying import CTranslate2Verifier
 
-__all__ = ["ExportOptions"]
+__all__ = ["CTranslate2Exporter", "CTranslate2Verifier"]

@@ -41,7 +41,7 @@ Quantization = Literal[
 ]
 
 
-class ExportOptions(Exporter):
+class CTranslate2Exporter(Exporter):
     converts_model: ClassVar[bool] = True
 
     quantization: Quantization = Field("float32", description="the type of the saved weights")
@@ -63,10 +63,12 @@ class ExportOptions(Exporter):
             )
         with tempfile.TemporaryDirectory(prefix="mtvocab-") as scratch:
             converted = self._convert(model, data, Path(scratch))
-            save(data, converted, summary=False)
+            tokenizer = Path(scratch) / "tokenizer"
+            save(data, tokenizer, summary=False)
             files = {
-                path.relative_to(converted).as_posix(): path.read_bytes()
-                for path in sorted(converted.rglob("*"))
+                path.relative_to(part).as_posix(): path.read_bytes()
+                for part in (converted, tokenizer)
+                for path in sorted(part.rglob("*"))
                 if path.is_file()
             }
         write_export(folder, "ctranslate2", dict.fromkeys(_STALE) | files, editable=[CONFIG])

@@ -28,7 +28,7 @@ from mtvocab.toolkits.eole.verifying import verify_eole
 from mtvocab.toolkits.eole.vocab_file import vocab_bytes
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
-from mtvocab.toolkits.self_check import subword_model
+from mtvocab.toolkits.subword_model import subword_model
 from mtvocab.toolkits.verify.verifier import Verifier
 from mtvocab.training.counting import LanguageCounts, count_words
 from mtvocab.training.piece_counts import PieceCounts

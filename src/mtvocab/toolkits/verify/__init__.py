@@ -1,1 +1,6 @@
-"""`verify`: whether another toolkit's files give our IDs, without that toolkit."""
+"""All that the verifiers of the toolkits share. Nothing here knows which toolkits there are.
+
+`toolkits/verify_dispatch.py` picks a toolkit's `Verifier` and hands it an empty `Findings`. The
+verifier lays each of its vocabularies beside ours as a `Side`, and records what differs, what is
+the same and what it had to leave out. The `Verdict` follows from that.
+"""

@@ -1,80 +1,78 @@
-"""Anything that `import` reads: the import's `original_ids` are that thing's own IDs."""
+"""Verifying a file through its import, whose `original_ids` are that file's own IDs."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import sentencepiece
 
 from mtvocab._support.files import read_bytes
 from mtvocab.core.backend import tokens_of
-from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.errors import MtvocabError, MtvocabWarning, quote
+from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.errors import MtvocabError, MtvocabWarning
+from mtvocab.formats.agreement import encoder
+from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.sniffing import is_sentencepiece_model
-from mtvocab.toolkits import TOOLKITS
-from mtvocab.toolkits.exchange import identify, read_tokenizer
-from mtvocab.toolkits.manifest import exported_files, mixed_files
-from mtvocab.toolkits.verify.verifier import Cause, Side, Verifier, encoder, in_their_spelling
+from mtvocab.toolkits.manifest import exported_files
+from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.verify.sides import Side, in_their_spelling
 
 
-def verify_imported(verifier: Verifier, path: Path) -> str:
-    """Returns what `path` was read as."""
-    if is_mixed(verifier, path):
+def verify_imported(
+    findings: Findings, path: Path, toolkit: str, convert: Callable[[Path], TokenizerData]
+) -> str:
+    """Compare with what `convert`, the import from `toolkit`, makes of `path`.
+
+    Return what the path was read as.
+    """
+    if not findings.check_export_is_whole(path):
         return "an export"
-    # An import warns of what it assumes or cannot reproduce.
-    with warnings.catch_warnings(record=True, action="always", category=MtvocabWarning) as caught:
-        other = read_tokenizer(path)
-    caveats = tuple(filter(None, (other.source.note, other.target.note)))  # `_compare` gives them
-    messages = [str(warning.message) for warning in caught or ()]
-    verifier.notes += [message for message in messages if not message.endswith(caveats)]
+    # The import's warnings are about a tokenizer that the user never gets.
+    with warnings.catch_warnings(action="ignore", category=MtvocabWarning):
+        imported = convert(path)
     models = _sentencepiece_models(path)
-    for role, name in verifier.roles(other.separate_target is None).items():
-        model = models[0 if role == "src" else -1] if models else None
-        _compare(verifier, path, name, verifier.data.of(role), other.of(role), model)
-    return f"read as {TOOLKITS[identify(path)].title}'s"
+    for role, name in findings.roles(imported.separate_target is None).items():
+        ours, theirs = findings.data.of(role), imported.of(role)
+        side = _side(name, ours, theirs, path)
+        findings.compare_tokens(side, str(path))
+        cause = Cause(str(path), "it has other merges, or normalises otherwise.", "Export again.")
+        if models:
+            model = models[0 if role == "src" else -1]
+            findings.compare_cuts(side, _sentencepiece_cutter(model, ours, cause))
+        elif theirs.note:
+            findings.leave_out(f"how {name} text is cut", theirs.note)
+        else:
+            encode = encoder(theirs.backend, theirs.original_ids)
+            limits = sentencepiece_limits(ours.backend, fuses_unknowns=False)
+            findings.compare_cuts(side, Cutter(toolkit, encode, False, _always(cause), limits))
+    return f"read as {toolkit}'s"
 
 
-def is_mixed(verifier: Verifier, path: Path) -> bool:
-    """Whether `path` is an export with files of two runs, or a file that does not belong to one."""
-    folder = path if path.is_dir() else path.parent
-    mixed = [name for name in mixed_files(folder) if path.is_dir() or name == path.name]
-    if mixed:
-        cause = "an export was interrupted, or files were replaced or changed since."
-        what = f"{quote(mixed, 200)} are not from the same run as the rest of the export."
-        verifier.differ(what, [Cause(str(folder), cause, "Export again.")])
-    return bool(mixed)
+def _always(cause: Cause) -> Callable[[str], Cause]:
+    return lambda line: cause
 
 
 def _sentencepiece_models(path: Path) -> list[Path]:
-    """The source's and the target's, where they alone give the IDs."""
+    """Return the source's and the target's model, where they alone give the IDs."""
     if path.is_dir():
         return exported_files(path, "sentencepiece") or exported_files(path, "marian")
     return [path] if is_sentencepiece_model(path) else []
 
 
-def _compare(
-    verifier: Verifier,
-    path: Path,
-    name: str,
-    ours: Vocabulary,
-    other: Vocabulary,
-    model: Path | None,
-) -> None:
-    if not other.original_ids:
+def _sentencepiece_cutter(model: Path, ours: Vocabulary, cause: Cause) -> Cutter:
+    processor = sentencepiece.SentencePieceProcessor(model_proto=read_bytes(model))
+    limits = sentencepiece_limits(ours.backend, fuses_unknowns=True)
+    return Cutter("SentencePiece", processor.encode, True, _always(cause), limits)
+
+
+def _side(name: str, ours: Vocabulary, imported: Vocabulary, path: Path) -> Side:
+    if not imported.original_ids:
         raise MtvocabError(
             f"{path}: lists merges, but gives no IDs to compare. Verify the vocabulary, or the "
             "config that names both."
         )
     by_id: dict[int, str] = {}
-    for id_, token in zip(other.original_ids, tokens_of(other.backend), strict=True):
+    for id_, token in zip(imported.original_ids, tokens_of(imported.backend), strict=True):
         by_id.setdefault(id_, token)  # the pieces that an import appends share the ID of `<unk>`
     ids = {token: id_ for id_, token in sorted(by_id.items())}
-    side = Side(name, ours, in_their_spelling(ours, ids), ids)
-    verifier.compare_tokens(side, str(path))
-    cause = Cause(str(path), "it has other merges, or normalises otherwise.", "Export again.")
-    if not other.note:
-        verifier.compare_cutting(side, encoder(other.backend, other.original_ids), lambda _: cause)
-    elif model and not ours.note:  # the import is not exact, so ask SentencePiece itself
-        processor = sentencepiece.SentencePieceProcessor(model_proto=read_bytes(model))
-        verifier.compare_cutting(side, processor.encode, lambda _: cause, fuses_unknowns=True)
-    else:
-        verifier.unchecked.append(f"how {name} text is cut. {other.note}")
+    return Side(name, ours, in_their_spelling(ours, ids), ids)

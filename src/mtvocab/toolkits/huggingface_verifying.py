@@ -14,13 +14,17 @@ from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.formats.loading import load
 from mtvocab.specials import MODEL_TOKEN_IDS, SPECIAL_ROLES, SPECIAL_TOKENS
+from mtvocab.toolkits import interface
+from mtvocab.toolkits.huggingface import ImportOptions
 from mtvocab.toolkits.model_folders import (
     CONFIG,
+    CTRANSLATE2_WEIGHTS,
     model_type,
     place_in_json,
     read_settings,
     safetensors_shapes,
 )
+from mtvocab.toolkits.verify.imported import verify_imported
 from mtvocab.toolkits.verify.verifier import SIDES, Cause, Side, Verifier, encoder
 
 _PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
@@ -34,8 +38,17 @@ _TENSORS: dict[str, Role] = {
 _SAVE_AGAIN = "Save the tokenizer there again."
 
 
-def is_huggingface(path: Path) -> bool:
-    return (path / TOKENIZER).is_file() or model_type(path) is not None
+class HuggingFaceVerifier(interface.Verifier):
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        is_converted = (path / CTRANSLATE2_WEIGHTS).is_file()
+        return not is_converted and ((path / TOKENIZER).is_file() or model_type(path) is not None)
+
+    def check(self, findings: Verifier, path: Path) -> str:
+        if not path.is_dir():
+            return verify_imported(findings, path, "Hugging Face", ImportOptions().convert)
+        verify_huggingface(findings, path)
+        return "a Hugging Face folder"
 
 
 def verify_huggingface(verifier: Verifier, folder: Path) -> None:

@@ -10,6 +10,8 @@ from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, damaged, quote
 from mtvocab.specials import BOS_TOKEN, EOS_TOKEN, UNK_TOKEN
+from mtvocab.toolkits import interface
+from mtvocab.toolkits.huggingface_verifying import check_rows, check_tokenizer
 from mtvocab.toolkits.model_folders import (
     CONFIG,
     CTRANSLATE2_WEIGHTS,
@@ -17,8 +19,6 @@ from mtvocab.toolkits.model_folders import (
     place_in_json,
     read_settings,
 )
-from mtvocab.toolkits.verify.huggingface import check_rows, check_tokenizer
-from mtvocab.toolkits.verify.imported import is_mixed
 from mtvocab.toolkits.verify.verifier import SIDES, Cause, Side, Verifier
 
 _TENSORS: dict[str, Role] = {
@@ -36,8 +36,18 @@ _DEFAULTS = {
 }
 
 
+class CTranslate2Verifier(interface.Verifier):
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return (path / CTRANSLATE2_WEIGHTS).is_file()
+
+    def check(self, findings: Verifier, path: Path) -> str:
+        verify_ctranslate2(findings, path)
+        return "a CTranslate2 model"
+
+
 def verify_ctranslate2(verifier: Verifier, folder: Path) -> None:
-    is_mixed(verifier, folder)
+    verifier.check_export_is_whole(folder)
     for role, name in verifier.roles(_list_of(folder, "src") == _list_of(folder, "tgt")).items():
         path, vocabulary = _list_of(folder, role), verifier.data.of(role)
         ids = {token: id_ for id_, token in enumerate(_tokens(path))}

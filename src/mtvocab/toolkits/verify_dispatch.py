@@ -1,5 +1,6 @@
-"""Telling what is to be verified, and handing it to the checks for its kind."""
+"""`verify`: telling whose file or folder a path is, and handing it to that toolkit's verifier."""
 
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,14 +9,11 @@ from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
 from mtvocab.corpus.corpora import Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
-from mtvocab.toolkits.eole.config import is_config, read_config
-from mtvocab.toolkits.eole.verifying import verify_eole
-from mtvocab.toolkits.model_folders import CTRANSLATE2_WEIGHTS
-from mtvocab.toolkits.verdict import Verdict
-from mtvocab.toolkits.verify.ctranslate2 import verify_ctranslate2
-from mtvocab.toolkits.verify.huggingface import is_huggingface, verify_huggingface
+from mtvocab.toolkits import TOOLKITS
+from mtvocab.toolkits.exchange import identify, read_tokenizer
+from mtvocab.toolkits.verify.findings import Findings
 from mtvocab.toolkits.verify.imported import verify_imported
-from mtvocab.toolkits.verify.verifier import Verifier
+from mtvocab.toolkits.verify.verdict import Verdict
 
 
 def verify(
@@ -41,17 +39,19 @@ def verify(
 
 
 def verify_data(data: TokenizerData, path: Path, texts: Sequence[Corpus]) -> Verdict:
-    verifier = Verifier(data)
-    if is_config(path):
-        config = read_config(path)
-        kind = "a trained EOLE model" if config.trained else "an EOLE config"
-        verify_eole(verifier, config)
-    elif (path / CTRANSLATE2_WEIGHTS).is_file():
-        kind = "a CTranslate2 model"
-        verify_ctranslate2(verifier, path)
-    elif is_huggingface(path):
-        kind = "a Hugging Face folder"
-        verify_huggingface(verifier, path)
+    """Do the work of `verify`, for a tokenizer that is given as data."""
+    findings, name = Findings(data), _toolkit_of(path)
+    toolkit = TOOLKITS[name]
+    if toolkit.verifier:
+        kind = toolkit.verifier().check(findings, path)
     else:
-        kind = verify_imported(verifier, path)
-    return verifier.verdict(f"{path} ({kind})", (lines.to_pylist() for lines in all_lines(texts)))
+        convert = functools.partial(read_tokenizer, toolkit=name)
+        kind = verify_imported(findings, path, toolkit.title, convert)
+    return findings.verdict(f"{path} ({kind})", (lines.to_pylist() for lines in all_lines(texts)))
+
+
+def _toolkit_of(path: Path) -> str:
+    for name, toolkit in TOOLKITS.items():
+        if toolkit.verifier and toolkit.verifier.recognises(path):
+            return name
+    return identify(path)

@@ -1,0 +1,196 @@
+"""Collecting what the checks of one `verify` find, and making the verdict of it.
+
+Every toolkit gets three comparisons: the ID of each token, how text is cut, and what is put around
+a sentence. They are kept apart, so that a shifted ID is not reported again for every line of text.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from mtvocab.core.vocabulary import Role, TokenizerData
+from mtvocab.errors import quote
+from mtvocab.formats.agreement import Agreement, Encode, Limit, Mismatch, encoder, limit_of
+from mtvocab.formats.probes import probes_for
+from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.specials import EOS_TOKEN
+from mtvocab.toolkits.manifest import mixed_files
+from mtvocab.toolkits.verify.sides import SIDES, Side
+from mtvocab.toolkits.verify.verdict import Difference, Verdict
+
+_TOKENS_SHOWN = 4  # from where two cuts of a line part
+
+
+class Cause(NamedTuple):
+    """Why something differs. It is printed as `place: cause remedy`."""
+
+    place: str  # the file to change, with the line if there is one
+    cause: str
+    remedy: str = ""
+
+
+class Cutter(NamedTuple):
+    """The other side's way from a line to its own IDs."""
+
+    name: str  # of the program that is meant, such as "SentencePiece"
+    encode: Encode
+    own_code: bool  # true if that program itself does the cutting, and not our reproduction of it
+    explain: Callable[[str], Cause]  # why a line that no limit covers is cut otherwise
+    limits: Sequence[Limit] = ()
+    probes: Sequence[str] = ()  # further lines to try, such as tokens that only they have
+
+
+class Findings:
+    """Collects what differs, what is the same, and what could not be checked.
+
+    Any difference makes the answer "other IDs". Without one it is "the same IDs", unless something
+    was left out: then it is "no difference found".
+    """
+
+    def __init__(self, data: TokenizerData) -> None:
+        self.data = data
+        self.differences: list[Difference] = []
+        self.checked: list[str] = []  # each completes "Checked: "
+        self.notes: list[str] = []  # what changes no ID, but may not be meant
+        self.unchecked: list[str] = []
+        self._left_out: list[str] = []
+        self._cuts: list[tuple[Side, Cutter, Agreement]] = []
+
+    def roles(self, shared: bool) -> dict[Role, str]:
+        """Return the sides to compare, with their names: one, if both have a joint vocabulary."""
+        return {"src": "joint"} if shared and not self.data.separate_target else SIDES
+
+    def differ(self, what: str, causes: Iterable[Cause]) -> None:
+        """Record that `what` differs, once for each cause. Without a cause, nothing does."""
+        self.differences += [Difference(what, *cause) for cause in causes]
+
+    def leave_out(self, what: str, why: str) -> None:
+        """Record that `what`, a few words for the first line, could not be checked."""
+        self._left_out.append(what)
+        self.unchecked.append(f"{what}: {why}")
+
+    def compare_tokens(self, side: Side, place: str, causes: Iterable[Cause] = ()) -> None:
+        """Compare the ID of every token. `causes` are those that the toolkit's settings suggest."""
+        if what := side.difference():
+            self.differ(what, list(causes) or [Cause(place, *side.likely_cause())])
+        else:
+            self.checked.append(
+                f"the IDs of all {len(side.ours):,} {side.name} tokens, in {place}."
+            )
+
+    def compare_cuts(self, side: Side, cutter: Cutter) -> None:
+        """Compare how the probe lines are cut. The user's text follows in `verdict`."""
+        if side.missing():
+            self.leave_out(f"how {side.name} text is cut", "it has to have all tokens first.")
+            return
+        backend = side.vocabulary.backend
+        ours = encoder(backend, [side.theirs[token] for token in side.ours])
+        agreement = Agreement(ours, cutter.encode, cutter.limits)
+        self._cuts.append((side, cutter, agreement.probe([*probes_for(backend), *cutter.probes])))
+
+    def compare_cutting(
+        self,
+        side: Side,
+        encode: Encode,
+        explain: Callable[[str], Cause],
+        their_words: Sequence[str] = (),
+        *,
+        fuses_unknowns: bool = False,
+    ) -> None:
+        """The former way to call `compare_cuts`, until its users have moved."""
+        limits = sentencepiece_limits(side.vocabulary.backend, fuses_unknowns=fuses_unknowns)
+        quiet = [limit._replace(reason="") for limit in limits]
+        self.compare_cuts(side, Cutter("SentencePiece", encode, True, explain, quiet, their_words))
+
+    def compare_source_end(self, adds_eos: bool, cause: Cause) -> None:
+        """Compare the end of a source, given whether the other side appends its end token."""
+        there = f"ends with {EOS_TOKEN} there" if adds_eos else f"gets no {EOS_TOKEN} there"
+        if self.data.template == "bos_eos":
+            self.notes.append(f"a source {there}. Only a TranslationTokenizer says if it should.")
+        elif adds_eos == (self.data.template == "eos"):
+            self.checked.append("how a source ends.")
+        else:
+            self.differ(f"a source {there}, and {'not' if adds_eos else 'does'} here.", [cause])
+
+    def compare_tag(self, adds_tag: bool, cause: Cause) -> None:
+        """Compare the start of a source, given whether they add the tag of a saved `tgt_lang`."""
+        language = self.data.tgt_lang
+        if language and adds_tag:
+            self.checked.append(f"the tag of {quote(language)} before each source.")
+        elif language:
+            what = f"a source starts with the tag of tgt_lang {quote(language)} here, not there."
+            self.differ(what, [cause])
+
+    def check_export_is_whole(self, path: Path) -> bool:
+        """Return whether an export's folder, or one file in it, is as its manifest lists it.
+
+        If it is not, that is recorded as a difference.
+        """
+        folder = path if path.is_dir() else path.parent
+        mixed = [name for name in mixed_files(folder) if path.is_dir() or name == path.name]
+        if mixed:
+            cause = "an export was interrupted, or files were replaced or changed since."
+            what = f"{quote(mixed, 200)} are not from the same run as the rest of the export."
+            self.differ(what, [Cause(str(folder), cause, "Export again.")])
+        return not mixed
+
+    def verdict(self, other: str, text: Iterable[list[str]] = ()) -> Verdict:
+        """Compare the cuts on each batch of lines in `text` too, and sum everything up."""
+        has_text = False
+        for lines in text:
+            has_text = True
+            for _, _, agreement in self._cuts:
+                agreement.compare(lines)
+        for side, cutter, agreement in self._cuts:
+            if agreement.differing:
+                self._record_other_cuts(side, cutter, agreement)
+            else:
+                self._record_same_cuts(side, cutter, agreement, has_text)
+        parts = (self.checked, self.unchecked, self.notes, self._left_out)
+        once_each = (tuple(dict.fromkeys(part)) for part in parts)
+        return Verdict(other, tuple(dict.fromkeys(self.differences)), *once_each)
+
+    def _record_other_cuts(self, side: Side, cutter: Cutter, agreement: Agreement) -> None:
+        def explain(line: str) -> Cause:
+            if limit := limit_of(line, cutter.limits):
+                remedy = "No export can mend that: change the text."
+                return Cause(cutter.name, f"{limit.text} gets other IDs: {limit.reason}.", remedy)
+            return cutter.explain(line)
+
+        examples = "; ".join(_describe(example, side) for example in agreement.examples)
+        self.differ(
+            f"{agreement.differing:,} of {agreement.lines:,} lines of {side.name} text: "
+            f"{examples}.",
+            [explain(example.line) for example in agreement.examples],
+        )
+
+    def _record_same_cuts(
+        self, side: Side, cutter: Cutter, agreement: Agreement, has_text: bool
+    ) -> None:
+        lines = f"{agreement.lines:,} lines of {side.name} text"
+        if cutter.own_code:
+            self.checked.append(f"how {lines} are cut, by {cutter.name} itself.")
+        else:
+            why = f"only mtvocab's reproduction of it was run, which agrees on {lines}."
+            self.leave_out(f"how {cutter.name} itself cuts text", why)
+        for limit in (limit for limit in agreement.limits_met if limit.reason):
+            if has_text:
+                self.notes.append(
+                    f"{limit.text} can get other IDs: {limit.reason}. No line of your text does."
+                )
+            else:
+                why = f"it can get other IDs: {limit.reason}. Give your text, to see if yours does."
+                self.leave_out(limit.text, why)
+
+
+def _describe(mismatch: Mismatch, side: Side) -> str:
+    """Show a line, and both sides' tokens from where they part."""
+    tokens = {id_: token for token, id_ in reversed(list(side.theirs.items()))}
+    pairs = itertools.zip_longest(mismatch.ours, mismatch.theirs)
+    first = next(index for index, (ours, theirs) in enumerate(pairs) if ours != theirs)
+    here, there = (
+        quote([tokens.get(id_, "?") for id_ in ids[first : first + _TOKENS_SHOWN]])
+        for ids in (mismatch.ours, mismatch.theirs)
+    )
+    return f"{quote(mismatch.line, 50)} has {here} here and {there} there"

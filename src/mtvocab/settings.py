@@ -1,5 +1,6 @@
 """Defines the settings of a tokenizer, and checks them alike for Python, flags and configs."""
 
+import re
 import string
 import unicodedata
 from collections import Counter
@@ -21,6 +22,7 @@ from mtvocab.specials import (
 
 MAX_VOCAB_SIZE = 2_000_000
 AUTO_TAGS = ("auto",)  # stands in for the tags until training knows the languages
+_BRACKETED = re.compile(r"<[^<>]*>|\{[^{}]*\}|\[[^][]*\]|\([^()]*\)")  # as in {0,number}
 
 
 class Options(BaseModel):
@@ -168,6 +170,16 @@ def _refuse_reserved(tokens: tuple[str, ...], remedy: str) -> None:
         if token in SPECIAL_TOKENS or BYTE_LIKE.match(token) or marked:
             raise ValueError(
                 f"{token!r} is reserved for a special token, a byte or a word marker; {remedy}"
+            )
+
+
+def warn_of_listed_symbols(symbols: Iterable[str]) -> None:
+    """Warn of a symbol that looks like several with commas between, as SentencePiece takes them."""
+    for symbol in symbols:
+        if "," in _BRACKETED.sub("x", symbol).strip(","):
+            warn(
+                f"The symbol {symbol!r} is one token, commas included. If it was meant as several, "
+                "give each as a value of its own: --symbols '<b>' '</b>'."
             )
 
 

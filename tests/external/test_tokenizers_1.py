@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from mtvocab import JointBPETokenizer, import_eole
+from mtvocab.specials import UNICODE_WHITESPACE
 from support import (
     PIPELINES,
     SYMBOLS,
@@ -60,11 +61,16 @@ def lines_with_symbols():
         {"symbols": SYMBOLS},
         {"symbols": SYMBOLS, "split_punctuation": False, "byte_fallback": True},
         {"split_digits": True, "max_token_length": 4, "required_characters": "€+"},
+        {"symbols": SYMBOLS, "split_punctuation": False, "language_tags": [">>fr<<"]},
+        {"symbols": SYMBOLS, "split_punctuation": False, "keep_unicode_spaces": True},
+        {"word_marker": "suffix", "keep_unicode_spaces": True},
     ],
 )
 def test_symbols_and_piece_settings(tmp_path, lines_with_symbols, options):
-    tok = trained(multi30k("de", "val"), 1500, **options)
-    assert_same_ids(tok, tmp_path, [*lines_with_symbols, "5 € + 3 = 2024"])
+    spaced = f"Oui\xa0!\v\f\r\t{UNICODE_WHITESPACE}\x1c"
+    tok = trained([*multi30k("de", "val"), spaced, spaced], 1500, **options)
+    more = ["5 € + 3 = 2024", ">>fr<< qq>>fr<< y qq>>fr<<qq", spaced]
+    assert_same_ids(tok, tmp_path, [*lines_with_symbols, *more])
 
 
 def test_edited(tmp_path, lines_with_symbols):

@@ -2,15 +2,17 @@
 
 import functools
 import json
+import warnings
 
 import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
 from transformers import AutoTokenizer
 
-from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
 from mtvocab.codec.bulk import BulkEncoder
-from support import ROOT, SYMBOLS, bare, multi30k, sample, symbol_text, trained
+from mtvocab.core.pipeline import recognise
+from support import ROOT, SAMPLE_ARGS, SYMBOLS, bare, cli, multi30k, sample, symbol_text, trained
 
 TEXT = [*sample("de"), *sample("en"), *["12 345 a1 <b>x</b> ｟ph1｠ <em> <e <0 ..."] * 9]
 VARIANTS = {
@@ -51,6 +53,34 @@ def test_a_symbol_is_one_token_and_the_longest_wins():
     assert [tok.id_to_token[id_] for id_ in range(4, 4 + len(SYMBOLS))] == list(SYMBOLS)
     pieces = tok.tokenize("Ein <b>Hund</b> <b>>{0}")
     assert pieces == ["▁Ein", "▁", "<b>", *tok.tokenize("<b>Hund")[2:], "</b>", "▁", "<b>>", "{0}"]
+
+
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ({"split_punctuation": False, "split_digits": True}, "x 1>>fr<< y >>fr<<1"),
+        ({"split_punctuation": False}, "x qq>>fr<< qq<2de> y"),
+        ({"split_punctuation": False, "split_digits": True, "lowercase": True}, "x 1>>FR<< y"),
+        ({}, "x a=> y"),
+        ({"unicode_form": "nfkc"}, "x a＝＞ y"),
+    ],
+)
+def test_a_tag_that_touches_a_word_stays_text(tmp_path, options, text):
+    tags = [">>fr<<", "<2de>", "=>"]
+    tok = trained(TEXT, 500, symbols=["qq"], language_tags=tags, byte_fallback=True, **options)
+    tok.save(tmp_path)
+    backend, ids = tok._data().source.backend, bare(tok, text)
+    assert tok.decode(ids) == recognise(backend).normalized(text)
+    assert bare(AutoTokenizer.from_pretrained(tmp_path), text) == ids
+    assert BulkEncoder(backend).encode(pa.array([text])).to_pylist() == [ids]
+    assert tok.tokenize(">>fr<< <2de> =>") == tags
+
+
+def test_symbols_with_commas_between_are_warned_of(tmp_path):
+    result = cli("train", *SAMPLE_ARGS, "--symbols", "<b>,</b>", "--out", tmp_path)
+    assert "'<b>,</b>' is one token, commas included" in result.err
+    with warnings.catch_warnings(action="error", category=MtvocabWarning):
+        trained(TEXT, 200, symbols=["{0,number}", ",", "<br>,"])
 
 
 def test_symbols_are_left_out_of_training_but_counted():

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mtvocab.core.backend import Merge, any_of, describe, steps_of, strings_in, tags_of
+from mtvocab.core.backend import Merge, any_of, component, describe, steps_of, strings_in, tags_of
 from mtvocab.core.standard import standardise
 from mtvocab.core.tags import add_tags
 from mtvocab.errors import UsageError
@@ -28,6 +28,8 @@ _LETTER, _DIGIT, _OTHER = r"[\p{L}\p{M}]", r"\p{N}", r"[^\p{L}\p{M}\p{N}▁]"
 # With symbols, a piece is first looked up whole. This cuts the "<" off a piece that would
 # otherwise be found as a special token or a byte.
 _BEFORE_RESERVED = r"<(?=(?:pad|unk|bos|eos|0x[0-9A-F]{2})>)"
+# This does the same for language tags: it matches the first character of a piece that spells one.
+_BEFORE_TAG = r"\A(?={tags}\z)."
 _ASCII_WHITESPACE_RUN = r"[ \t\n\x0B\f\r]+"
 
 
@@ -50,7 +52,34 @@ def build_backend(
     backend.pre_tokenizer = build_pre_tokenizer(settings)
     backend.decoder = _build_decoder(settings)
     add_tags(standardise(backend), settings.language_tags)
+    keep_tags_out_of_pieces(backend)
     return backend
+
+
+def keep_tags_out_of_pieces(backend: Tokenizer) -> None:
+    """Make sure that a tag which touches a word stays text, also where pieces are looked up whole.
+
+    In `1>>fr<<` there is no tag, but `split_digits` leaves the piece `>>fr<<`. If a piece can spell
+    a tag, the pre-tokenizer gets a last step that cuts it. Call this after adding tags or symbols.
+    """
+    if not getattr(backend.model, "ignore_merges", False) or not backend.pre_tokenizer:
+        return
+    steps = [component("pre_tokenizer", step) for step in _splitting_steps(backend)]
+    cut = pre_tokenizers.Sequence(steps).pre_tokenize_str
+    tags = tags_of(backend).values()
+    if whole := [tag for tag in tags if any(tag in piece for piece, _ in cut(tag))]:
+        guard = pre_tokenizers.Split(Regex(_BEFORE_TAG.format(tags=any_of(whole))), "isolated")
+        backend.pre_tokenizer = pre_tokenizers.Sequence([*steps, guard])
+
+
+def _splitting_steps(backend: Tokenizer) -> list[dict[str, Any]]:
+    """Return the steps of the pre-tokenizer, without the one that cuts tags."""
+    start = _BEFORE_TAG.partition("{")[0]
+    return [s for s in steps_of(backend.pre_tokenizer) if not _pattern_of(s).startswith(start)]
+
+
+def _pattern_of(step: dict[str, Any]) -> str:
+    return str(step.get("pattern", {}).get("Regex", ""))
 
 
 def bpe_model(tokens: Sequence[str], merges: Sequence[Merge], **options: Any) -> models.BPE:
@@ -134,9 +163,7 @@ def symbols_of(backend: Tokenizer) -> list[str]:
     """Return the symbols in ID order. They are the tokens that the piece pattern starts with."""
     if not getattr(backend.model, "ignore_merges", False):
         return []
-    patterns = (
-        step.get("pattern", {}).get("Regex", "") for step in steps_of(backend.pre_tokenizer)
-    )
+    patterns = map(_pattern_of, steps_of(backend.pre_tokenizer))
     found = {s for pattern in patterns if pattern.startswith("(?:") for s in strings_in(pattern)}
     ids = {id_: symbol for symbol in found if (id_ := backend.token_to_id(symbol)) is not None}
     return [ids[id_] for id_ in sorted(ids)]
@@ -166,7 +193,7 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
         "symbols": symbols,
         "keep_unicode_spaces": keeps_unicode_spaces(backend),
     }
-    found = describe(backend.normalizer), describe(backend.pre_tokenizer)
+    found = describe(backend.normalizer), _splitting_steps(backend)
     # These two settings show only in the piece pattern, so each combination is built and compared.
     for punctuation, digits in itertools.product((False, True), repeat=2):
         try:
@@ -174,6 +201,6 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
             settings = TextSettings.parse(known | splitting)
         except UsageError:
             continue
-        if found == (describe(build_normalizer(settings)), describe(build_pre_tokenizer(settings))):
+        if found == (describe(build_normalizer(settings)), steps_of(build_pre_tokenizer(settings))):
             return settings
     return None

@@ -11,7 +11,7 @@ from mtvocab.core.pipeline import build_backend
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.settings import AUTO_TAGS, Settings, tags_for
+from mtvocab.settings import AUTO_TAGS, Settings, tags_for, warn_of_listed_symbols
 from mtvocab.training.alphabet import Alphabet, count_characters
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts, count_words
@@ -72,6 +72,7 @@ def train(
     progress: bool = False,
 ) -> Vocabulary:
     """Learn one vocabulary from all of `languages`."""
+    warn_of_listed_symbols(settings.symbols)
     _, vocabulary = learn(languages, settings, balance, progress=progress)
     warn_of_lost_spaces(languages, settings)
     return vocabulary

@@ -1,7 +1,7 @@
-"""The characters that merging starts from, chosen from the full counts and never by hash order.
+"""Chooses the characters that merging starts from: by their full counts, never by hash order.
 
-With the suffix marker, a character at the end of a word is another one. BpeTrainer would number
-those in hash order, and IDs break ties between merges. So it never sees a suffix: a spare
+With the suffix marker, the `d</w>` that ends a word is another token than `d`. BpeTrainer would
+number those in hash order, and IDs break ties between merges. So it never sees a suffix: a spare
 character stands in for each word-final one.
 """
 
@@ -20,10 +20,11 @@ from mtvocab.specials import WORD_END, WORD_START
 from mtvocab.training.piece_counts import END
 
 _FINAL = sys.maxunicode + 1  # added to the code point of a word's last character
+_CHUNK_BYTES = 256 << 10  # so that the arrays of a chunk stay in the CPU's cache
 
 
 def characters_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
-    """The characters of all pieces end to end, and how many each piece has."""
+    """Return the code points of all pieces end to end, and how many each piece has."""
     text = concatenated(pieces).as_py()
     points = code_points(text)
     lengths = pc.utf8_length(pieces).to_numpy()
@@ -35,16 +36,20 @@ def characters_of(pieces: pa.Array) -> tuple[NDArray[np.uint32], NDArray[np.int3
 
 
 def count_characters(parts: Iterable[WordCounts]) -> Counts:
+    """Return how often each character occurs, by code point."""
     totals = np.zeros(2 * _FINAL, np.int64)
     for pieces, counts in parts:
-        for start, stop in byte_spans(pieces, 256 << 10):
+        for start, stop in byte_spans(pieces, _CHUNK_BYTES):
             points, lengths = characters_of(pieces[start:stop])
             np.add.at(totals, points, np.repeat(counts[start:stop], lengths))
     return totals
 
 
 class Alphabet:
-    """The commonest characters that together reach `character_coverage`; ties go by code point."""
+    """Holds the commonest characters that reach `character_coverage`, and the required ones.
+
+    Ties go by code point.
+    """
 
     def __init__(self, counts: Counts, settings: Settings, *, needs_text: bool = True) -> None:
         seen = np.flatnonzero(counts)
@@ -62,6 +67,7 @@ class Alphabet:
         seen = np.union1d(seen, np.add.outer(points, places)).astype(np.int64)
 
         inner, final = seen[seen < _FINAL], seen[seen >= _FINAL]
+        # The stand-ins are the last code points of Unicode that the text itself does not use.
         spare = np.setdiff1d(np.arange(_FINAL - len(seen), _FINAL), inner)[: len(final)]
         self.characters = [chr(point) for point in (*inner, *spare)]
         self._spellings = {
@@ -73,11 +79,12 @@ class Alphabet:
         self._code_points[inner], self._code_points[final] = inner, spare
 
     def for_trainer(self, pieces: pa.Array) -> list[str]:
+        """Return the pieces as the trainer is to see them, spelled in `characters`."""
         points, lengths = characters_of(pieces)
         text = self._code_points[points].tobytes().decode("utf-32-le")
         ends = np.cumsum(lengths).tolist()
         return [text[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
 
     def spell(self, token: str) -> str:
-        """A token of the trainer's, as the vocabulary has it."""
+        """Return a token of the trainer's as the vocabulary spells it."""
         return token.translate(self._spellings) if self._spellings else token

@@ -1,4 +1,4 @@
-"""The call to `BpeTrainer`. Nothing else touches a trainer, since `tokenizers` 1.0 has none."""
+"""Calls `BpeTrainer`. Nothing else touches a trainer, since `tokenizers` 1.0 has none."""
 
 import contextlib
 import os
@@ -16,15 +16,16 @@ from mtvocab._support.threads import in_new_thread
 from mtvocab.core.backend import Merge, merges_of
 from mtvocab.errors import MtvocabError
 from mtvocab.training.alphabet import characters_of
+from mtvocab.training.piece_counts import MAX_PIECE_LENGTH
 
 MAX_PAIR_COUNT = 2**31 - 1  # the trainer's counter is an i32
-_STRING_LENGTH = 2000
+_STRING_LENGTH = 2000  # characters in each string of the stream
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
-_ENVIRONMENT = threading.Lock()
+_PARALLELISM_LOCK = threading.Lock()  # so that one training never restores what another has set
 
 
 class TrainerAlphabet(Protocol):
-    """The characters that the trainer sees, each of which stands for a token."""
+    """Gives the trainer its characters, each of which stands for a token, and reads them back."""
 
     characters: list[str]
 
@@ -41,7 +42,10 @@ def learn_merges(
     longest: int | None,
     progress: bool,
 ) -> list[Merge]:
-    """Up to `most` merges, from a stream in which each piece occurs as often as its count says."""
+    """Learn up to `most` merges, of tokens with up to `longest` characters.
+
+    The trainer takes only text, so it gets a stream with each piece as often as its count says.
+    """
     _refuse_overflow(pieces)
     words = alphabet.for_trainer(pieces.words)
     learner = Tokenizer(models.BPE())
@@ -53,8 +57,8 @@ def learn_merges(
         show_progress=False,
         max_token_length=longest and longest + 1,  # its limit is exclusive
     )
-    over = threading.Event()
-    merging = contextlib.ExitStack()
+    over = threading.Event()  # set when the caller stops waiting, as after Ctrl-C
+    merging = contextlib.ExitStack()  # entered when the stream ends, which is when merging starts
 
     def stream() -> Iterator[str]:
         for text in _repeat(words, pieces.counts.tolist()):
@@ -75,25 +79,30 @@ def learn_merges(
             in_new_thread(train, tick=lambda: bar.update(0))
         finally:
             over.set()
+            merging.close()  # native code cannot be stopped, and may go on for minutes
     return [(alphabet.spell(left), alphabet.spell(right)) for left, right in merges_of(learner)]
 
 
 @contextlib.contextmanager
 def _one_thread() -> Iterator[None]:
-    """Threads speed up the trainer's reading, but slow its merging, which is many tiny steps."""
-    with _ENVIRONMENT:
+    """Turn off the threads of `tokenizers` for a while, by the only switch that it has.
+
+    They speed up the trainer's reading, but slow its merging, which is many tiny steps.
+    """
+    with _PARALLELISM_LOCK:
         before = os.environ.get(_PARALLELISM)
         os.environ[_PARALLELISM] = "false"
         try:
             yield
         finally:
-            del os.environ[_PARALLELISM]
-            if before is not None:
+            if before is None:
+                os.environ.pop(_PARALLELISM, None)
+            else:
                 os.environ[_PARALLELISM] = before
 
 
 def _repeat(words: Sequence[str], counts: Sequence[int]) -> Iterator[str]:
-    """Each word, `count` times, in strings of a size that the trainer's threads read fastest.
+    """Yield each word `count` times, in strings of a size that the trainer's threads read fastest.
 
     >>> list(_repeat(["a", "bc"], [2, 1]))
     ['a a bc ']
@@ -112,7 +121,9 @@ def _repeat(words: Sequence[str], counts: Sequence[int]) -> Iterator[str]:
 
 
 def _refuse_overflow(pieces: WordCounts) -> None:
-    if pieces.counts.sum() * 256 <= MAX_PAIR_COUNT:
+    """Refuse counts in which a pair of characters is too frequent for the trainer's counter."""
+    # Two cheap upper bounds come first, and spare nearly every training the count of its pairs.
+    if pieces.counts.sum() * MAX_PIECE_LENGTH <= MAX_PAIR_COUNT:
         return
     points, lengths = characters_of(pieces.words)
     weights = np.repeat(pieces.counts, lengths)

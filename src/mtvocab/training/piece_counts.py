@@ -1,4 +1,4 @@
-"""From counted words to the counted pieces that the trainer may merge within."""
+"""Turns counted words into counted pieces, within which the trainer may merge."""
 
 import itertools
 import re
@@ -16,6 +16,7 @@ from mtvocab.codec.bulk import BulkEncoder, weighted_counts
 from mtvocab.codec.piece_encoder import PieceEncoder
 from mtvocab.codec.splitter import AnySplitter, Splitter
 from mtvocab.codec.word_cache import WordCache
+from mtvocab.core.backend import any_of
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, WORD_END
 from mtvocab.training.tally import Tally
@@ -29,7 +30,10 @@ _Encode = Callable[[pa.Array], pa.ListArray]
 
 
 class PieceCounts:
-    """The pieces of some counted words, which serve first for training and then for frequencies."""
+    """Holds the pieces of some counted words: first to train on, and then to count tokens in.
+
+    Words that hold a language tag are kept whole and apart, since the splitter knows no tags.
+    """
 
     def __init__(
         self, words: Tally, settings: TextSettings, splitter: AnySplitter | None = None
@@ -49,15 +53,9 @@ class PieceCounts:
         return WordCounts(pieces.flatten(), counts)
 
     def for_training(self) -> Iterator[WordCounts]:
-        """Without tags and symbols, and cut where no merge may reach. Pieces can repeat."""
-        tags = sorted(self._settings.language_tags, key=len, reverse=True)
-        tag = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, tags))})(?!\w)")
-        untagged = (
-            self._split(
-                WordCounts(pa.array([tag.sub(" ", w) for w in words.to_pylist()], pa.string()), n)
-            )
-            for words, n in self._tagged_words
-        )
+        """Yield the pieces without tags and symbols, cut where no merge may reach. Some repeat."""
+        tags = self._settings.language_tags
+        untagged = (self._split(_without_tags(part, tags)) for part in self._tagged_words)
         reserved = [*map(re.escape, (*SPECIAL_TOKENS, WORD_END, *tags)), BYTE_LIKE.pattern]
         starts_reserved = re.compile(f"(?={'|'.join(reserved)})")
 
@@ -65,6 +63,7 @@ class PieceCounts:
             if self._settings.symbols:
                 is_symbol = pc.is_in(pieces, pa.array(self._settings.symbols))
                 pieces, counts = WordCounts(pieces, counts).where(~np.asarray(is_symbol))
+            # Only a piece that is too long, or may hold a reserved string, is cut one by one.
             risky = containing(pieces, ["<", *tags])
             risky |= pc.binary_length(pieces).to_numpy() > MAX_PIECE_LENGTH
             if self._settings.word_marker == "suffix":
@@ -75,7 +74,7 @@ class PieceCounts:
             yield WordCounts(flat, np.repeat(counts[risky], list(map(len, runs))))
 
     def token_counts(self, backend: Tokenizer, encode: _Encode | None = None) -> Counts:
-        """The true frequency of each token."""
+        """Return each token's frequency in the text, which neither weights nor thinning skew."""
         encode = encode or PieceEncoder(backend).encode
         totals = np.zeros(size := backend.get_vocab_size(), np.int64)
         for pieces, counts in self._pieces:
@@ -89,6 +88,7 @@ class PieceCounts:
 def count_tokens(
     languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool
 ) -> dict[str, Counts]:
+    """Return the frequency of each token in each language."""
     encode: _Encode = PieceEncoder(backend).encode
     if len(languages) > 2:  # many languages share many pieces
         encode = WordCache(encode).encode
@@ -99,6 +99,13 @@ def count_tokens(
             totals[name] = counts
             bar.update()
     return totals
+
+
+def _without_tags(part: WordCounts, tags: tuple[str, ...]) -> WordCounts:
+    """Put a space for each tag that no letter or digit touches, as the backend would find it."""
+    tag = re.compile(rf"(?<!\w){any_of(tags)}(?!\w)")
+    words = [tag.sub(" ", word) for word in part.words.to_pylist()]
+    return WordCounts(pa.array(words, pa.string()), part.counts)
 
 
 def _cut(piece: str, starts_reserved: re.Pattern[str]) -> list[str]:

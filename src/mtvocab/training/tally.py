@@ -1,4 +1,4 @@
-"""Counts of strings that add up exactly, in bounded memory: what does not fit goes to disk."""
+"""Adds up counts of strings exactly, in bounded memory: what does not fit goes to disk."""
 
 import contextlib
 import shutil
@@ -17,11 +17,12 @@ from mtvocab.errors import MtvocabError
 
 MAX_WORDS_IN_MEMORY = 2_000_000
 MAX_BYTES_IN_MEMORY = 64 << 20
-_PARTITIONS = 61
+_PARTITIONS = 61  # on disk; a prime, so that the hashes spread evenly
 _WORDS_PER_HASH_TABLE = 300_000  # a larger table is slowed by misses of the CPU's cache
 
 
 def end_to_end(parts: list[WordCounts]) -> WordCounts:
+    """Join the parts into one, in which a string can occur more than once."""
     words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
     return WordCounts(
         words, np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
@@ -46,7 +47,7 @@ def _sum_equal(part: WordCounts) -> WordCounts:
 
 
 class Tally:
-    """Add parts in any order; read back each string once, with its total.
+    """Takes counted strings in any order, and gives back each string once, with its total.
 
     >>> tally = Tally()
     >>> tally.add(WordCounts(pa.array(["a", "b"]), np.array([1, 2])))
@@ -66,6 +67,7 @@ class Tally:
 
     @property
     def on_disk(self) -> bool:
+        """Whether the strings are too many for memory."""
         self._merge()
         return self._folder is not None
 
@@ -83,6 +85,7 @@ class Tally:
         yield from map_ahead(_compacted, map(self._partition, range(_PARTITIONS)))
 
     def _merge(self) -> None:
+        """Add the pending parts to the total, and move that to disk if it is too big."""
         if self._pending:
             self._total, self._pending = summed([self._total, *self._pending]), []
             self._pending_size[:] = 0
@@ -90,6 +93,7 @@ class Tally:
             self._spill()
 
     def _spill(self) -> None:
+        """Move the total to disk, with each string in the partition that its hash names."""
         words = self._total.words
         if not len(words):
             return
@@ -97,13 +101,13 @@ class Tally:
         _, offsets, data = words.buffers()
         starts = np.frombuffer(offsets, np.int32, len(words) + 1)
         hashes = np.add.reduceat(np.frombuffer(data, np.uint8, starts[-1]), starts[:-1], dtype="u1")
-        for number, part in enumerate(
-            self._total.split_by_group(hashes % _PARTITIONS, _PARTITIONS)
-        ):
+        parts = self._total.split_by_group(hashes % _PARTITIONS, _PARTITIONS)
+        for number, part in enumerate(parts):
             _write(part, self._partition(number) / str(self._spills))
         self._total, self._spills = summed([]), self._spills + 1
 
     def _partition(self, number: int) -> Path:
+        """Return the folder of a partition, which has a file for each spill."""
         with _naming_tmpdir():
             if self._folder is None:
                 self._folder = Path(tempfile.mkdtemp(prefix="mtvocab-"))
@@ -121,7 +125,7 @@ def _exceeds(words: int, size: int) -> bool:
 
 
 def _compacted(partition: Path) -> WordCounts:
-    """The sum of a partition's files, which it replaces."""
+    """Add up the files of a partition, replace them with one, and return the sum."""
     first, *others = partition.iterdir()
     parts = [_read(first)]
     if not others:
@@ -143,6 +147,7 @@ def _write(part: WordCounts, path: Path) -> None:
 
 @contextlib.contextmanager
 def _naming_tmpdir() -> Iterator[None]:
+    """Turn a failure to write into an error that names the temporary folder."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Scale counts down to a budget, without randomness.
+"""Scales counts down to a budget, without randomness.
 
 BpeTrainer takes text, not counts, so its time grows with the corpus. But the merges depend only on
 how the counts compare, and a proportional sample keeps that.
@@ -19,18 +19,20 @@ MIN_BUDGET = 5_000_000
 
 
 def budget(vocab_size: int) -> int:
-    """How many characters the trainer gets."""
+    """Return how many characters the trainer may get."""
     return max(MIN_BUDGET, CHARACTERS_PER_TOKEN * vocab_size)
 
 
 def choose_step(parts: Iterable[WordCounts], characters: int, vocab_size: int) -> int:
-    """The step that fits `characters`, in units, into the budget: `UNIT` if they fit as they are.
+    """Return the number by which to divide the weighted counts, so that they fit the budget.
+
+    `characters` is their size, in hundredths. If they fit as they are, the step is `UNIT`.
 
     The trainer's time and memory follow the distinct pieces. In text without spaces nearly all are
     distinct, so those get half the budget.
     """
     limit = budget(vocab_size)
-    step = -(-characters // limit)
+    step = -(-characters // limit)  # rounded up
     if step <= UNIT:
         return UNIT
     distinct = sum(int(pc.utf8_length(w).to_numpy() @ np.minimum(n, step)) for w, n in parts)

@@ -210,6 +210,9 @@ def test_whole_datasets_of_the_second_release():
     require_the_frozen_libraries()
     noisy = second("dropout-dataset")
     assert seeded(lambda: noisy[:]) == FROZEN["dropout-dataset"]
+    for name in ("input_ids", "labels"):
+        decode = made_now()["pair"].decode
+        assert decode(noisy[name][0]) == decode(FROZEN["dropout-dataset"][name][0])
     assert noisy.shuffle(0).with_format("numpy")[0]["labels"].dtype.kind == "i"
     assert list(second("stream")) == FROZEN["stream"]
 

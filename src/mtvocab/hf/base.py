@@ -1,4 +1,4 @@
-"""What the two tokenizer classes add to the stock one: one owner, our files and our decoding."""
+"""Holds what both our tokenizer classes add to the stock one: guards, decoding and files."""
 
 import inspect
 import os
@@ -34,6 +34,8 @@ _CALL_KEYWORDS = {
 
 
 class BaseTokenizer(PreTrainedTokenizerFast):
+    """Keeps the stock interface, with fixed special tokens and a backend that an `Owner` holds."""
+
     PAD_TOKEN, UNK_TOKEN, BOS_TOKEN, EOS_TOKEN = SPECIAL_TOKENS = specials.SPECIAL_TOKENS
     pad_id, unk_id, bos_id, eos_id = range(4)
 
@@ -61,10 +63,12 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         self.init_kwargs = {}  # `options_of` reads the current values instead
 
     def _data(self) -> TokenizerData:
+        """Return the tokenizer as plain data, which later edits do not reach."""
         raise NotImplementedError
 
     @classmethod
     def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
+        """Make a tokenizer from plain data. `options` override those of `data`."""
         raise NotImplementedError
 
     def _is_trained(self) -> bool:
@@ -115,6 +119,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     # Edits
 
     def __setattr__(self, key: str, value: Any) -> None:
+        """Refuse to change what is fixed, and give a newly named special token its ID at once."""
         name = key.removesuffix("_id")
         if options.is_fixed(name):
             by_id = name != key and value is not None
@@ -136,9 +141,11 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return self._template != "bare"
 
     def _unnumbered(self, tokens: Sequence[Any]) -> list[Any]:
+        """Return those of `tokens` that have no ID yet."""
         return [token for token in tokens if self._tokenizer.token_to_id(str(token)) is None]
 
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        """Add tokens as the stock method does, but warn of what each kind cannot do."""
         # Added again, a special token would match text, and a tag would stop matching it.
         reserved = {*self.SPECIAL_TOKENS, *tags_of(self._tokenizer).values()}
         tokens = [token for token in new_tokens if str(token) not in reserved]
@@ -159,12 +166,16 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     # Text to IDs and back
 
     def _encode_plus(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:  # type: ignore[override]
-        if kwargs.pop("tgt_lang", None):
-            raise MtvocabError("tgt_lang tags a source, so it needs TranslationTokenizer(tok).")
+        if kwargs.pop("tgt_lang", None) is not None:
+            raise MtvocabError(
+                "tgt_lang starts a source with a tag, and a JointBPETokenizer has no sources and "
+                "targets. Call TranslationTokenizer(tok) instead."
+            )
         self._check_call(text, text_pair, kwargs)
         return stock.encode_with(self._owner.view(), self, text, text_pair, **kwargs)
 
     def _check_call(self, text: Any, text_pair: Any, keywords: Mapping[str, Any]) -> None:
+        """Refuse a call whose arguments are not text, and warn of keywords that have no effect."""
         self._require_trained()
         check_texts(text)
         if isinstance(text_pair, bool):
@@ -183,7 +194,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return self._owner.derived(Decoder)
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = True, **kwargs: Any) -> Any:
-        """Text without special tokens or language tags. -100 counts as padding.
+        """Return the text of IDs, without special tokens or language tags. -100 counts as padding.
 
         Rows of IDs give a list of texts.
         """
@@ -196,7 +207,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     def batch_decode(
         self, sequences: Any, skip_special_tokens: bool = True, *args: Any, **kwargs: Any
     ) -> list[str]:
-        """`decode` for each row."""
+        """Return the text of each row of IDs, as `decode` gives it."""
         texts = self.decode(sequences, skip_special_tokens) if len(sequences) else []
         return [texts] if isinstance(texts, str) else texts
 
@@ -204,7 +215,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return self.decode(token_ids, skip_special_tokens)
 
     def show(self, text: str) -> Segmentation:
-        """The pieces of `text` with their IDs: in colour in a notebook, as a table elsewhere."""
+        """Return the tokens of `text` and their IDs. They show in colour in a notebook."""
         self._require_trained()
         return segment(self._owner.view(), text)
 
@@ -231,11 +242,17 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         save_format: str | None = None,
         **kwargs: Any,
     ) -> tuple[str, ...]:
-        """Like `save`, but leaves the name `config.json` to the model."""
+        """Save as `save` does, but leave the name `config.json` to the model."""
         if filename_prefix:
-            raise MtvocabError("Nothing can load files with a filename_prefix. Use another folder.")
+            raise MtvocabError(
+                "Files with a filename_prefix could not be loaded again. Save each tokenizer to a "
+                "folder of its own."
+            )
         if save_format not in (None, "hf"):
-            raise MtvocabError(f"save_format cannot be {quote(save_format)}. See export_tokenizer.")
+            raise MtvocabError(
+                f"save_format cannot be {quote(save_format)}. For the files of another toolkit, "
+                "use export_tokenizer."
+            )
         path = Path(save_directory) / folder.TOKENIZER
         files = folder.save(self._data(), path, summary=False)
         if push_to_hub:
@@ -244,7 +261,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Like `load`, but also for a name on the Hub."""
+        """Open what `load` opens, or a tokenizer on the Hub by its name."""
         path = Path(pretrained_model_name_or_path)
         if kwargs.get("subfolder") and path.is_dir():  # so that a missing one is named
             path /= kwargs.pop("subfolder")
@@ -270,6 +287,7 @@ def _listed(ids: Any) -> Any:
 
 
 def check_texts(text: Any, name: str = "text") -> None:
+    """Refuse anything but a string or a batch of them. The error calls the argument `name`."""
     if isinstance(text, list | tuple):
         for row, value in enumerate(text, 1):
             if not isinstance(value, str | list | tuple):

@@ -1,4 +1,4 @@
-"""Which columns of a dataset translate into which, and the tag that says so."""
+"""Works out which columns of a dataset translate into which, and the tag of each direction."""
 
 import itertools
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def directions_of(wanted: Directions, source: Tokenizer, schema: pa.Schema) -> list[Direction]:
+    """Check the directions that a user gave, or list them all, and find the tag of each."""
     tags = tags_of(source)
     if wanted == "all":
         wanted = list(itertools.permutations(_languages(schema, tags), 2))
@@ -34,7 +35,7 @@ def directions_of(wanted: Directions, source: Tokenizer, schema: pa.Schema) -> l
 
 
 def _languages(schema: pa.Schema, tags: dict[int, str]) -> list[str]:
-    """Those of a `translation` column, or else the columns of text that have a tag."""
+    """Return the languages of a `translation` column, or else the text columns that have a tag."""
     if nested := fields_of(schema).get(NESTED):
         return list(nested)
     text = [field.name for field in schema if field.type in _TEXT]

@@ -1,4 +1,4 @@
-"""`Dataset.map` with a `TranslationTokenizer`, done by the bulk encoder."""
+"""Does what `Dataset.map` does with a `TranslationTokenizer`, but with the bulk encoder."""
 
 from dataclasses import replace
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import datasets
 
 from mtvocab.core.tags import tag_for
+from mtvocab.core.vocabulary import data_of
 from mtvocab.corpus.records import is_dataset
 from mtvocab.corpus.spark import is_frame
 from mtvocab.errors import MtvocabError, quote
@@ -43,13 +44,19 @@ def encode_dataset(
     splits, only `train` is. A Spark `DataFrame` gives a `DataFrame`.
     """
     if not isinstance(pair, TranslationTokenizer):
-        raise MtvocabError(f"Pass a TranslationTokenizer(tok), not a {type(pair).__name__}.")
+        data_of(pair)  # which refuses a tokenizer that is not ours, and says what to use for it
+        raise MtvocabError(
+            f"encode_dataset needs a TranslationTokenizer, not a {type(pair).__name__}. "
+            "Pass TranslationTokenizer(tok)."
+        )
     if too_long not in ("truncate", "drop"):
         raise MtvocabError(f"too_long is 'truncate' or 'drop', not {too_long!r}.")
     if max_ratio is not None and not (isinstance(max_ratio, int | float) and max_ratio >= 1):
         raise MtvocabError(f"max_ratio is a number, 1 or more, not {quote(max_ratio)}. Try 3.")
     if directions is not None and (tgt_lang or (src, tgt) != ("src", "tgt")):
-        raise MtvocabError("directions names the columns and the tags: drop src, tgt and tgt_lang.")
+        raise MtvocabError(
+            "directions already names the columns and the tags. Leave out src, tgt and tgt_lang."
+        )
     base = replace(
         _encoder_for(pair, src, tgt, tgt_lang or pair.tgt_lang, max_length),
         expands=directions is not None,
@@ -88,6 +95,7 @@ def encode_dataset(
 def _encoder_for(
     pair: TranslationTokenizer, src: str, tgt: str, tgt_lang: str | None, max_length: int | None
 ) -> PairEncoder:
+    """Return an encoder with the vocabularies and options of `pair`, for one direction."""
     data = pair._data()
     max_length = data.options.get("model_max_length") if max_length is None else max_length
     if max_length is not None and (not isinstance(max_length, int) or max_length < 2):
@@ -109,6 +117,8 @@ def _encoder_for(
 
 
 class _PairEncoder(PairEncoder):
+    """Turns itself into a `PairEncoder` when it is unpickled."""
+
     def __setstate__(self, old: dict[str, Any]) -> None:
         new = _encoder_for(old["pair"], old["src"], old["tgt"], None, old["max_length"])
         vars(self).update(vars(new), drop_long=old["drop"])
@@ -116,6 +126,8 @@ class _PairEncoder(PairEncoder):
 
 
 class _StreamEncoder(StreamEncoder):
+    """Turns itself into a `StreamEncoder` when it is unpickled."""
+
     def __setstate__(self, old: dict[str, Any]) -> None:
         encoder = replace(old["encoder"], dropout=old["encoder"].dropout if old["dropout"] else 0)
         vars(self).update(vars(StreamEncoder(encoder, old["place"])))

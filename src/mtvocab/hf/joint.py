@@ -1,4 +1,4 @@
-"""One vocabulary, as a Hugging Face tokenizer that can train itself."""
+"""Defines `JointBPETokenizer`: one vocabulary, as a Hugging Face tokenizer that trains itself."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -20,7 +20,7 @@ from mtvocab.training.train import count_for_training, train, warn_if_small
 
 
 class JointBPETokenizer(Editable):
-    """A BPE tokenizer with `<pad>` 0, `<unk>` 1, `<bos>` 2 and `<eos>` 3.
+    """Learns and applies a BPE vocabulary, with `<pad>` 0, `<unk>` 1, `<bos>` 2 and `<eos>` 3.
 
     >>> tok = JointBPETokenizer(vocab_size=11)
     >>> tok.train(["low low lot"], verbose=False)
@@ -101,7 +101,7 @@ class JointBPETokenizer(Editable):
 
     @property
     def min_frequency(self) -> int | None:
-        """`None` for a tokenizer whose files do not say."""
+        """The setting that it was trained with, or `None` if its files do not say."""
         settings = self._owner.origin.settings
         return settings.min_frequency if settings else None
 
@@ -146,7 +146,7 @@ class JointBPETokenizer(Editable):
         length: Any = None,
         **others: Any,
     ) -> Self:
-        """A new tokenizer with these settings. The stock method would bypass our guarantees."""
+        """Train and return a new tokenizer with the settings of this one, and `vocab_size`."""
         if given := [key for key, value in others.items() if value is not None]:
             raise MtvocabError(
                 f"{given[0]} cannot be used here: the special tokens and the trainer are fixed. "
@@ -159,5 +159,6 @@ class JointBPETokenizer(Editable):
         return tok
 
     def _settings(self) -> Settings:
+        """Return the settings for training again: the saved ones, or else those of the pipeline."""
         text = recognise(self._tokenizer) or Settings()
         return self._owner.origin.settings or Settings.part_of(text, vocab_size=len(self))

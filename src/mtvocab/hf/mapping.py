@@ -1,4 +1,4 @@
-"""Run a `PairEncoder` over a `Dataset` or a stream, and say what it found."""
+"""Runs a `PairEncoder` over a `Dataset` or a stream, and warns of what it found."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import code_of
 from mtvocab.corpus.records import fields_of, locate
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.hf.pairs import FLAWS, TEXTS, Flaw, PairEncoder
+from mtvocab.hf.pairs import FLAWS, Flaw, PairEncoder
 from mtvocab.hf.resampling import resampled
 from mtvocab.specials import UNK_ID
 
@@ -24,7 +24,7 @@ _UNKNOWN_RATE_LIMIT = 0.01
 
 
 def text_schema(dataset: Any) -> pa.Schema:
-    """The columns as a reader of the rows sees them."""
+    """Return the schema of the rows as their reader sees them, which is after any transform."""
     if (transformed := _transformed(dataset)) or not dataset.features:
         rows = [dataset[0]] if transformed else list(dataset.with_format(None).take(1))
         return pa.Table.from_pylist(rows).schema
@@ -36,6 +36,7 @@ def _transformed(dataset: Any) -> bool:
 
 
 def map_dataset(dataset: datasets.Dataset, encoder: PairEncoder, place: str) -> datasets.Dataset:
+    """Encode a `Dataset`, through its cache, and keep its format. Messages call it `place`."""
     if not len(dataset):
         raise MtvocabError(f"{place}: there are no rows to encode. Leave this split out.")
     view, transformed = dataset.format, _transformed(dataset)
@@ -45,7 +46,7 @@ def map_dataset(dataset: datasets.Dataset, encoder: PairEncoder, place: str) -> 
         if transformed:
             seen = view["format_kwargs"]["transform"](table.select(view["columns"]).to_pydict())
             fields = {key: row if isinstance(row := v[0], dict) else () for key, v in seen.items()}
-            texts = pa.table({top: seen[top] for top in _tops(encoder, fields, place)})
+            texts = pa.table({name: seen[name] for name in _text_columns(encoder, fields, place)})
         return encoder.encode(table, place, rows[0], texts)
 
     encoded = dataset.with_format("arrow").map(
@@ -59,9 +60,9 @@ def map_dataset(dataset: datasets.Dataset, encoder: PairEncoder, place: str) -> 
     )
     # Counted from the result, so that a run that hits the cache reports it too.
     flaws = encoded.data[FLAWS].to_numpy()
-    for flaw, count in _count(flaws).items():
+    for flaw, count in _count_flaws(flaws).items():
         _report(encoder, place, flaw, f"{count:,} of {len(flaws):,} pairs")
-    _check_ids(encoded.data, encoder, place)
+    _warn_of_mistakes(encoded.data, encoder, place)
     encoded = encoded.remove_columns(FLAWS)
     if len(rows := encoder.kept(flaws)) < len(flaws):
         encoded = encoded.select(rows)
@@ -79,15 +80,16 @@ def map_dataset(dataset: datasets.Dataset, encoder: PairEncoder, place: str) -> 
     )
 
 
-def _tops(encoder: PairEncoder, fields: dict[str, Any], place: str) -> set[str]:
-    """The top-level columns that hold the text."""
+def _text_columns(encoder: PairEncoder, fields: dict[str, Any], place: str) -> set[str]:
+    """Return the top-level columns that hold the text, and refuse a name that is not there."""
     return {locate(column, fields, place)[0] for column in encoder.columns}
 
 
 def map_stream(stream: Any, encoder: PairEncoder, place: str) -> Any:
+    """Encode an `IterableDataset` as it is read. It keeps its format, and its features if known."""
     function, features = StreamEncoder(encoder, place), None
     if stream.features:
-        _tops(encoder, fields_of(schema := stream.features.arrow_schema), place)
+        _text_columns(encoder, fields_of(schema := stream.features.arrow_schema), place)
         features = datasets.Features.from_arrow_schema(function(schema.empty_table(), [0]).schema)
         same = [
             name for name in features if name in stream.features and name not in encoder.outputs
@@ -105,7 +107,10 @@ def map_stream(stream: Any, encoder: PairEncoder, place: str) -> Any:
 
 @dataclass
 class StreamEncoder:
-    """A class, not a closure, so that spawned DataLoader workers can unpickle it."""
+    """Encodes the batches of a stream, and counts their flaws as they pass.
+
+    It is a class, not a closure, so that spawned DataLoader workers can unpickle it.
+    """
 
     encoder: PairEncoder
     place: str
@@ -114,24 +119,25 @@ class StreamEncoder:
     def __call__(self, table: pa.Table, rows: list[int]) -> pa.Table:
         encoder, before = self.encoder, self.found if rows[0] else Counter()
         encoded = encoder.encode(table, self.place, rows[0])
-        self.found = before + _count(encoded[FLAWS].to_numpy())
+        self.found = before + _count_flaws(encoded[FLAWS].to_numpy())
         # A stream does not say when it ends, so report whenever a number has doubled.
         for flaw, count in self.found.items():
             if count.bit_length() > before[flaw].bit_length():
                 total = (rows[-1] + 1) * len(encoder.directions)
                 _report(encoder, self.place, flaw, f"{count:,} of {total:,} pairs so far")
         if not rows[0]:
-            _check_ids(encoded, encoder, self.place)
+            _warn_of_mistakes(encoded, encoder, self.place)
         encoded = encoder.finished(encoded)
         if not encoder.dropout:
             return encoded
-        for name, values in encoder.resample(*(encoded[c].to_pylist() for c in TEXTS)).items():
+        for name, values in encoder.resample(encoded.select(encoder.outputs).to_pydict()).items():
             index = encoded.schema.get_field_index(name)
             encoded = encoded.set_column(index, name, pa.array(values, encoded[name].type))
-        return encoded.drop_columns(list(TEXTS))
+        return encoded
 
 
-def _count(flaws: np.ndarray) -> Counter[Flaw]:
+def _count_flaws(flaws: np.ndarray) -> Counter[Flaw]:
+    """Return how often each flaw occurs, without those that never do."""
     return +Counter({flaw: int(np.count_nonzero(flaws == flaw)) for flaw in Flaw})
 
 
@@ -140,7 +146,8 @@ def _report(encoder: PairEncoder, place: str, flaw: Flaw, amount: str) -> None:
     warn(f"{place}: {verb} {amount}, for {reason}.")
 
 
-def _check_ids(encoded: Any, encoder: PairEncoder, place: str) -> None:
+def _warn_of_mistakes(encoded: Any, encoder: PairEncoder, place: str) -> None:
+    """Warn of many unknown tokens, and of a tag that is missing or names another language."""
     if not len(encoded):
         return
     for column, side in (("input_ids", "source"), ("labels", "target")):
@@ -151,6 +158,12 @@ def _check_ids(encoded: Any, encoder: PairEncoder, place: str) -> None:
                 "swapped; or extend the vocabulary with such text, or train with byte_fallback."
             )
     tags, (direction, *_) = tags_of(encoder.source), encoder.directions
-    has_its_tag = direction.tgt in map(code_of, tags.values())
-    if has_its_tag and tags.keys().isdisjoint(encoded["input_ids"][0].as_py()):
+    fitting = [id_ for id_, tag in tags.items() if direction.tgt in (tag, code_of(tag))]
+    if fitting and tags.keys().isdisjoint(encoded["input_ids"][0].as_py()):
         warn(f"{place}: the sources have no language tag. Pass tgt_lang={direction.tgt!r}.")
+    elif fitting and direction.tag is not None and direction.tag not in fitting:
+        warn(
+            f"{place}: the targets are the column {direction.tgt!r}, but the sources start with "
+            f"{tags[direction.tag]}, not {tags[fitting[0]]}. The model would learn the wrong "
+            f"language for that tag. Pass tgt_lang={direction.tgt!r}."
+        )

@@ -1,4 +1,4 @@
-"""The keywords and attributes of `transformers`: each is kept everywhere, or refused."""
+"""Sorts the keywords and attributes of `transformers`: each is kept everywhere, or refused."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,10 +17,14 @@ _FOR_THE_TEMPLATE = (
     "The class decides which special tokens a sentence gets. For sources that end in <eos>, use "
     "TranslationTokenizer(tok, source_eos=True); for none, call with add_special_tokens=False."
 )
+# The options that cannot be changed, with what to do instead.
 _REMEDIES = {
     **dict.fromkeys(SPECIAL_ROLES, "<pad>, <unk>, <bos> and <eos> are always the IDs 0 to 3."),
     **dict.fromkeys(("add_bos_token", "add_eos_token", "post_processor"), _FOR_THE_TEMPLATE),
-    "split_special_tokens": "Text stays text. For a token that text can give, use symbols.",
+    "split_special_tokens": (
+        "A special token that is typed in a sentence always stays text. For a token that text can "
+        "give, train with symbols."
+    ),
     "do_lower_case": "Train with lowercase=True instead.",
     "tokenizer_file": "Give that file as the path to load.",
 }
@@ -33,7 +37,7 @@ _HARMLESS = {
 
 
 def fixed_values(template: Template) -> dict[str, Any]:
-    """What cannot be changed, with its one value."""
+    """Return the options that cannot be changed, each with its one value."""
     return dict.fromkeys(_REMEDIES) | {
         **SPECIAL_ROLES,
         "add_bos_token": template == "bos_eos",
@@ -43,17 +47,22 @@ def fixed_values(template: Template) -> dict[str, Any]:
 
 
 def require_fixed(key: str, value: Any, template: Template) -> None:
+    """Refuse any `value` of the fixed option `key` but the one that it has."""
     wanted = fixed_values(template)[key]
     if (str(value) if key in SPECIAL_ROLES else value or None) != (wanted or None):
         raise UsageError(f"{key} cannot be {quote(value)}. {_REMEDIES[key]}")
 
 
 def is_fixed(key: str) -> bool:
+    """Say whether `key` is an option that cannot be changed."""
     return key in _REMEDIES
 
 
 def accepted(given: Mapping[str, Any], template: Template, known: Iterable[str]) -> dict[str, Any]:
-    """The keywords for the stock constructor. `known` are the caller's own, for a suggestion."""
+    """Return the keywords to pass to the stock constructor, and refuse those that have no effect.
+
+    `known` are the caller's own keywords, which the error may suggest.
+    """
     kept = {}
     for key, value in given.items():
         if is_fixed(key):
@@ -66,7 +75,10 @@ def accepted(given: Mapping[str, Any], template: Template, known: Iterable[str])
 
 
 def from_pretrained_keywords(given: Mapping[str, Any], own: Iterable[str]) -> dict[str, Any]:
-    """Those that mean something to us. The stock method takes any, so an unknown one only warns."""
+    """Return the keywords of `from_pretrained` that mean something to us, such as our `own`.
+
+    The stock method takes any keyword, so an unknown one gives only a warning.
+    """
     meant = {}
     for key, value in given.items():
         if is_fixed(key) or _is_kept(key) or key in own:
@@ -79,11 +91,12 @@ def from_pretrained_keywords(given: Mapping[str, Any], own: Iterable[str]) -> di
 
 
 def _is_kept(key: str) -> bool:
+    """Say whether `key` is an option that users may set, and that is saved."""
     return key in HF_OPTIONS or key in _ALIASES or (key.endswith("_token") and key[0] != "_")
 
 
 def options_of(tokenizer: PreTrainedTokenizerFast) -> dict[str, Any]:
-    """The options that differ from the defaults."""
+    """Return the options of `tokenizer` that differ from the stock defaults."""
     stock = PreTrainedTokenizerFast
     values = {key: getattr(tokenizer, key) for key in HF_OPTIONS if key != NAMED_TOKENS}
     values[NAMED_TOKENS] = {

@@ -1,4 +1,4 @@
-"""The one place where a tokenizer's vocabulary lives, however many objects point at it."""
+"""Holds a tokenizer's vocabulary in one place, however many objects point at it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,7 +20,20 @@ _RELEASED = ("thinned", "note", "original_ids", "token_counts", "corpus")
 
 
 class Owner:
-    """Copies share the model until somebody gets the means to write to it."""
+    """Holds the backend of one tokenizer, and decides who gets it and who gets a copy.
+
+    `transformers` changes a backend in every call, to pad and truncate, and users edit it through
+    `backend_tokenizer`. Yet a tokenizer is shared between threads, copied into pairs and hashed by
+    `datasets`. So each of those gets what it needs from here:
+
+    - `view`: a cheap copy for one call.
+    - `snapshot`: the vocabulary as it is now, to save, export or copy.
+    - `derived`: something made from the backend, such as a decoder, kept until that changes.
+    - `lend`: the backend itself, for a user who may edit it.
+
+    Copies share the model, which is the large part, until `lend` gives somebody the means to write
+    to it. Pickles and fingerprints name this class, so it keeps its name and its module.
+    """
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.origin = vocabulary  # what it was before any edit
@@ -30,7 +43,7 @@ class Owner:
         self._derived: dict[Callable[[Tokenizer], Any], tuple[object, Any]] = {}
 
     def lend(self, template: Template) -> Tokenizer:
-        """The backend, for a user who may change it."""
+        """Return the backend, for a user who may change it. From now on it shares no model."""
         if has_template(self.backend, self._template):
             self.backend = self.backend if self._lent else deep_copy(self.backend)
             self._template, self._lent = template, True
@@ -39,7 +52,7 @@ class Owner:
         return self.backend
 
     def view(self, template: Template = "bos_eos") -> Tokenizer:
-        """A backend for one call."""
+        """Return a copy of the backend that frames by `template`, for one call."""
         if not has_template(self.backend, self._template):
             raise MtvocabError(
                 "The backend's post_processor was replaced, but datasets, saved files and exports "
@@ -49,14 +62,14 @@ class Owner:
         return standard_copy(self.backend, template)
 
     def snapshot(self) -> Vocabulary:
-        """The vocabulary as it is now, out of reach of later edits."""
+        """Return the vocabulary as it is now, out of reach of later edits."""
         backend = self.view()
         return padded_to_size(
             replace(self.origin, backend=deep_copy(backend) if self._lent else backend)
         )
 
     def derived(self, make: Callable[[Tokenizer], T]) -> T:
-        """`make(backend)`, made again only when the backend has changed."""
+        """Return `make(backend)`, which is made again only when the backend has changed."""
         backend = self.backend
         parts = (backend.normalizer, backend.pre_tokenizer, backend.decoder) if self._lent else ()
         state = backend.get_vocab_size(), [part and part.__getstate__() for part in parts]
@@ -65,6 +78,7 @@ class Owner:
         return self._derived[make][1]
 
     def forget_derived(self) -> None:
+        """Have everything made again, after an edit that `derived` could not notice."""
         self._derived.clear()
 
     def __deepcopy__(self, _: object) -> "Owner":

@@ -1,4 +1,4 @@
-"""Arrow tables of sentence pairs into the training format. It needs no `transformers`."""
+"""Encodes Arrow tables of sentence pairs into the training format. It needs no `transformers`."""
 
 import functools
 import hashlib
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -20,22 +19,28 @@ from mtvocab.codec.batches import constant_like, frame, prepend, truncate
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.codec.dropout import DropoutSampler
 from mtvocab.corpus.records import pick
-from mtvocab.specials import EOS_ID
+from mtvocab.specials import EOS_ID, PAD_ID
 
 FLAWS = "_mtvocab_flaws"  # a column of `Flaw`s, for the caller to count and remove
-TEXTS = ("_mtvocab_source", "_mtvocab_target")  # with dropout: the sentences, a tag included
 
+_MASKS = {"token_type_ids": 0, "attention_mask": 1}  # each has this value for every source token
+_NO_LIMIT = 2**31 - 1  # the most that an Arrow list can hold
 
-_Row = tuple[list[int], list[int]]  # the IDs of a source and of its target
+Columns = dict[str, list[Any]]  # a batch of rows, as `datasets` passes it
+_Rows = list[list[int]]
 
 
 class Flaw(IntFlag):
+    """Says why a pair is truncated or dropped."""
+
     TOO_LONG = 1
     EMPTY = 2
     UNEVEN = 4
 
 
 class Direction(NamedTuple):
+    """Names the columns of a source and its target, and the ID of the tag that starts it."""
+
     src: str
     tgt: str
     tag: int | None = None
@@ -43,7 +48,7 @@ class Direction(NamedTuple):
 
 @dataclass
 class PairEncoder:
-    """It pickles, for DataLoader workers and Spark's executors."""
+    """Encodes, truncates and frames pairs. It pickles, for DataLoader workers and for Spark."""
 
     source: Tokenizer
     target: Tokenizer
@@ -59,22 +64,24 @@ class PairEncoder:
     dropout: float = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the fields, without the encoders and samplers that were made from them."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def key(self) -> str:
-        """Everything that decides the result, for the cache."""
+        """Return a digest of everything that decides the result, for the cache of `datasets`."""
         backends = {"source": self.source.to_str(), "target": self.target.to_str()}
         state = self.__getstate__() | backends | {"dropout": bool(self.dropout)}
         return hashlib.sha256(repr(state).encode()).hexdigest()
 
     @property
     def columns(self) -> list[str]:
-        """Those of the text."""
+        """The names of the columns that hold the text."""
         return list(dict.fromkeys(name for d in self.directions for name in (d.src, d.tgt)))
 
     @property
     def outputs(self) -> list[str]:
-        masks = [name for name in ("token_type_ids", "attention_mask") if name in self.input_names]
+        """The names of the columns that the model reads."""
+        masks = [name for name in _MASKS if name in self.input_names]
         return ["input_ids", *masks, "labels"]
 
     @property
@@ -89,9 +96,10 @@ class PairEncoder:
     def encode(
         self, table: pa.Table, place: str, done: int | None, texts: pa.Table | None = None
     ) -> pa.Table:
-        """Add the model's columns and `FLAWS`. The text is that of `texts`, if given.
+        """Return `table` with the model's columns and `FLAWS`.
 
-        `done` rows came before this table.
+        The text is read from `texts` if that is given. An error names the dataset as `place`, and
+        counts the `done` rows that came before this table.
         """
         text = {
             c: pick(table if texts is None else texts, c, place, done or 0) for c in self.columns
@@ -108,10 +116,6 @@ class PairEncoder:
                 languages = {"src_lang": src, "tgt_lang": tgt}
                 named = {key: pa.repeat(name, len(table)) for key, name in languages.items()}
                 columns = {"src": text[src], "tgt": text[tgt], **named, **columns}
-            if self.dropout:
-                start = "" if tag is None else f"{self.source.id_to_token(tag)} "
-                tagged = pc.binary_join_element_wise(start, text[src], "")
-                columns |= dict(zip(TEXTS, (tagged, text[tgt]), strict=True))
             parts.append(pa.table(self._kept_columns(table, columns) | columns))
         if not self.expands:
             return parts[0]
@@ -119,13 +123,17 @@ class PairEncoder:
         return take_rows(pa.concat_tables(parts), by_row)
 
     def _kept_columns(self, table: pa.Table, new: dict[str, Any]) -> dict[str, Any]:
-        # Each row would otherwise carry every language again.
+        """Return the columns that stay beside the `new` ones.
+
+        Where each direction becomes a row, the text goes: each would carry every language again.
+        """
         replaced = {*new, *self.columns, "translation"} if self.expands else new
         return {name: table[name] for name in table.column_names if name not in replaced}
 
     def _framed(
-        self, source: pa.ListArray, target: pa.ListArray, tag: int | None
+        self, source: pa.ListArray, target: pa.ListArray, tag: int | NDArray[np.int32] | None
     ) -> dict[str, Any]:
+        """Find the flaws of bare pairs, truncate and frame them, and return the new columns."""
         source_room, target_room = self._room()
         lengths = np.array([ids.value_lengths().to_numpy() for ids in (source, target)])
         flaws = np.zeros(len(source), np.int8)
@@ -140,29 +148,28 @@ class PairEncoder:
         labels = frame(truncate(target, target_room, from_left=self.from_left), eos=True)
         columns = {
             "input_ids": inputs,
-            "token_type_ids": constant_like(inputs, 0),
-            "attention_mask": constant_like(inputs, 1),
+            **{name: constant_like(inputs, value) for name, value in _MASKS.items()},
             "labels": labels.cast(pa.list_(pa.int64())),
         }
         return {name: columns[name] for name in self.outputs} | {FLAWS: pa.array(flaws)}
 
     def _room(self) -> tuple[int, int]:
-        """The most tokens of text in a source and in a target."""
-        limit = self.max_length or 2**31 - 1
+        """Return how many tokens of text fit into a source and into a target."""
+        limit = self.max_length or _NO_LIMIT
         return limit - self._tag_length - (1 if self.source_eos else 0), limit - 1
 
     def kept(self, flaws: NDArray[np.int8]) -> NDArray[np.intp]:
-        """The rows that stay."""
+        """Return the numbers of the rows that stay: the flawless ones, and the truncated ones."""
         return np.flatnonzero((flaws == 0) | ((flaws == Flaw.TOO_LONG) & (not self.drop_long)))
 
     def finished(self, encoded: pa.Table) -> pa.Table:
-        """Without the dropped rows and `FLAWS`."""
+        """Return `encoded` without the dropped rows and without `FLAWS`."""
         rows = self.kept(encoded[FLAWS].to_numpy())
         table = encoded.drop_columns(FLAWS)
         return table if len(rows) == len(table) else take_rows(table, rows)
 
     def describe(self, flaw: Flaw) -> tuple[str, str]:
-        """What happens to a pair with this flaw, and why."""
+        """Return the words for what happens to a pair with this flaw, and for why."""
         if flaw == Flaw.TOO_LONG:
             verb = "dropped" if self.drop_long else "truncated"
             return verb, f"a side of over {self.max_length} tokens"
@@ -175,34 +182,60 @@ class PairEncoder:
         source = DropoutSampler(self.source)
         return source, source if self.target is self.source else DropoutSampler(self.target)
 
-    def resample(self, sources: list[str], targets: list[str]) -> dict[str, list[list[int]]]:
-        """Segment with dropout. A pair that this makes too long is segmented without it."""
-        rows = self._sampled(sources, targets, self.dropout)
-        if long := [index for index, row in enumerate(rows) if self._cut_to_fit(*row) != row]:
-            plain = self._sampled([sources[i] for i in long], [targets[i] for i in long], 0)
-            for index, row in zip(long, plain, strict=True):
-                rows[index] = self._cut_to_fit(*row)
-        end = [EOS_ID] if self.source_eos else []
-        inputs = [source + end or [EOS_ID] for source, _ in rows]
-        columns = {
-            "input_ids": inputs,
-            "token_type_ids": [[0] * len(row) for row in inputs],
-            "attention_mask": [[1] * len(row) for row in inputs],
-            "labels": [[*target, EOS_ID] for _, target in rows],
-        }
-        return {name: columns[name] for name in self.outputs}
+    def resample(self, rows: Columns) -> Columns:
+        """Cut encoded rows afresh, with dropout. A pair that would be too long stays as it was.
 
-    def _sampled(self, sources: list[str], targets: list[str], p: float) -> list[_Row]:
-        source, target = self._samplers
+        Any of the model's columns may be missing, and other columns pass through.
+        """
+        blank: list[list[int]] = [[]] * len(next(iter(rows.values()), ()))
+        sources, targets = rows.get("input_ids", blank), rows.get("labels", blank)
+        inputs, labels = self._sample(sources, targets)
+        for row, pair in enumerate(zip(inputs, labels, strict=True)):
+            if self.max_length and max(map(len, pair)) > self.max_length:
+                inputs[row], labels[row] = sources[row], targets[row]
+        columns = {"input_ids": inputs, "labels": labels}
+        for name, value in _MASKS.items():
+            if name in rows and "input_ids" in rows:
+                columns[name] = [
+                    mask if len(mask) == len(ids) else [value] * len(ids)
+                    for mask, ids in zip(rows[name], inputs, strict=True)
+                ]
+        return {name: columns.get(name, values) for name, values in rows.items()}
+
+    def _sample(self, sources: _Rows, targets: _Rows) -> tuple[_Rows, _Rows]:
+        (source, target), p = self._samplers, self.dropout
         if source is target:  # one large batch is faster than two
-            both = source.sample(sources + targets, p, random.randbytes)
-            return list(zip(both[: len(sources)], both[len(sources) :], strict=True))
-        inputs = source.sample(sources, p, random.randbytes)
-        return list(zip(inputs, target.sample(targets, p, random.randbytes), strict=True))
+            both = _cut_afresh(sources + targets, source, p)
+            return both[: len(sources)], both[len(sources) :]
+        return _cut_afresh(sources, source, p), _cut_afresh(targets, target, p)
 
-    def _cut_to_fit(self, inputs: list[int], labels: list[int]) -> _Row:
-        source_room, target_room = self._room()
-        tag, inputs = inputs[: self._tag_length], inputs[self._tag_length :]
-        if self.from_left:
-            return tag + inputs[max(len(inputs) - source_room, 0) :], labels[-target_room:]
-        return tag + inputs[:source_room], labels[:target_room]
+    def encode_stored_text(self, rows: Columns) -> Columns:
+        """Encode rows as older releases stored them for dropout: text, after a tag and a space."""
+        size = len(next(iter(rows.values())))
+        sources, targets = (rows.get(name, [""] * size) for name in ("input_ids", "labels"))
+        tags = None
+        if self._tag_length and "input_ids" in rows:
+            parts = [source.split(" ", 1) for source in sources]
+            tags = np.array([self.source.token_to_id(tag) for tag, _ in parts], np.int32)
+            sources = [text for _, text in parts]
+        source, target = self._bulk
+        ids = source.encode(pa.array(sources)), target.encode(pa.array(targets))
+        return dict(pa.table(self._framed(*ids, tags)).select(self.outputs).to_pydict())
+
+
+def _cut_afresh(rows: _Rows, sampler: DropoutSampler, p: float) -> _Rows:
+    """Apply dropout to the text of each row, and keep what follows it."""
+    texts = list(map(_text_ids, rows))
+    sampled = sampler.resample(texts, p, random.randbytes)
+    return [new + row[len(text) :] for new, text, row in zip(sampled, texts, rows, strict=True)]
+
+
+def _text_ids(row: list[int]) -> list[int]:
+    """Return the start of a row that dropout may cut: all but `<eos>`, or none if it is padded.
+
+    >>> _text_ids([7, 9, 3]), _text_ids([7, 9]), _text_ids([7, 3, -100])
+    ([7, 9], [7, 9], [])
+    """
+    if not row or row[0] <= PAD_ID or row[-1] <= PAD_ID:
+        return []
+    return row[:-1] if row[-1] == EOS_ID else row

@@ -1,4 +1,8 @@
-"""A `Dataset` whose rows are segmented with dropout each time they are read."""
+"""Makes a `Dataset` whose rows are cut with dropout each time they are read.
+
+It stores the plain IDs, and a transform cuts those afresh. So whatever goes round the transform,
+such as `to_pandas`, still gives IDs that the model can read.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,47 +10,75 @@ from typing import Any
 
 import datasets
 import pyarrow as pa
+from datasets.fingerprint import Hasher
 from datasets.formatting import TableFormatter, get_formatter
 
-from mtvocab.hf.pairs import TEXTS, PairEncoder
+from mtvocab.errors import warn
+from mtvocab.hf.pairs import Columns, PairEncoder
 
 
 def resampled(encoded: datasets.Dataset, encoder: PairEncoder) -> datasets.Dataset:
-    """Keep the text under the model's column names, which a Trainer does not remove."""
-    names = dict(zip(TEXTS, ("input_ids", "labels"), strict=True))
-    texts = encoded.with_format(None).select_columns(list(TEXTS)).rename_columns(names)
-    return _ResampledDataset.of(texts.with_transform(Resample(encoder)))
+    """Return the model's columns of `encoded`, with the dropout of `encoder`."""
+    ids = encoded.with_format(None).select_columns(encoder.outputs)
+    return _ResampledDataset.of(ids.with_transform(Resample(encoder)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Resample:
+    """Applies dropout to the rows that are read, as the transform of a dataset."""
+
     encoder: PairEncoder
     then: Callable[[Any], Any] | None = None  # the user's format or transform
-    columns: tuple[str, ...] | None = None
+    columns: tuple[str, ...] | None = None  # those that the user asked for
 
-    def __call__(self, rows: dict[str, list[str]]) -> Any:
-        # Reading one column, as a sampler that groups by length does, passes only that one.
-        sources = rows.get("input_ids") or rows.get("labels", [])
-        batch = self.encoder.resample(sources, rows.get("labels", sources))
+    def __call__(self, rows: Columns) -> Any:
+        stored = rows.get("input_ids") or rows.get("labels")
+        if stored and isinstance(stored[0], str):  # pickled by a release that stored the text
+            rows = self.encoder.encode_stored_text(rows)
+        batch = self.encoder.resample(rows)
         batch = {name: batch[name] for name in self.columns or batch}
         return self.then(batch) if self.then else batch
+
+    def __eq__(self, other: object) -> bool:
+        """Say whether both do the same to a row, whichever columns and tags it was made from.
+
+        `concatenate_datasets` and `interleave_datasets` keep a transform only if all are equal.
+        They do not say when they drop it, so this is the one place from which to warn.
+        """
+        if not isinstance(other, Resample):
+            return NotImplemented
+        if self._effect() == other._effect():
+            return True
+        warn(
+            "These datasets differ in their tokenizer, dropout, max_length or format. Joined into "
+            "one, they give their plain IDs, without dropout. Encode and format them all alike."
+        )
+        return False
+
+    def _effect(self) -> tuple[Any, ...]:
+        encoder = self.encoder
+        backends = encoder.source.to_str(), encoder.target.to_str()
+        return backends, encoder.dropout, encoder.max_length, self.columns, Hasher.hash(self.then)
 
 
 @dataclass(frozen=True)
 class _Format:
+    """Applies a format of `datasets`, such as "torch", to a batch of Python lists."""
+
     formatter: Any
 
-    def __call__(self, batch: dict[str, Any]) -> Any:
+    def __call__(self, batch: Columns) -> Any:
         return self.formatter.format_batch(pa.table(batch))
 
 
 class _ResampledDataset(datasets.Dataset):  # type: ignore[misc]
-    """A format would replace the transform and show the text, so it follows the transform."""
+    """Keeps its dropout transform when `set_format` is called. The format is applied afterwards."""
 
     _resample: Resample
 
     @classmethod
     def of(cls, dataset: datasets.Dataset, resample: Resample | None = None) -> datasets.Dataset:
+        """Turn `dataset` into one of this class, in place. By default its transform is kept."""
         dataset._resample = resample or dataset.format["format_kwargs"]["transform"]
         dataset.__class__ = cls
         return dataset
@@ -60,7 +92,7 @@ class _ResampledDataset(datasets.Dataset):  # type: ignore[misc]
     ) -> None:
         format_kwargs |= format_kwargs.pop("format_kwargs", {})
         formatter, transform = get_formatter(type, **format_kwargs), format_kwargs.get("transform")
-        # `datasets` itself reads whole tables.
+        # A format such as "arrow" is how `datasets` itself reads the stored rows.
         if isinstance(transform, Resample) or isinstance(formatter, TableFormatter):
             super().set_format(type, columns, output_all_columns, **format_kwargs)
             return
@@ -68,6 +100,16 @@ class _ResampledDataset(datasets.Dataset):  # type: ignore[misc]
         then = transform or (_Format(formatter) if type else None)
         super().set_format("custom", transform=replace(self._resample, then=then, columns=wanted))
 
+    def to_iterable_dataset(self, num_shards: int | None = 1) -> datasets.IterableDataset:
+        """Return a stream with the same dropout. The stock method refuses any transform."""
+        stream = datasets.Dataset.to_iterable_dataset(self.with_format("arrow"), num_shards)
+        return stream.with_format(None).map(self._resample, batched=True, features=self.features)
+
+    # These two make a plain `Dataset`. Shuffling, sorting, sharding and splitting all end in the
+    # first, and `flatten_indices` and `cast` in the second.
+
     def select(self, *args: Any, **kwargs: Any) -> datasets.Dataset:
-        """Shuffling, sorting, sharding and splitting all end here."""
         return self.of(super().select(*args, **kwargs), self._resample)
+
+    def map(self, *args: Any, **kwargs: Any) -> datasets.Dataset:
+        return self.of(super().map(*args, **kwargs), self._resample)

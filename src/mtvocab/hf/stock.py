@@ -5,7 +5,6 @@ Look here first when a new version of either breaks something. A test checks tha
 
 from typing import Any
 
-from tokenizers import Tokenizer
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 PRIVATE_HOOKS = {
@@ -21,7 +20,7 @@ PRIVATE_HOOKS = {
 }
 
 
-def encode_with(backend: Tokenizer, tokenizer: Any, *args: Any, **kwargs: Any) -> BatchEncoding:
+def encode_with(backend: Any, tokenizer: Any, *args: Any, **kwargs: Any) -> BatchEncoding:
     """The stock encoding, with `tokenizer`'s options and a backend that this call alone uses.
 
     It stores padding and truncation in the backend, where another thread would overwrite them.

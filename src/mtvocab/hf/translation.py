@@ -1,7 +1,7 @@
-"""A source and a target vocabulary as one Hugging Face tokenizer, in the training format."""
+"""Defines `TranslationTokenizer`, which encodes sources and targets in the training format."""
 
 import copy
-import random
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,17 +9,16 @@ from tokenizers import Tokenizer
 from transformers import BatchEncoding
 
 from mtvocab.codec.decoding import Decoder
-from mtvocab.codec.dropout import DropoutSampler, check_dropout
-from mtvocab.core.backend import deep_copy, tags_of
-from mtvocab.core.standard import post_processor
+from mtvocab.codec.dropout import check_dropout
+from mtvocab.core.backend import tags_of
+from mtvocab.core.standard import Template, post_processor
 from mtvocab.core.tags import find_tag
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of
-from mtvocab.errors import MtvocabError, warn
-from mtvocab.hf import stock
+from mtvocab.errors import MtvocabError
+from mtvocab.hf import calls, stock
 from mtvocab.hf.base import check_texts
 from mtvocab.hf.editing import Editable
 from mtvocab.hf.joint import JointBPETokenizer
-from mtvocab.hf.lookup import TokenLookup
 from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
 from mtvocab.models.adapting import adapt_to_ours
@@ -28,7 +27,7 @@ from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
 
 
 class TranslationTokenizer(Editable):
-    """What a `Seq2SeqTrainer` gets as its `processing_class`.
+    """Encodes sentence pairs for a model. A `Seq2SeqTrainer` gets it as its `processing_class`.
 
     >>> tok = JointBPETokenizer(vocab_size=11)
     >>> tok.train(["low low lot"], verbose=False)
@@ -76,6 +75,7 @@ class TranslationTokenizer(Editable):
     def _assemble(
         self, data: TokenizerData, source_eos: bool, tgt_lang: str | None, options: dict[str, Any]
     ) -> None:
+        """Set up a new pair, with its own copies of the vocabularies of `data`."""
         self.source = self.target = JointBPETokenizer._from_data(TokenizerData(data.source))
         if data.separate_target:
             self.target = JointBPETokenizer._from_data(TokenizerData(data.target))
@@ -115,12 +115,12 @@ class TranslationTokenizer(Editable):
 
     @tgt_lang.setter
     def tgt_lang(self, language: str | None) -> None:
-        self._tag(language)
+        if language is not None:
+            self._tag(language)  # which refuses an unknown one
         self._tgt_lang = language
 
-    def _tag(self, language: str | None) -> tuple[str, int] | None:
-        if language is None:
-            return None
+    def _tag(self, language: object) -> calls.Tag:
+        """Return the tag of `language`, with its ID."""
         tags = self._owner.derived(tags_of)
         id_ = find_tag(tags, language)
         return tags[id_], id_
@@ -133,10 +133,11 @@ class TranslationTokenizer(Editable):
         text_pair_target: Any = None,
         **kwargs: Any,
     ) -> BatchEncoding:
-        """`input_ids` and `attention_mask` from `text`, and `labels` from `text_target`.
+        """Make `input_ids` and `attention_mask` from `text`, and `labels` from `text_target`.
 
-        `tgt_lang="fr"` starts each source with the tag for French, which truncation keeps.
-        With `text_target` alone, the labels come as `input_ids`, as in `transformers`.
+        `tgt_lang="fr"` starts each source with the tag for French, which truncation keeps. A list
+        gives each source its own. With `text_target` alone, the labels come as `input_ids`, as in
+        `transformers`.
         """
         target_length = kwargs.pop("max_target_length", None)
         if text_pair is not None and text_target is None:
@@ -163,17 +164,18 @@ class TranslationTokenizer(Editable):
     def _encode_plus(  # type: ignore[override]
         self, text: Any, text_pair: Any = None, *, role: Role = "src", **kwargs: Any
     ) -> BatchEncoding:
-        tensors, tag = kwargs.pop("return_tensors", None), kwargs.pop("tgt_lang", self.tgt_lang)
+        """Encode the sources or the targets of a call, as `role` says."""
+        tensors = kwargs.pop("return_tensors", None)
+        language = kwargs.pop("tgt_lang", self.tgt_lang)
         self._check_call(text, text_pair, kwargs)
         self._refuse_backend_dropout()
         owner = self.source._owner if role == "src" else self.target._owner
         backend, special = owner.view(), kwargs.pop("add_special_tokens", True)
         if self._dropout:
-            backend, text = self._sampled(owner, text, text_pair, kwargs)
-        # As part of the template, the tag is out of truncation's reach.
+            backend, text = calls.with_dropout(owner, self._dropout, text, text_pair, kwargs)
         template = (self._template if role == "src" else "eos") if special else "bare"
-        backend.post_processor = post_processor(template, self._tag(tag) if role == "src" else None)
-        batch = stock.encode_with(backend, self, text, text_pair, **kwargs)
+        framing = self._framing(backend, template, language if role == "src" else None)
+        batch = stock.encode_with(framing, self, text, text_pair, **kwargs)
 
         single = not batch["input_ids"] or isinstance(batch["input_ids"][0], int)
         columns = {k: [v] if single and k != "length" else v for k, v in batch.items()}
@@ -183,20 +185,16 @@ class TranslationTokenizer(Editable):
             _fill_empty_rows(columns, kwargs.get("padding_side") or self.padding_side)
         return batch.convert_to_tensors(tensors, prepend_batch_axis=single)
 
-    def _sampled(
-        self, owner: Owner, text: Any, text_pair: Any, kwargs: dict[str, Any]
-    ) -> tuple[Tokenizer, Any]:
-        """A call with dropout, as one in which the text is already cut into its tokens."""
-        if text_pair or kwargs.get("is_split_into_words") or kwargs.get("return_offsets_mapping"):
-            warn("With offsets, split words or a second text, dropout does not follow the seed.")
-            backend = deep_copy(owner.view())
-            backend.model.dropout = self._dropout
-            return backend, text
-        lines = [text] if isinstance(text, str) else text
-        rows = owner.derived(DropoutSampler).sample(lines, self._dropout, random.randbytes)
-        lookup = owner.derived(TokenLookup)
-        sampled = list(map(lookup.spell, rows))
-        return lookup.backend(), sampled[0] if isinstance(text, str) else sampled
+    def _framing(self, backend: Tokenizer, template: Template, language: object) -> Any:
+        """Return a backend that frames by `template`, after the tag of one or each `language`.
+
+        As part of the template, a tag is out of truncation's reach.
+        """
+        if isinstance(language, Iterable) and not isinstance(language, str):
+            return calls.RowTagger(backend, template, list(map(self._tag, language)))
+        tag = None if language is None else self._tag(language)
+        backend.post_processor = post_processor(template, tag)
+        return backend
 
     def _refuse_backend_dropout(self) -> None:
         if any(getattr(s._tokenizer.model, "dropout", None) for s in (self.source, self.target)):
@@ -210,11 +208,12 @@ class TranslationTokenizer(Editable):
 
     def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> Any:
         raise MtvocabError(
-            "Train JointBPETokenizers, then make a new TranslationTokenizer of them."
+            "A TranslationTokenizer does not train. Train one JointBPETokenizer, or one for each "
+            "side, and make a new TranslationTokenizer of them."
         )
 
     def model_config(self) -> dict[str, Any]:
-        """The token IDs and vocabulary sizes, as keywords for `MarianConfig` or `BartConfig`."""
+        """Return the special IDs and the sizes, as keywords for `MarianConfig` or `BartConfig`."""
         return model_config(Needs.of(self._data()))
 
     def check_model(self, model: Any) -> None:
@@ -230,7 +229,7 @@ class TranslationTokenizer(Editable):
         return adapt_to_ours(model, data_of(old), self._data())
 
     def with_dropout(self, p: float) -> Self:
-        """A copy that skips each merge with probability `p`, afresh in every call.
+        """Return a copy that skips each merge with probability `p`, afresh in every call.
 
         It draws from Python's `random`, which `transformers.set_seed` seeds. Use it for the
         training split only. It is never saved.
@@ -242,9 +241,10 @@ class TranslationTokenizer(Editable):
 
 
 class _Labels:
-    """Pickles of the first release name this class."""
+    """Exists only because pickles of the first release name it."""
 
 
+# What each column of a batch holds for an `<eos>`.
 _LONE_EOS = {
     "input_ids": EOS_ID,
     "attention_mask": 1,
@@ -266,12 +266,15 @@ def _fill_empty_rows(columns: dict[str, Any], padding_side: str) -> None:
 
 
 def _ignore_padding(rows: list[list[int]]) -> None:
+    """Replace the padding of labels, in place, with the value that the loss skips."""
     for row in rows:
         if PAD_ID in row:
             row[:] = [IGNORED_LABEL if id_ == PAD_ID else id_ for id_ in row]
 
 
 def _require_paired(text: Any, text_target: Any, pretokenized: bool) -> None:
+    """Refuse sources and targets that differ in number."""
+
     def size(text: Any) -> str:
         single = isinstance(text, str) or (pretokenized and all(isinstance(w, str) for w in text))
         return "one sentence" if single else f"a list of {len(text)}"

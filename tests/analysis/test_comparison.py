@@ -3,10 +3,10 @@ import json
 import pytest
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import MarianConfig, MarianTokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer, MarianConfig, MarianTokenizer, PreTrainedTokenizerFast
 
 from mtvocab import MtvocabError, analyze_corpus, compare
-from support import SAMPLE, cli, on_sample, sample, separate, succeed, write
+from support import SAMPLE, bare, cli, ntrex, on_sample, sample, separate, shared, succeed, write
 
 LINES = ["", *sample("de", "val"), "Ein  Hund", "Ein Пёс"]
 
@@ -61,6 +61,7 @@ def figures(tokenizer):
 def assert_figures(found, expected, **more):
     assert {key: found[key] for key in [*expected, *more]} == expected | more
     assert found["unknown_rate"] > 0
+    assert found["missing_characters"].endswith("Пёс")
     assert 0.8 < found["round_trip_rate"] < 1
 
 
@@ -69,7 +70,8 @@ def test_ours_has_the_figures_of_stats(folder):
     for each in (on_sample(), folder / "ours", str(folder / "ours" / "tokenizer.json")):
         found = figures(each)
         expected = {key: stats[key] for key in found.keys() & stats.keys()}
-        assert len(expected) == 6
+        assert len(expected) == 7
+        assert expected["round_trip_rate"] == 32 / 33  # here a doubled space counts too
         assert_figures(found, expected, library="mtvocab", vocab_size=800, round_trip_rate=31 / 33)
 
 
@@ -125,6 +127,41 @@ def test_marian_cuts_each_side_with_its_own_model(folder, tmp_path):
     assert found.round_trip_rate > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Recommended")
+def test_marian_with_a_vocabulary_for_each_side(folder, tmp_path):
+    files = [str(folder / "sp.model"), str(sentencepiece_model(tmp_path / "en", sample("en"), 250))]
+    for name, file in zip(("source", "target"), files, strict=True):
+        model = SentencePieceProcessor(file)
+        pieces = [*map(model.id_to_piece, range(len(model))), "<pad>"]
+        in_order = pieces if name == "source" else pieces[::-1]
+        write(tmp_path / name, json.dumps({piece: n for n, piece in enumerate(in_order)}))
+    vocabs = [str(tmp_path / name) for name in ("source", "target")]
+    marian = MarianTokenizer(*files, *vocabs, separate_vocabs=True)
+    texts = {language: [*sample(language)[:9], "山"] for language in ("de", "en")}
+    found = compare({"opus": marian}, texts).tokenizers["opus"].values()
+    assert [(f.vocab_size, f.round_trip_rate, f.missing_characters) for f in found] == [
+        (301, 0.9, "山"),
+        (251, 0.9, "山"),
+    ]
+
+
+def test_whether_the_folder_of_opus_mt_covers_a_language():
+    opus = str(shared("opus-mt-fr-en"))
+    stock = AutoTokenizer.from_pretrained(opus)
+    texts = {language: ntrex(language)[:100] for language in ("fr", "en", "ru")}
+    result = compare(opus, texts)
+    french, english, russian = result.tokenizers[opus].values()
+    labels = stock(text_target=texts["en"], add_special_tokens=False)["input_ids"]
+    assert (french.side, french.total_tokens) == ("src", sum(map(len, bare(stock, texts["fr"]))))
+    assert (english.side, english.total_tokens) == ("tgt", sum(map(len, labels)))
+    assert russian.unknown_rate > 0.3 > 0.01 > french.unknown_rate
+    assert russian.missing_characters.startswith("о")
+    assert all(stock.unk_token_id in bare(stock, char) for char in russian.missing_characters)
+    assert "opus-mt-fr-en (tgt)" in str(result) and "Missing" in str(result)
+    # The checkpoint's own languages get their side, whatever would fit better.
+    assert compare(opus, {"fr": texts["en"]}).tokenizers[opus]["fr"].side == "src"
+
+
 def test_the_command(folder):
     tokenizers, files = (
         [folder / "ours", folder / "sp.model"],
@@ -145,6 +182,7 @@ def test_what_is_no_tokenizer_is_named(folder, tmp_path):
         SAMPLE / "val.de": "Text goes after --text",
         write(tmp_path / "empty.model", ""): "neither a SentencePiece model",
         write(tmp_path / "vocab.json", '{"model": 7}'): "neither a SentencePiece model",
+        write(tmp_path / "cut.model", (folder / "sp.model").read_bytes()[:999]): "damaged",
         tmp_path / "absent": "no such file or folder",
         "absent.model": "no such file or folder",
         tmp_path: "finds no tokenizer in this folder",

@@ -3,11 +3,30 @@ from dataclasses import replace
 
 import pytest
 import tokenization_scorer
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from mtvocab import MtvocabError, analyze_corpus, analyze_tokenization_quality, analyze_tokenizer
+from mtvocab import (
+    MtvocabError,
+    analyze_corpus,
+    analyze_tokenization_quality,
+    analyze_tokenizer,
+    compare,
+)
 from mtvocab.analysis.text import renyi_efficiency
 from mtvocab.corpus import corpora
-from support import SAMPLE, on_sample, sample, separate, succeed, trained
+from support import (
+    PIPELINES,
+    SAMPLE,
+    awkward_text,
+    ntrex,
+    on_sample,
+    sample,
+    separate,
+    shared,
+    succeed,
+    trained,
+)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +96,43 @@ def test_the_further_figures_and_two_languages(tok):
         "length_ratio": 3.0,
     }
     assert [warning[:13] for warning in stats.warnings()] == ["de: 33.3% of ", "de: 50.0% of "]
+
+
+def round_trip_rate(tok, lines):
+    """By the tokenizer's own `encode` and `decode`. Bytes split at ASCII whitespace alone."""
+    kept = [
+        tok.decode(tok.encode(line)).encode().split() == line.encode().split() for line in lines
+    ]
+    return sum(kept) / len(lines)
+
+
+@pytest.mark.filterwarnings("ignore:.*no-break")
+@pytest.mark.parametrize(("keep", "least", "most"), [(False, 0.5, 0.55), (True, 1, 1)])
+def test_the_round_trip_of_real_french(tmp_path, keep, least, most):
+    lines, file = ntrex("fr"), shared("ntrex/news.fr")
+    french = trained(lines, 1000, keep_unicode_spaces=keep)
+    rate = analyze_corpus(french, {"fr": lines}).texts["fr"].round_trip_rate
+    assert least <= rate == round_trip_rate(french, lines) <= most
+    french.save(tmp_path)
+    assert compare(tmp_path, file).tokenizers[str(tmp_path)][str(file)].round_trip_rate == (
+        sum(french.decode(french.encode(line)) == line for line in lines) / len(lines)
+    )
+    printed = json.loads(succeed("stats", tmp_path, file, "--json").out)
+    assert printed[str(file)]["round_trip_rate"] == rate
+    assert f"{rate:.2%}" in succeed("stats", tmp_path, file).out
+    succeed("report", tmp_path, file, "--out", tmp_path / "r.html")
+    fact = "Every line comes back" if keep else f"{rate:.2%} of the lines come back"
+    assert fact in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@settings(max_examples=5)
+@given(st.lists(awkward_text, min_size=20, max_size=20))
+def test_the_round_trip_is_that_of_encode_and_decode(pipeline, awkward):
+    tok, lines = on_sample(pipeline), [" ein \t hund ", "ein\xa0hund", "<2de> ein", "", *awkward]
+    assert analyze_corpus(tok, {"de": lines}).texts["de"].round_trip_rate == round_trip_rate(
+        tok, lines
+    )
 
 
 def test_figures_do_not_depend_on_blocks(monkeypatch):

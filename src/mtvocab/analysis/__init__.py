@@ -1,1 +1,1 @@
-"""What a vocabulary does to text. Each result is data, which `display` draws."""
+"""Measures what a vocabulary does to text. Each result is data, which `display` draws."""

@@ -1,6 +1,7 @@
-"""Any tokenizers on the same texts, whatever their IDs."""
+"""Measures any tokenizers on the same texts, whatever their IDs."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,10 +10,10 @@ import pyarrow as pa
 
 from mtvocab._support.progress import progress_bar
 from mtvocab.analysis.alignment import Column, in_step, open_all
-from mtvocab.analysis.contenders import Contender, Contenders, open_contender
+from mtvocab.analysis.compared import ComparedTokenizer, Sides, open_sides
 from mtvocab.analysis.corpus import named_corpora
-from mtvocab.analysis.measuring import role_for
-from mtvocab.analysis.text import Totals
+from mtvocab.analysis.measurement import role_for
+from mtvocab.analysis.text import COMMONEST_UNKNOWN, Totals
 from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import Corpus
@@ -21,12 +22,16 @@ from mtvocab.display.comparison_tables import comparison_tables
 from mtvocab.display.tables import Table, Tabular
 from mtvocab.errors import UsageError
 
-_CALL_LINES = 4096  # other libraries answer with Python lists
+_CALL_LINES = 4096  # at most, since other libraries answer with Python lists
+_UNKNOWN_LINES = 1000  # of those with an unknown token, to be searched for missing characters
 
 
 @dataclass(frozen=True)
 class Figures:
-    """What one tokenizer does to one text. The names that `TextStats` has mean the same here."""
+    """Holds what one tokenizer does to one text.
+
+    The names that `TextStats` has mean the same here, but a round trip must keep whitespace too.
+    """
 
     library: str  # the one that ran it
     vocab_size: int
@@ -38,16 +43,17 @@ class Figures:
     length_percentiles: dict[str, int]
     round_trip_rate: float  # the share of lines that decoding gives back exactly
     side: Role | None = None  # with separate vocabularies, the one that measured this text
+    missing_characters: str = ""  # the commonest of those that it cannot encode
 
 
 @dataclass(frozen=True, repr=False)
 class ComparisonResult(Tabular):
-    """Figures by tokenizer and then by text. It prints, and displays in a notebook, as tables."""
+    """Holds figures by tokenizer and then by text. It prints, and displays, as tables."""
 
     tokenizers: dict[str, dict[str, Figures]]
 
     def as_dict(self) -> dict[str, dict[str, dict[str, Any]]]:
-        """The same as plain values, as `mtvocab compare --json` prints them."""
+        """Return the figures as plain values, as `mtvocab compare --json` prints them."""
         return {
             name: {text: asdict(figures) for text, figures in by_text.items()}
             for name, by_text in self.tokenizers.items()
@@ -66,9 +72,9 @@ def compare(
     """Measure tokenizers on the same texts, each with its own library and without special tokens.
 
     `tokenizers` is a list, or a mapping from name to tokenizer. Each is a saved folder, a
-    SentencePiece model, a `tokenizer.json`, a name on the Hub, or an object of this package,
-    `transformers`, `tokenizers` or `sentencepiece`. `texts` and `columns` are as for
-    `analyze_corpus`, but a list of files gives a text for each. They are read once.
+    checkpoint's folder or name on the Hub, a SentencePiece model, a `tokenizer.json`, or an object
+    of this package, `transformers`, `tokenizers` or `sentencepiece`. `texts` and `columns` are as
+    for `analyze_corpus`, but a list of files gives a text for each. They are read once.
     """
     files = texts if isinstance(texts, list | tuple) else [texts]
     if files and not columns and all(isinstance(file, os.PathLike) for file in files):
@@ -82,10 +88,11 @@ def compare_corpora(
     *,
     progress: bool = False,
 ) -> ComparisonResult:
-    opened = {name: open_contender(each) for name, each in _by_name(tokenizers).items()}
+    """Measure every tokenizer on each corpus, in one pass over the text."""
+    opened = {name: open_sides(each) for name, each in _by_name(tokenizers).items()}
     streams = open_all(corpora)
     texts = dict.fromkeys(column.text for stream in streams for column in stream.columns)
-    meters = {name: {text: _Meter(each) for text in texts} for name, each in opened.items()}
+    meters = {name: {text: _FiguresMeter(each) for text in texts} for name, each in opened.items()}
     with progress_bar("Comparing", unit=" lines", show=progress) as bar:
         for stream in streams:
             for step in in_step([stream]):
@@ -102,13 +109,14 @@ def compare_corpora(
 
 
 def _calls(step: Mapping[Column, pa.Array]) -> Iterator[tuple[Column, pa.Array]]:
+    """Cut each column's lines into as many as one call of a tokenizer should get."""
     for column, lines in step.items():
         for start in range(0, len(lines), _CALL_LINES):
             yield column, lines[start : start + _CALL_LINES]
 
 
 def _by_name(tokenizers: Any) -> dict[str, Any]:
-    """A path names itself, and an object gets its class and its place in the list."""
+    """Name each tokenizer: a path names itself, and an object gets its class and its number."""
     if isinstance(tokenizers, Mapping):
         named = {str(name): tokenizer for name, tokenizer in tokenizers.items()}
     else:
@@ -122,33 +130,55 @@ def _by_name(tokenizers: Any) -> dict[str, Any]:
     return named
 
 
-class _Meter:
-    """One tokenizer on one text."""
+class _FiguresMeter:
+    """Gathers the `Figures` of one tokenizer on one text, block by block."""
 
-    def __init__(self, contenders: Contenders) -> None:
-        self._contenders, self._totals, self._round_trips = contenders, Totals(), 0
+    def __init__(self, sides: Sides) -> None:
+        self._sides, self._totals, self._round_trips = sides, Totals(), 0
         self._role: Role | None = None
+        self._with_unknowns: list[str] = []
 
     @property
-    def _contender(self) -> Contender:
-        return self._contenders[self._role or "src"]
+    def _tokenizer(self) -> ComparedTokenizer:
+        return self._sides[self._role or "src"]
 
     def add(self, lines: pa.Array, language: str) -> None:
-        if "tgt" in self._contenders and self._role is None:
-            encoders = {role: each.measure for role, each in self._contenders.items()}
-            self._role = role_for(language, lines, encoders)
-        block = self._contender.measure(lines)
+        """Measure more lines. Of two sides, the first lines choose one."""
+        if "tgt" in self._sides and self._role is None:
+            self._role = self._choose_role(lines, language)
+        block = self._tokenizer.measure(lines)
         self._totals.add(block)
-        decoded = self._contender.decode(block.ids.to_pylist())
+        decoded = self._tokenizer.decode(block.ids.to_pylist())
         pairs = zip(lines.to_pylist(), decoded, strict=True)
         self._round_trips += sum(line == back for line, back in pairs)
+        wanted = _UNKNOWN_LINES - len(self._with_unknowns)
+        self._with_unknowns += block.first_lines(block.unknowns, wanted)
 
     def result(self, name: str) -> Figures:
+        """Return the figures of all the lines. `name` is the text's, for an error."""
         return Figures(
-            library=self._contender.library,
-            vocab_size=self._contender.vocab_size,
+            library=self._tokenizer.library,
+            vocab_size=self._tokenizer.vocab_size,
             **self._totals.basic_figures(name),
             length_percentiles=self._totals.length_percentiles(),
             round_trip_rate=self._round_trips / self._totals.sentences,
             side=self._role,
+            missing_characters=self._missing_characters(),
         )
+
+    def _choose_role(self, lines: pa.Array, language: str) -> Role:
+        """Return the side that was made for `language`, or else the one that fits the lines."""
+        made_for = [role for role, side in self._sides.items() if side.language == language]
+        encoders = {role: side.measure for role, side in self._sides.items()}
+        return made_for[0] if made_for else role_for(language, lines, encoders)
+
+    def _missing_characters(self) -> str:
+        """Return the commonest characters that become unknown.
+
+        Not every library can say which text a token stands for, so each is encoded on its own.
+        """
+        characters = [char for char, _ in Counter("".join(self._with_unknowns)).most_common()]
+        if not characters:
+            return ""
+        alone = self._tokenizer.measure(pa.array(characters))
+        return "".join(alone.first_lines(alone.unknowns, COMMONEST_UNKNOWN))

@@ -1,4 +1,4 @@
-"""Several texts side by side: each language and split, and how two languages share a vocabulary."""
+"""Measures several texts side by side, and how two languages share a vocabulary."""
 
 import itertools
 import os
@@ -11,28 +11,29 @@ import numpy as np
 
 from mtvocab._support.files import format_of
 from mtvocab.analysis.alignment import grouped_by
-from mtvocab.analysis.measuring import Measurement
+from mtvocab.analysis.measurement import Measurement
 from mtvocab.analysis.pairs import MAX_RATIO, PairStats
-from mtvocab.analysis.text import MAX_LENGTH, RARE, UNKNOWN_RATE_LIMIT, TextStats
+from mtvocab.analysis.text import MAX_LENGTH, RARE_BELOW, TextStats
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, data_of
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display import corpus_tables
-from mtvocab.display.tables import FEW, Table, Tabular
+from mtvocab.display.tables import FEW, SHOWN_UNKNOWN, Table, Tabular
 from mtvocab.errors import MtvocabError, UsageError, quote
 from mtvocab.specials import SPECIAL_TOKENS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TOO_LONG_LIMIT = 0.01
+_WARNING_SHARE = 0.01  # of unknown tokens, or of sentences that are too long
+_NAMED_TEXTS = 3  # beside the worst, in one warning about many
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One text against the same split in the other language."""
+    """Compares one text with the same split in the other language."""
 
     other: str
     shared_tokens: int  # distinct tokens that both use
@@ -42,7 +43,7 @@ class Comparison:
 
 @dataclass(frozen=True, repr=False)
 class CorpusStats(Tabular):
-    """Statistics by the name of each text. It prints, and displays in a notebook, as tables."""
+    """Holds statistics by the name of each text. It prints, and displays, as tables."""
 
     texts: dict[str, TextStats]
     comparisons: dict[str, Comparison]
@@ -50,19 +51,19 @@ class CorpusStats(Tabular):
     pairs: dict[str, list[PairStats]] = field(default_factory=dict)  # by the target's text
 
     def warnings(self) -> list[str]:
-        """Many unknown tokens, many long sentences, and sides that cannot be aligned."""
+        """Return warnings of many unknown tokens, many long sentences, and unaligned sides."""
         unknown = {
             name: f"{text.unknown_rate:.1%} of the tokens are unknown, most often "
-            + ", ".join(map(repr, list(text.unknown_characters)[:5]))
-            for name, text in self._over(UNKNOWN_RATE_LIMIT, lambda text: text.unknown_rate)
+            + ", ".join(map(repr, list(text.unknown_characters)[:SHOWN_UNKNOWN]))
+            for name, text in self._over_limit(lambda text: text.unknown_rate)
         }
         too_long = {
             name: f"{text.over_max_length:.1%} of the sentences have over {text.max_length} tokens"
-            for name, text in self._over(_TOO_LONG_LIMIT, lambda text: text.over_max_length)
+            for name, text in self._over_limit(lambda text: text.over_max_length)
         }
         return [
             *_messages(unknown, "Train on text like this, or turn on byte_fallback."),
-            *_messages(too_long, "Allow longer ones, or use a larger vocabulary."),
+            *_messages(too_long, "Raise your length limit, or use a larger vocabulary."),
             *(
                 f"{pair.source} has {pair.source_lines:,} lines and {pair.target} has "
                 f"{pair.target_lines:,}, so they are not aligned. Find the line that is missing."
@@ -71,15 +72,13 @@ class CorpusStats(Tabular):
             ),
         ]
 
-    def _over(
-        self, limit: float, share: Callable[[TextStats], float]
-    ) -> list[tuple[str, TextStats]]:
-        """The texts in which a share is over its limit, the worst first."""
-        over = [(name, text) for name, text in self.texts.items() if share(text) > limit]
+    def _over_limit(self, share: Callable[[TextStats], float]) -> list[tuple[str, TextStats]]:
+        """Return the texts in which a share deserves a warning, the worst first."""
+        over = [(name, text) for name, text in self.texts.items() if share(text) > _WARNING_SHARE]
         return sorted(over, key=lambda item: share(item[1]), reverse=True)
 
     def as_dict(self) -> dict[str, dict[str, Any]]:
-        """The figures by text, as `mtvocab stats --json` prints them."""
+        """Return the figures by text, as `mtvocab stats --json` prints them."""
         figures = {name: stats.figures() for name, stats in self.texts.items()}
         for name, role in self.sides.items():
             figures[name]["side"] = role
@@ -90,14 +89,14 @@ class CorpusStats(Tabular):
         return figures
 
     def _tables(self) -> list[Table]:
-        return corpus_tables.all_tables(self.as_dict(), RARE)
+        return corpus_tables.all_tables(self.as_dict(), RARE_BELOW)
 
     def brief(self) -> Table:
-        """The first table alone: a row for each text, with its lengths and unknown tokens."""
+        """Return the first table alone: a row for each text, with its main figures."""
         return corpus_tables.overview(self.as_dict())
 
     def plot_lengths(self) -> "Figure":
-        """A histogram of sentence lengths for each text; for many texts, a row of percentiles."""
+        """Plot each text's sentence lengths: as a histogram, or for many texts as percentiles."""
         from mtvocab.display import plots
 
         percentiles = {name: text.length_percentiles for name, text in self.texts.items()}
@@ -108,13 +107,13 @@ class CorpusStats(Tabular):
         return plots.lengths({name: t.length_counts for name, t in self.texts.items()}, end)
 
     def plot_frequencies(self) -> "Figure":
-        """Each token's frequency against its rank."""
+        """Plot each token's frequency against its rank."""
         from mtvocab.display import plots
 
         return plots.frequencies({name: t.token_counts for name, t in self.texts.items()})
 
     def plot_overlap(self) -> "Figure":
-        """The tokens that both languages use, and each alone."""
+        """Plot how many tokens both languages use, and how many each uses alone."""
         from mtvocab.display import plots
 
         if not self.comparisons:
@@ -128,12 +127,13 @@ class CorpusStats(Tabular):
 
 
 def _messages(problems: Mapping[str, str], remedy: str) -> list[str]:
+    """Return a warning for each text's problem, or one for all if there are many."""
     if len(problems) <= FEW:
         return [f"{name}: {problem}. {remedy}" for name, problem in problems.items()]
     worst, *others = problems
     return [
-        f"{worst}: {problems[worst]}. {len(others)} more texts are over 1% too, the worst of them "
-        f"{', '.join(others[:3])}. {remedy}"
+        f"{worst}: {problems[worst]}. {len(others)} more texts are over {_WARNING_SHARE:.0%} too, "
+        f"the worst of them {', '.join(others[:_NAMED_TEXTS])}. {remedy}"
     ]
 
 
@@ -159,7 +159,7 @@ def analyze_corpus(
 
 
 def named_corpora(texts: Texts, columns: GivenColumns | None) -> list[Corpus]:
-    """A corpus for each key of a mapping. A key is a language, unless it is a file's name."""
+    """Return a corpus for each key of a mapping. A key is a language, or else a file's name."""
     if columns:
         return as_corpora(texts, columns)
     corpora = []
@@ -208,6 +208,7 @@ def _comparisons(
     roles: Mapping[str, Role],
     pairs: Sequence[tuple[str, str]],
 ) -> dict[str, Comparison]:
+    """Compare the tokens that the two texts of each pair use, from the side of each."""
     tokens = {role: tokens_of(data.of(role).backend) for role in ROLES if role in roles.values()}
 
     def used(name: str) -> set[str]:
@@ -225,7 +226,10 @@ def _comparisons(
 
 
 def _language_pairs(languages: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Pair the nth text of one language with the nth of the other, if there are two languages."""
+    """Pair the nth text of one language with the nth of the other, if there are two languages.
+
+    A text's language is the one it was given, or else the ending of its name, or else that name.
+    """
     guesses: list[Callable[[str], str]] = [languages.__getitem__, lambda n: format_of(Path(n)), str]
     for language_of in guesses:
         if len(groups := grouped_by(language_of, languages)) == 2:

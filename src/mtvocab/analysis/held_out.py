@@ -1,4 +1,4 @@
-"""The lines on which a sweep measures lengths, by language."""
+"""Gathers the lines on which a sweep measures lengths, by language."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -14,12 +14,14 @@ _OPTIONS = "--val-lang, or --val-src and --val-tgt; in Python, val"
 
 
 def training_lines(languages: Mapping[str, LanguageCounts]) -> dict[str, pa.Array]:
+    """Return the first training lines of each language, and warn that they are not held out."""
     lines = _nonblank({name: each.samples for name, each in languages.items() if each.samples})
     warn(f"No held-out text was given ({_OPTIONS}), so lengths come from training lines.")
     return lines
 
 
 def held_out_lines(held_out: Sequence[Corpus], trained: Collection[str]) -> dict[str, pa.Array]:
+    """Read the first held-out lines of each language, and warn of languages that do not match."""
     lines: dict[str, list[str]] = {}
     for corpus in held_out:
         kept = [lines.setdefault(language, []) for language in corpus.languages]
@@ -38,6 +40,7 @@ def held_out_lines(held_out: Sequence[Corpus], trained: Collection[str]) -> dict
 
 
 def _nonblank(lines: Mapping[str, list[str]]) -> dict[str, pa.Array]:
+    """Return the lines as Arrow arrays, or raise if a language has only blank ones."""
     blank = [language for language, text in lines.items() if not any(map(str.strip, text))]
     if blank or not lines:
         where = f" in {', '.join(blank)}" if blank else ""

@@ -1,4 +1,4 @@
-"""Many vocabulary sizes from one training.
+"""Measures many vocabulary sizes from one training.
 
 A smaller vocabulary is a prefix of the merges, and its segmentation is that of the largest with the
 later merges undone. So no size is trained, or even encoded with, on its own.
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mtvocab.analysis.text import Gauge, percentile
+from mtvocab.analysis.text import MeasuringEncoder, percentile
 from mtvocab.analysis.vocabulary import frequent_tokens
 from mtvocab.core.renumbering import undo_merges, without
 from mtvocab.core.vocabulary import Vocabulary
@@ -24,7 +24,7 @@ from mtvocab.training.train import learn
 
 
 class Lengths(NamedTuple):
-    """In tokens."""
+    """Holds the lengths of one text, in tokens."""
 
     per_word: float
     per_sentence: float
@@ -32,7 +32,7 @@ class Lengths(NamedTuple):
 
 
 class NestedVocabularies:
-    """The largest vocabulary for some languages, and what each of its prefixes would do."""
+    """Trains the largest vocabulary for some languages, and measures each of its prefixes."""
 
     def __init__(
         self,
@@ -49,17 +49,21 @@ class NestedVocabularies:
         self._parts = [(ids[left], ids[right]) for left, right in learned.merges]
         self._reserved = [ids[token] for token in learned.settings.reserved_tokens]
         self._counts = np.sum(list(self._whole.token_counts.values()), axis=0)
-        blocks = Gauge(backend).encode_together(list(held_out.values())) if held_out else ()
+        blocks = (
+            MeasuringEncoder(backend).encode_together(list(held_out.values())) if held_out else ()
+        )
         self._held_out = dict(zip(held_out, blocks, strict=True))
 
     def frequent(self, size: int) -> NDArray[np.bool_]:
+        """Return `frequent_tokens` for the vocabulary of `size` tokens."""
         undone = [(id_, *parts) for id_, parts in enumerate(self._parts, self.smallest)]
         counts = undo_merges({"all": self._counts}, undone[size - self.smallest :])["all"]
         parts = [part for pair in self._parts[: size - self.smallest] for part in pair]
         return frequent_tokens(counts[:size], self._reserved, parts)
 
     def lengths(self, size: int) -> dict[str, Lengths]:
-        """Of the held-out text, by language."""
+        """Return the lengths that the held-out text has at `size` tokens, by language."""
+        # For each token of the largest vocabulary, the number of tokens that it falls into.
         pieces = [1] * min(size, self.largest)
         for left, right in self._parts[size - self.smallest :]:
             pieces.append(pieces[left] + pieces[right])
@@ -76,6 +80,7 @@ class NestedVocabularies:
         return result
 
     def vocabulary(self, size: int) -> Vocabulary:
+        """Return the vocabulary of `size` tokens, with the settings that would train it."""
         whole = self.learned
         # `train` thins sooner for a smaller size; `exact` is then what gives these merges.
         exact = not whole.thinned and whole.characters > thinning.budget(size)

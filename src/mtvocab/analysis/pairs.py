@@ -1,4 +1,4 @@
-"""What is plainly wrong with the pairs of two aligned texts. It counts, and cleans nothing."""
+"""Counts what is plainly wrong with the pairs of two aligned texts. It cleans nothing."""
 
 from dataclasses import dataclass
 
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from mtvocab.analysis.text import Encoded
 
-MAX_RATIO = 3.0
-_FIRST = 5  # line numbers that are kept for each fault
+MAX_RATIO = 3.0  # of the tokens of a pair's longer side to those of its shorter
+_KEPT_LINES = 5  # line numbers that are kept for each fault
 
 
 @dataclass(frozen=True)
 class Fault:
-    """How many pairs have one kind of fault, and the first few of them, counted from 1."""
+    """Says how many pairs have one kind of fault, and which are the first, counting from 1."""
 
     count: int = 0
     first_lines: tuple[int, ...] = ()
@@ -22,9 +22,10 @@ class Fault:
 
 @dataclass(frozen=True)
 class PairStats:
-    """The faults of two aligned texts: `empty`, `copies`, `extreme_ratio` and `mostly_unknown`.
+    """Holds the faults of two aligned texts.
 
-    There are no `faults` if the numbers of lines differ, since the lines are then no pairs.
+    Their kinds are `empty`, `copies`, `extreme_ratio` and `mostly_unknown`. `faults` is empty if
+    the numbers of lines differ, since the lines cannot then be paired.
     """
 
     source: str
@@ -44,15 +45,17 @@ class PairMeter:
         self.faults: dict[str, Fault] = {}
 
     def add(self, source: Encoded, target: Encoded) -> None:
+        """Count the faults of the next pairs."""
         for kind, has_it in _faults(source, target, self._max_ratio).items():
             lines = self._done + 1 + np.flatnonzero(has_it)
             before = self.faults.get(kind, Fault())
-            first = (*before.first_lines, *lines[:_FIRST].tolist())[:_FIRST]
+            first = (*before.first_lines, *lines[:_KEPT_LINES].tolist())[:_KEPT_LINES]
             self.faults[kind] = Fault(before.count + len(lines), first)
         self._done += len(source.lines)
 
 
 def _faults(source: Encoded, target: Encoded, max_ratio: float) -> dict[str, NDArray[np.bool_]]:
+    """Say for each kind of fault which pairs have it."""
     empty = (source.words == 0) | (target.words == 0)
     same = pc.equal(pc.utf8_trim_whitespace(source.lines), pc.utf8_trim_whitespace(target.lines))
     shorter = np.minimum(source.tokens, target.tokens)
@@ -66,5 +69,5 @@ def _faults(source: Encoded, target: Encoded, max_ratio: float) -> dict[str, NDA
 
 
 def _mostly_unknown(side: Encoded) -> NDArray[np.bool_]:
-    # Half is enough: an unknown word can be a word marker and a single <unk>.
+    """Say which lines are at least half unknown: an unknown word can be a marker and one <unk>."""
     return (side.unknowns > 0) & (2 * side.unknowns >= side.tokens)

@@ -1,11 +1,13 @@
-"""One self-contained HTML page: the verdict first, then tables, plots and sample sentences."""
+"""Makes the report: one self-contained HTML page of verdict, tables, plots and sample sentences."""
 
+import re
 from collections.abc import Iterator
+from importlib.resources import files
 
 import numpy as np
 
 from mtvocab.analysis.corpus import CorpusStats
-from mtvocab.analysis.text import RARE
+from mtvocab.analysis.text import RARE_BELOW
 from mtvocab.analysis.vocabulary import (
     FREQUENT_SHARE,
     frequent_tokens,
@@ -15,16 +17,23 @@ from mtvocab.analysis.vocabulary import (
 from mtvocab.core.backend import merges_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.display.corpus_tables import pair_warnings
-from mtvocab.display.page import render_report
 from mtvocab.display.segmentation import Segmentation, segment
 from mtvocab.display.tables import FEW, short_names, visible
 from mtvocab.errors import MtvocabError, warn
 
-_SAMPLE_LENGTH = 300
+_SAMPLE_LENGTH = 300  # characters
+_WHITESPACE = re.compile(r"\s+", re.ASCII)  # other spaces can be tokens
 
 
 def report_page(name: str, data: TokenizerData, stats: CorpusStats) -> str:
-    return render_report(
+    """Return the page. Its template escapes every value but our own tables and pictures."""
+    import jinja2
+
+    template = files("mtvocab.display").joinpath("report.html").read_text("utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, keep_trailing_newline=True
+    )
+    return environment.from_string(template).render(
         name=name,
         warnings=[*stats.warnings(), *pair_warnings(stats.as_dict())],
         facts=_facts(data, stats),
@@ -36,22 +45,28 @@ def report_page(name: str, data: TokenizerData, stats: CorpusStats) -> str:
 
 
 def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
+    """Return the sentences that stand under the verdict."""
     worst = max(text.unknown_rate for text in stats.texts.values())
     longest = max(text.length_percentiles["99"] for text in stats.texts.values())
+    kept = min(text.round_trip_rate or 0 for text in stats.texts.values())
     facts = [
         f"Up to {worst:.2%} of a text's tokens are unknown." if worst else "No token is unknown.",
         f"In every text, 99% of the sentences fit in {longest} tokens.",
+        "Every line comes back from decoding unchanged."
+        if kept == 1
+        else f"In the worst text, {kept:.2%} of the lines come back from decoding unchanged.",
     ]
     shares = {name: _frequent_share(v) for name, v in data.vocabularies().items() if v.token_counts}
     if shares:
         each = " and ".join(f"{share:.0%} of the {name} tokens" for name, share in shares.items())
-        facts.append(f"In training, {each} occurred at least {RARE} times.")
+        facts.append(f"In training, {each} occurred at least {RARE_BELOW} times.")
     if min(shares.values(), default=1) < FREQUENT_SHARE:
         facts.append(f"A rule of thumb asks for {FREQUENT_SHARE:.0%}: compare sizes with a sweep.")
     return facts
 
 
 def _frequent_share(vocabulary: Vocabulary) -> float:
+    """Return the share of the tokens that were frequent in the training text."""
     ids, reserved = vocabulary.backend.get_vocab(), reserved_ids(vocabulary.backend)
     parts = [ids[part] for merge in merges_of(vocabulary.backend) for part in merge]
     counts = np.sum(list(vocabulary.token_counts.values()), axis=0)
@@ -59,6 +74,7 @@ def _frequent_share(vocabulary: Vocabulary) -> float:
 
 
 def _plots(stats: CorpusStats) -> list[str]:
+    """Return the plots as SVG; none, with a warning, if matplotlib is missing."""
     try:
         from mtvocab.display.plots import inline_svg
     except MtvocabError as error:
@@ -69,9 +85,10 @@ def _plots(stats: CorpusStats) -> list[str]:
 
 
 def _samples(data: TokenizerData, stats: CorpusStats) -> Iterator[list[tuple[str, Segmentation]]]:
+    """Yield the sample sentences of each text, each with its pieces."""
     for name, text in stats.texts.items():
         backend = data.of(stats.sides.get(name, "src")).backend
         # The last sample is the one with an unknown token, if there is any.
         samples = text.samples[-1:] if len(stats.texts) > FEW else text.samples
-        shortened = (" ".join(sample[:_SAMPLE_LENGTH].split()) for sample in samples)
+        shortened = (_WHITESPACE.sub(" ", sample[:_SAMPLE_LENGTH]).strip(" ") for sample in samples)
         yield [(visible(sample), segment(backend, sample)) for sample in shortened]

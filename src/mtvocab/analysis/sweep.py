@@ -1,4 +1,4 @@
-"""Choosing a vocabulary size: each size measured, joint beside separate, from one count."""
+"""Helps to choose a vocabulary size: it measures each, joint beside separate, from one count."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 
 from mtvocab.analysis.held_out import held_out_lines, training_lines
 from mtvocab.analysis.nested import NestedVocabularies
-from mtvocab.analysis.text import RARE
+from mtvocab.analysis.text import RARE_BELOW
 from mtvocab.analysis.vocabulary import FREQUENT_SHARE
 from mtvocab.core import folder
 from mtvocab.core.vocabulary import TokenizerData
@@ -24,18 +24,19 @@ from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.train import TooSmall, count_for_training
+from mtvocab.training.train import TooSmall, count_for_training, warn_of_lost_spaces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SIZES = (1000, 2000, 4000, 8000, 16000, 32000)
 EMBEDDING_DIM = 512
+_SMALLEST_SIZE = 10  # so that half of it holds more than the special tokens
 
 
 @dataclass(frozen=True)
 class Row:
-    """One size, with its lengths by language. Separate vocabularies have half of it each."""
+    """Holds the figures of one size, by language. Separate vocabularies have half of it each."""
 
     size: int
     separate: bool
@@ -49,7 +50,7 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class SweepResult(Tabular):
-    """The sizes that were measured. It prints, and displays in a notebook, as tables."""
+    """Holds the sizes that were measured. It prints, and displays in a notebook, as tables."""
 
     rows: list[Row]
     held_out: bool  # False if lengths were measured on training lines
@@ -57,7 +58,7 @@ class SweepResult(Tabular):
     _kinds: dict[str, list[NestedVocabularies]] = field(repr=False, compare=False)
 
     def recommended(self, *, separate: bool = False) -> int | None:
-        """The largest size at which 95% of the tokens occur 100 times; `None` if there is none."""
+        """Return the largest size at which 95% of the tokens occur 100 times, or else `None`."""
         fit = [
             r for r in self.rows if r.separate == separate and 1 - r.rare_share >= FREQUENT_SHARE
         ]
@@ -88,7 +89,7 @@ class SweepResult(Tabular):
         folder.save(data, Path(path))
 
     def plot(self) -> "Figure":
-        """Sentence length and the share of rare tokens, against size."""
+        """Plot sentence length and the share of rare tokens against size."""
         from mtvocab.display import plots
 
         lengths: dict[str, dict[int, dict[str, float]]] = {}
@@ -97,10 +98,10 @@ class SweepResult(Tabular):
             kind = "separate" if row.separate else "joint"
             lengths.setdefault(kind, {})[row.size] = row.tokens_per_sentence
             rare.setdefault(kind, {})[row.size] = row.rare_share
-        return plots.sweep_curves(lengths, rare, RARE, 1 - FREQUENT_SHARE)
+        return plots.sweep_curves(lengths, rare, RARE_BELOW, 1 - FREQUENT_SHARE)
 
     def as_dict(self) -> dict[str, Any]:
-        """The rows and the recommendations, as `mtvocab sweep --json` prints them."""
+        """Return the rows and the recommendations, as `mtvocab sweep --json` prints them."""
         return {
             "rows": [asdict(row) for row in self.rows],
             "recommended": self.recommended(),
@@ -110,7 +111,7 @@ class SweepResult(Tabular):
         }
 
     def _tables(self) -> list[Table]:
-        return sweep_tables(self.as_dict(), RARE, FREQUENT_SHARE)
+        return sweep_tables(self.as_dict(), RARE_BELOW, FREQUENT_SHARE)
 
 
 def sweep(
@@ -155,17 +156,18 @@ def sweep(
 
 
 def _are_sizes(value: Any) -> TypeGuard[Sequence[int]]:
+    """Say whether the second argument of `sweep` is a list of sizes, and not target text."""
     is_list = isinstance(value, Sequence | np.ndarray)
     return is_list and isinstance(next(iter(value), None), Real)
 
 
 def check_sizes(sizes: Sequence[Any]) -> list[int]:
-    if not len(sizes) or not all(
-        str(s).isdecimal() and 9 < int(s) <= MAX_VOCAB_SIZE for s in sizes
-    ):
+    """Return the distinct sizes in order, as integers, or raise if one cannot be a size."""
+    usable = [str(s).isdecimal() and _SMALLEST_SIZE <= int(s) <= MAX_VOCAB_SIZE for s in sizes]
+    if not usable or not all(usable):
         raise UsageError(
-            f"sizes cannot be {quote(sizes)}. Give whole numbers from 10 to {MAX_VOCAB_SIZE}, "
-            "such as 4000,8000,16000."
+            f"sizes cannot be {quote(sizes)}. Give whole numbers from {_SMALLEST_SIZE} to "
+            f"{MAX_VOCAB_SIZE}, such as 4000,8000,16000."
         )
     return sorted(set(map(int, sizes)))
 
@@ -179,7 +181,9 @@ def sweep_counts(
     embedding_dim: int,
     progress: bool,
 ) -> SweepResult:
+    """Measure each size on words that are already counted."""
     lines = held_out_lines(held_out, languages) if held_out else training_lines(languages)
+    warn_of_lost_spaces(languages, settings)
     if settings.language_tags == AUTO_TAGS:  # a separate source needs the tags of both languages
         settings = settings.resolved(language_tags=tags_for(languages))
 
@@ -212,12 +216,14 @@ def sweep_counts(
 
 
 def can_be_separate(languages: Collection[str]) -> bool:
+    """Say whether these languages can be a source and a target."""
     return len(languages) == 2 and UNNAMED not in languages
 
 
 def _row(
     size: int, parts: Sequence[NestedVocabularies], languages: Sequence[str], embedding_dim: int
 ) -> Row:
+    """Measure one size, which is shared equally among `parts`: one vocabulary, or two."""
     share = size // len(parts)
     found = {language: each for part in parts for language, each in part.lengths(share).items()}
     lengths = {language: found[language] for language in languages}

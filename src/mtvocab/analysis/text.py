@@ -1,8 +1,8 @@
-"""What a vocabulary does to one text, in one streaming pass, without `<bos>` or `<eos>`."""
+"""Measures what a vocabulary does to one text, in one pass and without `<bos>` or `<eos>`."""
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.arrays import Counts, split_words
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.bulk import BulkEncoder
+from mtvocab.codec.decoding import Decoder
 from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import AnyTokenizer, data_of
 from mtvocab.corpus.corpora import all_lines
@@ -22,17 +23,19 @@ from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
 from mtvocab.specials import SPECIAL_TOKENS, UNK_ID
 
-RARE = 100  # occurrences; Gowda and May (2020)
+RARE_BELOW = 100  # occurrences; Gowda and May (2020)
 RENYI_ALPHA = 2.5
-MAX_LENGTH = 128
-UNKNOWN_RATE_LIMIT = 0.01
-_UNKNOWN_LINES = 10_000  # finding which characters were unknown takes the slow path
-_SAMPLES = 3
+MAX_LENGTH = 128  # tokens
+COMMONEST_UNKNOWN = 10  # how many unknown characters a result lists
+_UNKNOWN_LINES = 10_000  # are searched for them at most, since that takes the slow call
+_REMEMBERED_WORDS = 1 << 16  # in that search
+_SAMPLES = 3  # sentences, for the report
+_PERCENTILES = (50, 90, 95, 99, 100)
 
 
 @dataclass(frozen=True)
 class TextStats:
-    """The figures of one text. Rates and shares are fractions; the manual defines each."""
+    """Holds the figures of one text. Rates and shares are fractions; the manual defines each."""
 
     total_sentences: int
     total_tokens: int
@@ -50,9 +53,10 @@ class TextStats:
     token_counts: Counts = field(repr=False, compare=False)  # by ID
     length_counts: Counts = field(repr=False, compare=False)  # sentences, by length
     samples: tuple[str, ...] = field(repr=False, compare=False)
+    round_trip_rate: float | None = None  # None only in what an earlier release pickled
 
     def figures(self) -> dict[str, Any]:
-        """Everything but the raw counts and samples, ready for JSON."""
+        """Return everything but the raw counts and samples, ready for JSON."""
         return {
             name: getattr(self, name) for name, f in self.__dataclass_fields__.items() if f.repr
         }
@@ -60,7 +64,7 @@ class TextStats:
 
 @dataclass(frozen=True)
 class Encoded:
-    """Lines with their IDs, and how many tokens, words and unknown tokens each line has."""
+    """Holds lines with their IDs, and how many tokens, words and unknown tokens each line has."""
 
     lines: pa.Array
     ids: pa.ListArray
@@ -70,11 +74,16 @@ class Encoded:
 
     @classmethod
     def of(cls, lines: pa.Array, ids: pa.ListArray, unknown_id: int | None = UNK_ID) -> "Encoded":
+        """Count the tokens, words and unknown tokens of lines that were encoded as `ids`."""
         tokens = ids.value_lengths().to_numpy()
         places = np.flatnonzero(ids.flatten().to_numpy() == unknown_id)
         rows = np.searchsorted(np.cumsum(tokens), places, side="right")
         unknowns = np.bincount(rows, minlength=len(lines))
         return cls(lines, ids, tokens, words_per_line(lines), unknowns)
+
+    def first_lines(self, wanted: NDArray[Any], most: int) -> list[str]:
+        """Return the first lines, `most` at most, for which `wanted` is not zero."""
+        return self.lines.take(np.flatnonzero(wanted)[:most]).to_pylist()
 
     def __getitem__(self, rows: slice) -> "Encoded":
         return Encoded(
@@ -87,7 +96,7 @@ class Encoded:
 
 
 class Totals:
-    """The running sums of one text, whichever tokenizer encoded it."""
+    """Keeps the running sums of one text, whichever tokenizer encoded it."""
 
     def __init__(self) -> None:
         self.sentences = self.tokens = self.unknowns = self.characters = 0
@@ -95,6 +104,7 @@ class Totals:
         self._ratio_sum, self._with_words = 0.0, 0
 
     def add(self, block: Encoded) -> None:
+        """Add a block of lines to the sums."""
         self.sentences += len(block.lines)
         self.tokens += int(block.tokens.sum())
         self.unknowns += int(block.unknowns.sum())
@@ -107,6 +117,7 @@ class Totals:
         self._with_words += int(has_words.sum())
 
     def basic_figures(self, name: str) -> dict[str, Any]:
+        """Return the figures that every result has. `name` is the text's, for an error."""
         if not self.tokens:
             raise MtvocabError(f"{name}: there are no sentences to measure, or only blank ones.")
         return {
@@ -118,41 +129,58 @@ class Totals:
         }
 
     def length_percentiles(self) -> dict[str, int]:
-        return {str(p): percentile(self.length_counts, p) for p in (50, 90, 95, 99, 100)}
+        """Return the tokens per sentence at each of `_PERCENTILES`."""
+        return {str(p): percentile(self.length_counts, p) for p in _PERCENTILES}
 
 
-class Gauge:
-    """One vocabulary, set up once for all the texts that it measures. Threads can share it."""
+class MeasuringEncoder:
+    """Encodes lines with one vocabulary, and counts what statistics need of them.
+
+    It is set up once for all texts, and is safe to share between threads.
+    """
 
     def __init__(self, backend: Tokenizer) -> None:
         self._encoder, self._backend = BulkEncoder(backend), standard_copy(backend, "bare")
         self.vocab_size = self._encoder.vocab_size
-        self._unknown_in: Callable[[str], list[str]] = functools.lru_cache(1 << 16)(self._unknown)
+        self._cached_unknown_in = functools.lru_cache(_REMEMBERED_WORDS)(self._unknown_in)
 
     def encode(self, lines: pa.Array) -> Encoded:
+        """Encode lines with the bulk encoder."""
         return Encoded.of(lines, self._encoder.encode(lines))
 
     def encode_sample(self, lines: pa.Array) -> Encoded:
-        """The same by the plain call, which is quicker for a few lines."""
+        """Encode lines with the plain call, which is quicker for a few lines."""
         rows = [each.ids for each in self._backend.encode_batch_fast(lines.to_pylist())]
         return Encoded.of(lines, pa.array(rows, pa.list_(pa.int32())))
 
     def encode_together(self, blocks: Sequence[pa.Array]) -> Iterator[Encoded]:
-        """Each block, from one call: a call costs as much as thousands of lines."""
+        """Encode several blocks in one call, since a call costs as much as thousands of lines."""
         whole = self.encode(pa.concat_arrays(blocks))
         ends = np.cumsum([len(lines) for lines in blocks]).tolist()
         return (whole[end - len(lines) : end] for lines, end in zip(blocks, ends, strict=True))
 
+    def count_round_trips(self, block: Encoded) -> int:
+        """Count the lines that `decode` gives back unchanged, but for runs of ASCII whitespace."""
+        decoded = self._decoder.decode_lists(block.ids)
+        differs = pc.not_equal(block.lines, decoded)
+        before, after = (_single_spaced(text.filter(differs)) for text in (block.lines, decoded))
+        return len(block.lines) - pc.not_equal(before, after).true_count
+
+    @functools.cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._backend)
+
     def unknown_characters(self, lines: list[str]) -> dict[str, int]:
-        """The ten commonest pieces of text that became `<unk>`."""
+        """Return the commonest stretches of `lines` that become `<unk>`, with their counts."""
         found: Counter[str] = Counter()
         words = split_words(pa.array(lines, pa.string())).flatten().to_pylist()
         for word, count in Counter(words).items():
-            for text in self._unknown_in(word):
+            for text in self._cached_unknown_in(word):
                 found[text] += count
-        return dict(found.most_common(10))
+        return dict(found.most_common(COMMONEST_UNKNOWN))
 
-    def _unknown(self, word: str) -> list[str]:
+    def _unknown_in(self, word: str) -> list[str]:
+        """Return each stretch of `word` that becomes `<unk>`."""
         encoding = self._backend.encode(word)
         spans = zip(encoding.ids, encoding.offsets, strict=True)
         return [word[start:stop] for id_, (start, stop) in spans if id_ == UNK_ID]
@@ -161,23 +189,24 @@ class Gauge:
 class TextMeter:
     """Gathers the `TextStats` of one text, block by block."""
 
-    def __init__(self, gauge: Gauge) -> None:
-        self._gauge, self._totals = gauge, Totals()
-        self._token_counts = np.zeros(gauge.vocab_size, np.int64)
+    def __init__(self, encoder: MeasuringEncoder) -> None:
+        self._encoder, self._totals, self._round_trips = encoder, Totals(), 0
+        self._token_counts = np.zeros(encoder.vocab_size, np.int64)
         self._samples: list[str] = []
         self._with_unknowns: list[str] = []
 
     def add(self, block: Encoded) -> None:
-        def first(wanted: NDArray[Any], most: int) -> list[str]:
-            return block.lines.take(np.flatnonzero(wanted)[:most]).to_pylist()
-
+        """Measure a block of lines, which this meter's encoder has encoded."""
         self._totals.add(block)
         ids = block.ids.flatten().to_numpy()
         self._token_counts += np.bincount(ids, minlength=len(self._token_counts))
-        self._samples += first(block.words, _SAMPLES - len(self._samples))
-        self._with_unknowns += first(block.unknowns, _UNKNOWN_LINES - len(self._with_unknowns))
+        self._round_trips += self._encoder.count_round_trips(block)
+        self._samples += block.first_lines(block.words, _SAMPLES - len(self._samples))
+        wanted = _UNKNOWN_LINES - len(self._with_unknowns)
+        self._with_unknowns += block.first_lines(block.unknowns, wanted)
 
     def result(self, name: str, max_length: int) -> TextStats:
+        """Return the figures of all the lines. `name` is the text's, for an error."""
         totals, ordinary = self._totals, self._token_counts[len(SPECIAL_TOKENS) :]
         return TextStats(
             **totals.basic_figures(name),
@@ -185,26 +214,44 @@ class TextMeter:
             length_percentiles=totals.length_percentiles(),
             max_length=max_length,
             over_max_length=int(totals.length_counts[max_length + 1 :].sum()) / totals.sentences,
-            unknown_characters=self._gauge.unknown_characters(self._with_unknowns),
+            unknown_characters=self._encoder.unknown_characters(self._with_unknowns),
             unused_vocabulary=float(np.mean(ordinary == 0)),
-            rare_vocabulary=float(np.mean((ordinary > 0) & (ordinary < RARE))),
+            rare_vocabulary=float(np.mean((ordinary > 0) & (ordinary < RARE_BELOW))),
             renyi_efficiency=renyi_efficiency(self._token_counts),
             token_counts=self._token_counts,
             length_counts=totals.length_counts,
             samples=tuple(dict.fromkeys([*self._samples, *self._with_unknowns[:1]])),
+            round_trip_rate=self._round_trips / totals.sentences,
         )
 
 
 def analyze_tokenization_quality(tok: AnyTokenizer, sentences: Texts) -> dict[str, Any]:
-    """The five basic figures. `avg_tokens_per_word` is the mean of each sentence's ratio."""
-    gauge, totals = Gauge(data_of(tok).source.backend), Totals()
-    for block in map_ahead(gauge.encode, all_lines(as_corpora(sentences))):
+    """Measure how `tok` cuts some sentences, and return five figures as a dict.
+
+    They are `total_sentences`, `total_tokens`, `avg_tokens_per_sentence`, `avg_tokens_per_word`
+    (the mean of each sentence's ratio) and `unknown_rate` (a share of the tokens). `analyze_corpus`
+    gives more.
+    """
+    encoder, totals = MeasuringEncoder(data_of(tok).source.backend), Totals()
+    for block in map_ahead(encoder.encode, all_lines(as_corpora(sentences))):
         totals.add(block)
     return totals.basic_figures("sentences")
 
 
+def _single_spaced(lines: pa.Array) -> pa.Array:
+    r"""Make each run of ASCII whitespace one space, and drop those at the ends.
+
+    >>> _single_spaced(pa.array([" a \t b\xa0 "])).to_pylist()
+    ['a b\xa0']
+    """
+    return pc.binary_join(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), " ")
+
+
 def words_per_line(lines: pa.Array) -> NDArray[np.int32]:
-    """`len(line.split())` for each line.
+    """Return `len(line.split())` for each line.
+
+    A no-break space parts words here under any setting, so that the tokens per word of two
+    tokenizers can be compared.
 
     >>> words_per_line(pa.array([" a  b ", "", "c"])).tolist()
     [2, 0, 1]
@@ -215,12 +262,12 @@ def words_per_line(lines: pa.Array) -> NDArray[np.int32]:
 
 
 def percentile(length_counts: Counts, percent: int) -> int:
-    """The smallest length that at least `percent` of the sentences do not exceed."""
+    """Return the smallest length that at least `percent` of the sentences do not exceed."""
     return int(np.searchsorted(100 * np.cumsum(length_counts), percent * length_counts.sum()))
 
 
 def renyi_efficiency(token_counts: Counts, alpha: float = RENYI_ALPHA) -> float:
-    """Rényi entropy over its maximum for the whole vocabulary, unused tokens included.
+    """Return the Rényi entropy over its maximum for the whole vocabulary, unused tokens included.
 
     >>> round(renyi_efficiency(np.array([5, 5, 0, 0])), 6)
     0.5

@@ -1,6 +1,5 @@
-"""What is in a vocabulary, without looking at any text."""
+"""Describes what is in a vocabulary, without looking at any text."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -10,19 +9,23 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
-from mtvocab.analysis.text import RARE
+from mtvocab.analysis.text import RARE_BELOW
 from mtvocab.core.backend import merges_of, tags_of, tokens_of
 from mtvocab.core.pipeline import symbols_of
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
 from mtvocab.display.tables import FEW, Table, Tabular
 from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
 
-FREQUENT_SHARE = 0.95  # Gowda and May (2020)
+FREQUENT_SHARE = 0.95  # of the tokens should not be rare in training; Gowda and May (2020)
+_SHOWN_LENGTH = 40  # characters of the longest token
 
 
 @dataclass(frozen=True, repr=False)
 class VocabularyStats(Tabular):
-    """Lengths are in characters, without word markers, over the tokens that spell text."""
+    """Holds the counts of each kind of token. It prints, and displays in a notebook, as a table.
+
+    Lengths are in characters, without word markers, over the tokens that spell text.
+    """
 
     vocab_size: int
     merges: int
@@ -46,6 +49,7 @@ def analyze_tokenizer(tok: AnyTokenizer) -> VocabularyStats:
 
 
 def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
+    """Count each kind of token in a backend."""
     tokens, reserved = tokens_of(backend), set(reserved_ids(backend))
     lengths = {token: _length(token) for id_, token in enumerate(tokens) if id_ not in reserved}
     single = sum(length == 1 for length in lengths.values())
@@ -65,20 +69,21 @@ def vocabulary_stats(backend: Tokenizer) -> VocabularyStats:
 
 
 def reserved_ids(backend: Tokenizer) -> list[int]:
-    """Specials, language tags, symbols and bytes. An extended vocabulary has them anywhere."""
+    """Return the IDs of specials, tags, symbols and bytes. After an edit they can be anywhere."""
     named = {*SPECIAL_TOKENS, *tags_of(backend).values(), *symbols_of(backend)}
     vocab = backend.get_vocab()
     return [id_ for token, id_ in vocab.items() if token in named or BYTE_LIKE.fullmatch(token)]
 
 
 def _length(token: str) -> int:
+    """Return a token's length without its word marker. A marker alone counts as one."""
     return len(token.removeprefix(WORD_START).removesuffix(WORD_END).removesuffix(END_SYMBOL)) or 1
 
 
 def frequent_tokens(
     counts: Counts, reserved: Sequence[int], parts: Sequence[int]
 ) -> NDArray[np.bool_]:
-    """Whether each token that a model must learn occurs `RARE` times in the training text.
+    """Say for each token that a model must learn whether it is frequent in the training text.
 
     That leaves out the `reserved` IDs, and the `parts` of merges that never stand alone.
 
@@ -87,11 +92,11 @@ def frequent_tokens(
     """
     ids = np.arange(len(counts))
     only_builds = np.isin(ids, parts) & (counts == 0)
-    return counts[~only_builds & ~np.isin(ids, reserved)] >= RARE
+    return counts[~only_builds & ~np.isin(ids, reserved)] >= RARE_BELOW
 
 
 def vocabulary_table(data: TokenizerData) -> Table:
-    """The joint vocabulary, or source beside target."""
+    """Return a table of the joint vocabulary, or of the source beside the target."""
     vocabularies = data.vocabularies()
     notes = dict.fromkeys(
         vocabulary.note for vocabulary in vocabularies.values() if vocabulary.note
@@ -103,6 +108,7 @@ def vocabulary_table(data: TokenizerData) -> Table:
 
 
 def _table(columns: Mapping[str, VocabularyStats], note: str = "") -> Table:
+    """Return a table with a column for each vocabulary, and only the rows that one fills."""
     rows: dict[str, Callable[[VocabularyStats], str]] = {
         "Vocabulary size": lambda s: f"{s.vocab_size:,}",
         "Merges": lambda s: f"{s.merges:,}",
@@ -114,14 +120,19 @@ def _table(columns: Mapping[str, VocabularyStats], note: str = "") -> Table:
         "Subwords": lambda s: f"{s.subwords:,}",
         "Mean token length": lambda s: f"{s.mean_token_length:.2f}",
         "Shortest token": lambda s: s.shortest_token,
-        "Longest token": lambda s: re.sub("(?<=^.{40}).+", "…", s.longest_token),
+        "Longest token": lambda s: _shortened(s.longest_token),
     }
     cells = [[label, *map(cell, columns.values())] for label, cell in rows.items()]
     return Table(["", *columns], [row for row in cells if any(row[1:])], note)
 
 
+def _shortened(token: str) -> str:
+    return token if len(token) <= _SHOWN_LENGTH else token[:_SHOWN_LENGTH] + "…"
+
+
 def _listed(tokens: Sequence[str]) -> str:
-    """
+    """Join tokens with spaces; of many, only the first few.
+
     >>> _listed("abcdefghij")
     'a b c d e f and 4 more'
     """

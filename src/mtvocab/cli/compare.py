@@ -1,4 +1,4 @@
-"""`mtvocab compare`."""
+"""Defines `mtvocab compare`."""
 
 import json
 from typing import Annotated
@@ -15,7 +15,7 @@ class Compare(Command, TextFiles):
     """Measure any tokenizers on the same text, each with its own library."""
 
     tokenizers: Annotated[tuple[str, ...], POSITIONAL] = Field(
-        description="saved folders, SentencePiece models, tokenizer.json files or Hub names"
+        description="saved folders, checkpoints, Hub names, SentencePiece models or tokenizer.json"
     )
     text: Files = Field((), description="text files, or - for stdin")
     as_json: bool = Field(

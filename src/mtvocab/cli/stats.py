@@ -1,6 +1,7 @@
-"""`mtvocab stats` and `mtvocab report`."""
+"""Defines `mtvocab stats` and `mtvocab report`."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -14,25 +15,33 @@ from mtvocab.analysis.vocabulary import vocabulary_table
 from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder, Writing
 from mtvocab.cli.inputs import TextFiles
 from mtvocab.core.vocabulary import Role, TokenizerData
+from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import UsageError, warn
 from mtvocab.formats.loading import load
 
 
 class Measuring(Command, TextFiles):
+    """The options and the work that `stats` and `report` share."""
+
     dir: Folder
     files: Annotated[Files, POSITIONAL] = Field((), description="text files, or - for stdin")
     side: Role | None = Field(
-        None, description="which of two vocabularies text with no side gets (default: the best fit)"
+        None, description="which of two separate vocabularies to use (default: the better fit)"
     )
-    max_length: int = Field(MAX_LENGTH, gt=0, description="count the sentences with more tokens")
+    max_length: int = Field(MAX_LENGTH, gt=0, description="count the sentences that are longer")
     max_ratio: float = Field(
-        MAX_RATIO, ge=1, description="count the pairs in which one side is more times as long"
+        MAX_RATIO, ge=1, description="count the pairs with a greater ratio of lengths"
     )
 
-    def measure(self) -> tuple[TokenizerData, CorpusStats]:
+    def texts(self) -> list[Corpus]:
+        """Return the text to measure, unread."""
         corpora = self.corpora(list(dict.fromkeys(self.files)))
         if not corpora:
             raise UsageError("Name at least one text file to measure, or - for stdin.")
+        return corpora
+
+    def measure(self, corpora: Sequence[Corpus]) -> tuple[TokenizerData, CorpusStats]:
+        """Load the tokenizer and measure the text, with a warning for each problem found."""
         data = load(self.dir)
         stats = measure_corpus(
             data,
@@ -55,7 +64,7 @@ class Stats(Measuring):
     )
 
     def run(self) -> None:
-        data, stats = self.measure()
+        data, stats = self.measure(self.texts())
         if self.as_json:
             print(json.dumps(stats.as_dict(), indent=2, ensure_ascii=False))
         else:
@@ -68,7 +77,8 @@ class Report(Writing, Measuring):
     out: File = Field(description="the page to write")
 
     def run(self) -> None:
+        corpora = self.texts()
         self.claim(self.out, folder=False)
-        data, stats = self.measure()
+        data, stats = self.measure(corpora)
         write_file(self.out, report_page(self.dir.name, data, stats).encode(errors="replace"))
         print(f"Wrote {self.out}")

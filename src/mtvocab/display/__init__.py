@@ -1,1 +1,1 @@
-"""Tables, plots and pages. They take plain data, and compute none."""
+"""Draws tables, plots and pages. It takes plain data, and computes none."""

@@ -1,14 +1,16 @@
-"""The statistics of texts as tables, with a row for each text however many there are."""
+"""Lays the statistics of texts out as tables, with a row for each text however many there are."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mtvocab.display.tables import FEW, Table, by_row, short_names
+from mtvocab.display.tables import FEW, SHOWN_UNKNOWN, Table, by_row, short_names
 
 Figures = Mapping[str, Mapping[str, Any]]  # by text, under the keys of `stats --json`
 
+_UNKNOWN_WIDTH = 20  # characters: in a word vocabulary, whole words are unknown
+_NAMED_PAIRS = 3  # in a note
 _VOCABULARIES = {"src": "source", "tgt": "target", None: ""}
 _FAULTS = {
     "empty": "an empty side",
@@ -19,17 +21,20 @@ _FAULTS = {
 
 
 def all_tables(texts: Figures, rare: int) -> list[Table]:
+    """Return every table of `stats`. A token is rare if it occurs under `rare` times."""
+    note = "Round trip is the share of lines that decoding gives back, but for ASCII whitespace."
     tables = [
-        replace(overview(texts), note=_spread(texts)),
+        replace(overview(texts), note=f"{note}\n{_spread(texts)}"),
         _lengths(texts),
         _vocabulary_use(texts, rare),
     ]
     if pairs := _pairs_of(texts):
-        tables.append(_pairs(pairs))
+        tables.append(_faults_table(pairs))
     return tables
 
 
 def overview(texts: Figures) -> Table:
+    """Return the table of each text's main figures."""
     return by_row(
         "Text",
         _labelled(texts),
@@ -39,12 +44,22 @@ def overview(texts: Figures) -> Table:
             "Tokens per sentence": lambda t: f"{t['avg_tokens_per_sentence']:.2f}",
             "Tokens per word": lambda t: f"{t['avg_tokens_per_word']:.2f}",
             "Unknown": lambda t: f"{t['unknown_rate']:.2%}",
-            "Commonest unknown": lambda t: " ".join(list(t["unknown_characters"])[:5])[:20],
+            "Round trip": _round_trip,
+            "Commonest unknown": _commonest_unknown,
         },
     )
 
 
+def _round_trip(text: Mapping[str, Any]) -> str:
+    return "" if text["round_trip_rate"] is None else f"{text['round_trip_rate']:.2%}"
+
+
+def _commonest_unknown(text: Mapping[str, Any]) -> str:
+    return " ".join(list(text["unknown_characters"])[:SHOWN_UNKNOWN])[:_UNKNOWN_WIDTH]
+
+
 def _spread(texts: Figures) -> str:
+    """Return a sentence that names the shortest and the longest of many texts."""
     if len(texts) <= FEW:
         return ""
     means = {name: text["avg_tokens_per_sentence"] for name, text in _labelled(texts).items()}
@@ -55,6 +70,7 @@ def _spread(texts: Figures) -> str:
 
 
 def _lengths(texts: Figures) -> Table:
+    """Return the table of sentence lengths."""
     limit = next(iter(texts.values()))["max_length"]
     return by_row(
         "Length",
@@ -73,6 +89,8 @@ def _lengths(texts: Figures) -> Table:
 
 
 def _vocabulary_use(texts: Figures, rare: int) -> Table:
+    """Return the table of how much of the vocabulary each text uses, and shares."""
+
     def compared(text: Mapping[str, Any], key: str, spec: str) -> str:
         return format(text["comparison"][key], spec) if "comparison" in text else ""
 
@@ -105,7 +123,7 @@ def _pairs_of(texts: Figures) -> list[Mapping[str, Any]]:
 
 
 def pair_warnings(texts: Figures) -> list[str]:
-    """A sentence for each kind of fault that was found."""
+    """Return a sentence for each kind of fault that was found in aligned texts."""
     totals: Counter[str] = Counter()
     for pair in _pairs_of(texts):
         for kind, fault in pair["faults"].items():
@@ -117,8 +135,8 @@ def pair_warnings(texts: Figures) -> list[str]:
     ]
 
 
-def _pairs(pairs: Sequence[Mapping[str, Any]]) -> Table:
-    """A row for each fault that was found."""
+def _faults_table(pairs: Sequence[Mapping[str, Any]]) -> Table:
+    """Return a table with a row for each fault found, and notes on the texts that have none."""
     places = list(dict.fromkeys(pair[role] for pair in pairs for role in ("source", "target")))
     short = dict(zip(places, short_names(places), strict=True))
     rows, sound, uneven = [], [], []
@@ -144,18 +162,21 @@ def _pairs(pairs: Sequence[Mapping[str, Any]]) -> Table:
             f"or mostly unknown lines in {_some(sound)}."
         )
     if uneven:
-        notes.append(f"Not checked as pairs, for the numbers of lines differ: {_some(uneven)}.")
+        notes.append(f"Not checked as pairs, because the numbers of lines differ: {_some(uneven)}.")
     header = ["Aligned texts", "Problem", "Pairs", "Share", "First lines"]
     return Table(header, rows, "\n".join(notes), labels=2)
 
 
 def _some(items: Sequence[str]) -> str:
-    """
+    """Join the first few items, and count the rest.
+
     >>> _some("abcde")
     'a; b; c and 2 more'
     """
-    return "; ".join(items[:3]) + (f" and {len(items) - 3} more" if items[3:] else "")
+    named, rest = items[:_NAMED_PAIRS], items[_NAMED_PAIRS:]
+    return "; ".join(named) + (f" and {len(rest)} more" if rest else "")
 
 
 def _labelled(texts: Figures) -> Figures:
+    """Return the same figures under the short names of their texts."""
     return dict(zip(short_names(list(texts)), texts.values(), strict=True))

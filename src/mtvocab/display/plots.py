@@ -1,4 +1,4 @@
-"""The pictures. Each function returns a matplotlib figure, and none touches pyplot's state.
+"""Draws the plots. Each function returns a matplotlib figure, and none touches pyplot's state.
 
 A few texts or languages get a colour each. Many get a row each, or one colour between the extremes.
 """
@@ -26,20 +26,29 @@ except ImportError:
 _COLOURS = ("#2f86d6", "#e8890c", "#1fa37a", "#cc6bb0", "#8a8f98", "#d1495b")
 _BLUE, _ORANGE, _GREEN, _, _GREY, _ = _COLOURS
 _THOUSANDS = "{x:,.0f}"
-_LABEL_LENGTH = 24
+_LABEL_LENGTH = 24  # characters
 _PANEL_ROWS, _MOST_PANELS = 40, 3
+_WIDTH, _WIDE, _ROW_HEIGHT = 6.8, 9.6, 0.18  # inches: of one panel, of several, and of a text's row
+_MOST_BARS = 40  # in a histogram
+_CURVE_POINTS = 60  # for each of many texts
+_CROWDED = 30  # so many grey curves are drawn fainter
+_MOST_TICKS = 7  # on an axis of sizes
 
 
-class _Figure(Figure):
+class _NotebookFigure(Figure):
+    """Shows itself as a picture. Without pyplot, a notebook shows a plain `Figure` as text."""
+
     def _repr_png_(self) -> bytes:
-        """Without pyplot, a notebook would show a plain `Figure` as a line of text."""
         image = io.BytesIO()
         self.savefig(image, format="png")
         return image.getvalue()
 
 
 def _canvas(columns: int = 1, height: float = 3.2, **options: Any) -> tuple[Figure, list[Any]]:
-    figure = _Figure(figsize=(6.8 if columns == 1 else 9.6, height), layout="constrained")
+    """Return a figure in our style, and its panels, which stand side by side."""
+    figure = _NotebookFigure(
+        figsize=(_WIDTH if columns == 1 else _WIDE, height), layout="constrained"
+    )
     axes = list(figure.subplots(1, columns, squeeze=False, **options)[0])
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -47,11 +56,13 @@ def _canvas(columns: int = 1, height: float = 3.2, **options: Any) -> tuple[Figu
     return figure, axes
 
 
-def _rows(title: str, labels: Sequence[str], unit: str) -> tuple[Figure, list[tuple[Any, slice]]]:
-    """A figure with a row for each label, and its panels with the rows that each holds."""
+def _canvas_of_rows(
+    title: str, labels: Sequence[str], unit: str
+) -> tuple[Figure, list[tuple[Any, slice]]]:
+    """Return a figure with a row for each label, and its panels with the rows that each holds."""
     columns = min(math.ceil(len(labels) / _PANEL_ROWS), _MOST_PANELS)
     each = math.ceil(len(labels) / columns)
-    figure, axes = _canvas(columns, 1.3 + 0.18 * each, sharex=True)
+    figure, axes = _canvas(columns, 1.3 + _ROW_HEIGHT * each, sharex=True)
     figure.suptitle(title)
     panels = [(ax, slice(n * each, (n + 1) * each)) for n, ax in enumerate(axes)]
     for ax, rows in panels:
@@ -70,7 +81,7 @@ def _legend_below(figure: Figure) -> None:
 
 
 def _labels(names: Iterable[str]) -> dict[str, str]:
-    """For each name, a label that leaves room for the plot."""
+    """Return for each name a label that leaves room for the plot."""
 
     def label(name: str) -> str:
         half = _LABEL_LENGTH // 2
@@ -84,20 +95,24 @@ def _labels(names: Iterable[str]) -> dict[str, str]:
 def _styles(
     ranks: Mapping[str, float], least: str, most: str
 ) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
-    """How to draw each name's curve, and the legend. `least` and `most` describe the extremes."""
+    """Return the style of each name's curve, and the legend.
+
+    Of many names, only the lowest and highest in `ranks` stand out, as `least` and `most`.
+    """
     labels = _labels(ranks)
     if len(ranks) <= FEW:
         return {name: {"color": c} for name, c in zip(ranks, _COLOURS, strict=False)}, labels
     low, *others, high = sorted(ranks, key=ranks.__getitem__)
-    faint = {"color": _GREY, "alpha": 0.6 if len(others) < 30 else 0.2, "lw": 1, "zorder": 1}
+    faint = {"color": _GREY, "alpha": 0.6 if len(others) < _CROWDED else 0.2, "lw": 1, "zorder": 1}
     styles = dict.fromkeys(others, faint) | {high: {"color": _ORANGE}, low: {"color": _BLUE}}
     legend = {high: f"{labels[high]} ({most})", low: f"{labels[low]} ({least})"}
     return styles, legend | {others[0]: f"{len(others)} others"}
 
 
 def lengths(length_counts: Mapping[str, Counts], end: int) -> Figure:
+    """Draw a histogram of each text's sentence lengths, up to `end` tokens."""
     figure, (ax,) = _canvas()
-    edges = np.arange(0, end + (width := end // 40 + 1) + 1, width)
+    edges = np.arange(0, end + (width := end // _MOST_BARS + 1) + 1, width)
     outlines = []
     for counts in length_counts.values():
         shares, _ = np.histogram(np.arange(len(counts)), edges, weights=counts / counts.sum())
@@ -111,9 +126,9 @@ def lengths(length_counts: Mapping[str, Counts], end: int) -> Figure:
 
 
 def length_ranges(percentiles: Mapping[str, Mapping[str, int]]) -> Figure:
-    """A row for each text, the longest first, from its lengths at "50", "95" and "99" percent."""
+    """Draw a bar for each text, the longest first, from its percentiles "50", "95" and "99"."""
     names = sorted(percentiles, key=lambda name: percentiles[name]["50"], reverse=True)
-    figure, panels = _rows("Sentence lengths", list(_labels(names).values()), "tokens")
+    figure, panels = _canvas_of_rows("Sentence lengths", list(_labels(names).values()), "tokens")
     bands = {"median": ("50", 1.0), "95% within": ("95", 0.45), "99% within": ("99", 0.2)}
     for ax, rows in panels:
         starts = np.zeros(len(names[rows]))
@@ -127,6 +142,7 @@ def length_ranges(percentiles: Mapping[str, Mapping[str, int]]) -> Figure:
 
 
 def frequencies(token_counts: Mapping[str, Counts]) -> Figure:
+    """Draw each text's token frequencies against their ranks, on logarithmic axes."""
     figure, (ax,) = _canvas()
     ranked = {name: np.sort(by_id[by_id > 0])[::-1] for name, by_id in token_counts.items()}
     distinct = {name: len(counts) for name, counts in ranked.items()}
@@ -135,7 +151,7 @@ def frequencies(token_counts: Mapping[str, Counts]) -> Figure:
     for name, counts in ranked.items():
         ranks = np.arange(1, len(counts) + 1)
         if len(ranked) > FEW:  # or the page would hold every token of every text
-            ranks = np.unique(np.geomspace(1, len(counts), 60).round().astype(int))
+            ranks = np.unique(np.geomspace(1, len(counts), _CURVE_POINTS).round().astype(int))
         (curves[name],) = ax.plot(ranks, counts[ranks - 1], **styles[name])
     ax.set(title="Token frequencies", xlabel="rank", ylabel="occurrences")
     ax.set(xscale="log", yscale="log")
@@ -147,7 +163,7 @@ def frequencies(token_counts: Mapping[str, Counts]) -> Figure:
 
 
 def overlap(pairs: Mapping[tuple[str, str], Sequence[int]]) -> Figure:
-    """For each two texts, the tokens of the first alone, of both, and of the second alone."""
+    """Draw a bar for each two texts: the tokens of the first alone, both, and the second alone."""
     labels, colours = _labels(name for pair in pairs for name in pair), (_BLUE, _GREY, _ORANGE)
     if 2 * len(pairs) > FEW:
         names = [labels[first] for first, _ in pairs]
@@ -168,7 +184,8 @@ def overlap(pairs: Mapping[tuple[str, str], Sequence[int]]) -> Figure:
 
 
 def _overlap_rows(names: Sequence[str], sizes: Counts, colours: Sequence[str]) -> Figure:
-    figure, panels = _rows("Tokens in use", names, "distinct tokens")
+    """Draw `overlap` for many pairs of texts, with a thin row for each."""
+    figure, panels = _canvas_of_rows("Tokens in use", names, "distinct tokens")
     starts = np.cumsum(sizes, axis=1) - sizes
     for ax, rows in panels:
         for part, label in enumerate(("this text alone", "both", "its counterpart alone")):
@@ -184,7 +201,10 @@ def sweep_curves(
     rare_count: int,
     rare_limit: float,
 ) -> Figure:
-    """Both go by kind (joint, separate) and then by size; `lengths` then by language."""
+    """Draw sentence lengths and the share of rare tokens against size.
+
+    Both are keyed by kind (joint, separate) and then by size, and `lengths` then by language.
+    """
     figure, (length, rare) = _canvas(2, 3.6)
     joint = lengths["joint"]
     styles, legend = _styles(joint[max(joint)], "shortest", "longest")
@@ -207,14 +227,15 @@ def sweep_curves(
     rare.legend(frameon=False)
     for ax in (length, rare):
         ax.set(xscale="log", xlabel="total vocabulary size")
-        ax.set_xticks(list(joint)[:: math.ceil(len(joint) / 7)])
+        ax.set_xticks(list(joint)[:: math.ceil(len(joint) / _MOST_TICKS)])
         ax.xaxis.set_major_formatter(StrMethodFormatter(_THOUSANDS))
         ax.xaxis.set_minor_locator(NullLocator())
     return figure
 
 
 def inline_svg(draw: Callable[[], Figure]) -> str:
-    """A picture for a web page, in whatever colour its text has."""
+    """Return a plot as SVG for a web page, with axes and labels in the page's text colour."""
+    # matplotlib needs a real colour, so an unlikely one stands in for CSS's `currentColor`.
     ink, svg = "#010203", io.StringIO()
     keys = ("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color")
     style: Any = dict.fromkeys(keys, ink) | {"svg.fonttype": "none", "svg.hashsalt": "mtvocab"}

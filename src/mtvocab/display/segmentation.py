@@ -1,4 +1,4 @@
-"""One sentence, drawn piece by piece with its IDs."""
+"""Draws one sentence piece by piece, with its IDs."""
 
 import itertools
 import unicodedata
@@ -18,7 +18,7 @@ _UNKNOWN = "background:#e5484d30;outline:2px dashed #e5484d;outline-offset:-2px"
 
 @dataclass(frozen=True, repr=False)
 class Segmentation:
-    """An unknown piece is given as the text that it stands for."""
+    """Holds the pieces and IDs of a sentence. An unknown piece is the text that it stands for."""
 
     pieces: tuple[str, ...]
     ids: tuple[int, ...]
@@ -41,12 +41,13 @@ class Segmentation:
         return f'<div dir="{self._direction()}" style="line-height:1.35">{"".join(spans)}</div>'
 
     def _direction(self) -> str:
+        """Return the direction in which most of the letters are written, as HTML names it."""
         classes = [unicodedata.bidirectional(char) for char in "".join(self.pieces)]
         return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
 
 
 def segment(backend: Tokenizer, text: str) -> Segmentation:
-    """`backend` must have no padding or truncation on."""
+    """Cut `text` into pieces. `backend` must have no padding or truncation on."""
     encoding = backend.encode(text, add_special_tokens=False)
     pieces = (
         text[start:stop] if id_ == UNK_ID else token

@@ -1,4 +1,4 @@
-"""A sweep as tables: a row for each size and, beyond two languages, a row for each language."""
+"""Lays a sweep out as tables: a row for each size and, beyond two languages, for each language."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,11 +11,13 @@ _SIDE_BY_SIDE = 2  # languages whose figures fit into one cell
 
 
 def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) -> list[Table]:
+    """Return the tables of a result, as `sweep --json` has it, with the recommendation."""
     rows: Sequence[Row] = result["rows"]
     languages = list(rows[0]["tokens_per_word"])
     few = len(languages) <= _SIDE_BY_SIDE
 
     def cell(by_language: Mapping[str, float], spec: str) -> str:
+        """Format a figure of each language, or the range of many."""
         values = list(by_language.values())
         if few:
             return " / ".join(format(value, spec) for value in values)
@@ -51,6 +53,7 @@ def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) ->
 
 
 def _by_language(rows: Sequence[Row], languages: Sequence[str]) -> Table:
+    """Return a table with a row for each language, and a column for each size."""
     cells = [
         [
             name,
@@ -70,11 +73,13 @@ def _kind(row: Row) -> str:
 
 
 def _size(row: Row) -> str:
+    """Format a size, with the actual one in brackets if the text ran out of pairs."""
     ran_out = row["vocab_size"] < row["size"] - 1  # two halves of an odd size are one short
     return f"{row['size']:,} ({row['vocab_size']:,})" if ran_out else f"{row['size']:,}"
 
 
 def _advice(result: Mapping[str, Any], rare: int, frequent_share: float) -> str:
+    """Return the sentences that recommend a size, or say that none qualifies."""
     rule = f"{frequent_share:.0%} of the tokens occur at least {rare} times"
     picks = {"joint": result["recommended"], "separate": result["recommended_separate"]}
     if found := ", ".join(f"{size:,} {kind}" for kind, size in picks.items() if size):

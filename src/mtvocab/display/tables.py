@@ -1,15 +1,17 @@
-"""Tables for a terminal, a notebook or a page. Whatever the cells hold stays text."""
+"""Draws tables for a terminal, a notebook or a page. Whatever the cells hold stays text."""
 
 import os
 import textwrap
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import TypeVar
 
+from wcwidth import wcswidth
+
 FEW = 6  # texts or languages that can each have a colour, or a message of their own
+SHOWN_UNKNOWN = 5  # unknown characters in a cell or a message
 
 _NOTE_WIDTH = 100
 _T = TypeVar("_T")
@@ -17,24 +19,25 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Table:
-    """The first columns hold labels, and the others values. With no rows, it is its note alone."""
+    """A grid of text with a note below it. With no rows, it is its note alone."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-    labels: int = 1  # columns
+    labels: int = 1  # so many columns are aligned left, and the others right
 
     def text(self) -> str:
-        """
+        """Return the table for a terminal.
+
         >>> print(Table(["", "de"], [["tokens", "1,024"]]).text())
                    de
         tokens  1,024
         """
         lines = [[visible(cell) for cell in row] for row in (self.header, *self.rows)]
-        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+        widths = [max(map(wcswidth, column)) for column in zip(*lines, strict=True)]
 
         def padded(column: int, cell: str) -> str:
-            gap = " " * (widths[column] - _width(cell))
+            gap = " " * (widths[column] - wcswidth(cell))
             return cell + gap if column < self.labels else gap + cell
 
         grid = ["  ".join(map(padded, range(len(cells)), cells)).rstrip() for cells in lines]
@@ -45,9 +48,12 @@ class Table:
         return "\n".join([*grid, *note] if self.rows else note)
 
     def html(self) -> str:
+        """Return the table for a notebook."""
         return self.grid_html() + self.note_html()
 
     def grid_html(self) -> str:
+        """Return the grid alone as HTML."""
+
         def row(cells: Sequence[str], tag: str) -> str:
             return "<tr>{}</tr>".format(
                 "".join(
@@ -62,6 +68,7 @@ class Table:
         return grid if self.rows else ""
 
     def note_html(self) -> str:
+        """Return the note alone as HTML."""
         return f"<p>{'<br>'.join(map(escape, self._note_lines()))}</p>" if self.note else ""
 
     def _note_lines(self) -> list[str]:
@@ -71,14 +78,14 @@ class Table:
 def by_row(
     title: str, items: Mapping[str, _T], cells: Mapping[str, Callable[[_T], str]], note: str = ""
 ) -> Table:
-    """A row for each item, and a column for each of `cells` that some item fills."""
+    """Return a table with a row for each item, and each column of `cells` that an item fills."""
     columns = {label: [cell(item) for item in items.values()] for label, cell in cells.items()}
     filled = {label: column for label, column in columns.items() if any(column)}
     return Table([title, *filled], list(zip(items, *filled.values(), strict=True)), note)
 
 
 class Tabular:
-    """Data that prints, and displays in a notebook, as its tables."""
+    """Makes a result print, and display in a notebook, as its tables."""
 
     def _tables(self) -> list[Table]:
         raise NotImplementedError
@@ -103,19 +110,8 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0
-        if unicodedata.category(char) == "Mn"
-        else (2 if unicodedata.east_asian_width(char) in "WF" else 1)
-        for char in text
-    )
-
-
 def short_names(names: Sequence[str]) -> list[str]:
-    """File names with only as much of their folders as tells them apart.
+    """Return file names with only as much of their folders as tells them apart.
 
     >>> short_names(["data/a.de", "b.de"]), short_names(["data/de/val", "data/en/val"])
     (['a.de', 'b.de'], ['de/val', 'en/val'])

@@ -1,4 +1,4 @@
-"""The one pass over any number of corpora, in which aligned texts are read side by side."""
+"""Makes the one pass over any number of corpora, reading aligned texts side by side."""
 
 import itertools
 from collections import Counter
@@ -12,14 +12,18 @@ from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.analysis.alignment import Column, Step, aligned_groups, grouped_by, in_step, open_all
 from mtvocab.analysis.pairs import PairMeter, PairStats
-from mtvocab.analysis.text import Encoded, Gauge, TextMeter
+from mtvocab.analysis.text import Encoded, MeasuringEncoder, TextMeter
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.corpus.corpora import Corpus, text_bytes
 
 _BATCH_BYTES = 4 << 20
-_SAMPLE_LINES = (5, 30)  # a few usually tell which vocabulary fits, and the plain call is slow
-_CLEARLY = 1.25
-_UNKNOWN_COST = 3  # tokens
+
+# For telling which of two vocabularies fits a text. The larger sample is tried only if the smaller
+# one leaves it unclear.
+_SAMPLE_LINES = (5, 30)
+_SAMPLE_LENGTH = 1000  # characters of each line
+_CLEAR_RATIO = 1.25  # of the two costs
+_UNKNOWN_COST = 3  # an unknown token costs this many tokens more than another
 
 
 class Measurement:
@@ -32,9 +36,9 @@ class Measurement:
         streams, sizes = open_all(corpora), [corpus.size for corpus in corpora]
         self._size = None if None in sizes else sum(filter(None, sizes))
         self._groups = aligned_groups(streams)
-        source = Gauge(data.source.backend)
-        target = Gauge(data.target.backend) if data.separate_target else source
-        self._gauges: dict[Role, Gauge] = {"src": source, "tgt": target}
+        source = MeasuringEncoder(data.source.backend)
+        target = MeasuringEncoder(data.target.backend) if data.separate_target else source
+        self._encoders: dict[Role, MeasuringEncoder] = {"src": source, "tgt": target}
         self._lines: Counter[Column] = Counter()
         self._meters: dict[str, TextMeter] = {}
         self._pairs: dict[Column, tuple[Column, PairMeter]] = {}  # by target
@@ -45,6 +49,7 @@ class Measurement:
         self.roles: dict[str, Role] = {}
 
     def read(self, *, progress: bool) -> None:
+        """Read and encode all the text, and feed it to the meters."""
         steps = itertools.chain.from_iterable(map(in_step, self._groups))
         with progress_bar("Measuring", total=self._size, show=progress) as bar:
             for batch in map_ahead(self._encode, _batches(map(self._with_roles, steps))):
@@ -53,12 +58,13 @@ class Measurement:
                     bar.update(sum(text_bytes(block.lines) for block in step.values()))
 
     def meter(self, text: str) -> TextMeter:
+        """Return the meter of a text, which is made on first use."""
         if text not in self._meters:
-            self._meters[text] = TextMeter(self._gauges[self.roles.get(text, "src")])
+            self._meters[text] = TextMeter(self._encoders[self.roles.get(text, "src")])
         return self._meters[text]
 
     def pairs(self) -> dict[str, list[PairStats]]:
-        """By the text of the target."""
+        """Return the statistics of all aligned columns, by the text of the target."""
         found: dict[str, list[PairStats]] = {}
         for target, (source, meter) in self._pairs.items():
             is_aligned = self._lines[source] == self._lines[target]
@@ -75,30 +81,34 @@ class Measurement:
         return found
 
     def _with_roles(self, step: Step) -> Step:
+        """Choose a vocabulary for each text that `step` is the first to show, and return `step`."""
         for column, lines in step.items():
             if column.text not in self.roles:
                 self.roles[column.text] = self._role_of(column, lines)
         return step
 
     def _role_of(self, column: Column, lines: pa.Array) -> Role:
+        """Return the side whose vocabulary measures a column that starts with `lines`."""
         if not self._data.separate_target:
             return "src"
         if self._role and column.language not in ROLES:
             return self._role
-        encoders = {role: gauge.encode_sample for role, gauge in self._gauges.items()}
+        encoders = {role: encoder.encode_sample for role, encoder in self._encoders.items()}
         return role_for(column.language, lines, encoders)
 
     def _encode(self, batch: list[Step]) -> list[dict[Column, Encoded]]:
+        """Encode a batch of steps, with one call for each vocabulary."""
         encoded: list[dict[Column, Encoded]] = [{} for _ in batch]
         places = [(index, column) for index, step in enumerate(batch) for column in step]
         for same_role in grouped_by(lambda place: self.roles[place[1].text], places):
-            gauge = self._gauges[self.roles[same_role[0][1].text]]
-            blocks = gauge.encode_together([batch[index][column] for index, column in same_role])
+            encoder = self._encoders[self.roles[same_role[0][1].text]]
+            blocks = encoder.encode_together([batch[index][column] for index, column in same_role])
             for (index, column), block in zip(same_role, blocks, strict=True):
                 encoded[index][column] = block
         return encoded
 
     def _add(self, step: Mapping[Column, Encoded]) -> None:
+        """Feed each column to its text's meter, and each target with its source to a pair's."""
         for column, block in step.items():
             self.meter(column.text).add(block)
             self._lines[column] += len(block.lines)
@@ -109,7 +119,7 @@ class Measurement:
 
 
 def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
-    """Small files are encoded together, so that 200 of them cost little more than one."""
+    """Gather small steps into batches, so that 200 small files cost little more than one."""
     batch: list[Step] = []
     size = 0
     for step in steps:
@@ -124,18 +134,19 @@ def _batches(steps: Iterable[Step]) -> Iterator[list[Step]]:
 def role_for(
     language: str, lines: pa.Array, encoders: Mapping[Role, Callable[[pa.Array], Encoded]]
 ) -> Role:
-    """Which of two vocabularies a text gets: that of its role, or else the one that fits best."""
+    """Choose one of two vocabularies for a text: that of its role, or else the better fit."""
     for role in ROLES:
         if language == role:
             return role
     for size in _SAMPLE_LINES:
         rows = np.unique(np.linspace(0, len(lines) - 1, size).astype(np.int64))
-        sample = pc.utf8_slice_codeunits(lines.take(rows), 0, 1000)
+        sample = pc.utf8_slice_codeunits(lines.take(rows), 0, _SAMPLE_LENGTH)
         costs = {role: _cost(encoders[role](sample)) for role in ROLES}
-        if max(costs.values()) > _CLEARLY * min(costs.values()):
+        if max(costs.values()) > _CLEAR_RATIO * min(costs.values()):
             break
     return min(ROLES, key=costs.__getitem__)
 
 
 def _cost(sample: Encoded) -> int:
+    """Say how badly a vocabulary fits a sample, in tokens."""
     return int(sample.tokens.sum() + _UNKNOWN_COST * sample.unknowns.sum())

@@ -1,10 +1,14 @@
+import itertools
 import json
+import re
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 
-from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
+from mtvocab.core.folder import save
 from support import bare, files_in, on_sample, sample, separate, trained, write
 
 FIXTURES = Path(__file__).parents[1] / "saved"
@@ -68,6 +72,26 @@ def test_an_interrupted_save_leaves_the_old_files(saved, monkeypatch, failing_ca
     with pytest.raises(KeyboardInterrupt):
         pair.save(saved)
     assert files_in(saved) == before
+
+
+@pytest.mark.parametrize("renames", range(5))
+def test_load_names_the_backup_of_a_killed_save(saved, tmp_path, monkeypatch, renames):
+    before, calls, replace = files_in(saved), itertools.count(), Path.replace
+    killed = tmp_path / "killed"
+
+    def copied_midway(path, target):  # the copy is what a kill would leave
+        if next(calls) == renames:
+            shutil.copytree(saved, killed)
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", copied_midway)
+    save(on_sample("suffix")._data(), saved, beside={"weights": b"new"})
+    with warnings.catch_warnings(action="error"), pytest.raises(Exception, match="cut short") as e:
+        JointBPETokenizer.load(killed)
+    assert e.type is (MtvocabError if renames in (1, 2) else MtvocabWarning)
+    backup = Path(re.search("are in (.+): copy", str(e.value))[1])
+    assert files_in(backup) == before
+    assert not list(saved.glob(".*"))
 
 
 def edit_record(folder, **changes):

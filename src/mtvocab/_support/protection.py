@@ -38,6 +38,16 @@ def protecting_inputs() -> Iterator[None]:
         _current.reset(token)
 
 
+@contextlib.contextmanager
+def reading_own_output() -> Iterator[None]:
+    """Do not count what is read within the block as input. It is also a decorator."""
+    token = _current.set(None)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 def protect(*paths: Path) -> None:
     """Note that these files are input. `-` stands for the file behind stdin, if there is one."""
     for path in paths:
@@ -56,7 +66,11 @@ def allow_replacing(*paths: Path) -> None:
 
 def refuse_input(path: Path) -> None:
     """Raise if `path`, which is about to be replaced or removed, is one of the inputs."""
-    if path.exists() and (name := _run().inputs.get(_file_id(path))):
+    try:
+        name = _run().inputs.get(_file_id(path))
+    except OSError:
+        return
+    if name:
         spelled = "" if name == str(path) else f" (as {name})"
         raise MtvocabError(
             f"{path}: is read as input{spelled}, and the output would replace it. Nothing was "

@@ -52,7 +52,8 @@ def _changes_ids(folder: Path, name: str, new_file: Path | None) -> bool:
             has_other = any(any(folder.glob(pattern)) for pattern in _OTHER_TOKENIZERS)
             return has_other or is_claimed(folder) or is_claimed(old_file)
     old, new = _tokens_in(old_file), _tokens_in(new_file)
-    saved_for_new = len(old) != len(new) == _json_in(folder / "config.json").get("vocab_size")
+    rows = json_object_in(folder / "config.json").get("vocab_size")
+    saved_for_new = len(old) != rows == len(new)  # as after `adapt_model` and `save_pretrained`
     return new[: len(old)] != old and not saved_for_new
 
 
@@ -67,7 +68,7 @@ def _tokens_in(file: Path | None) -> list[Any]:
     if file.suffix.lower() != ".json":
         return []
     try:
-        content = _json_in(file)
+        content = json_object_in(file)
         ids = content if file.name.endswith("vocab.json") else content["model"]["vocab"]
         if isinstance(ids, list):  # a unigram model lists its pieces with their scores
             ids = {piece: id_ for id_, (piece, _) in enumerate(ids)}
@@ -87,9 +88,10 @@ def _pieces_in(file: Path) -> list[str]:
     return [model.id_to_piece(id_) for id_ in range(model.get_piece_size())]
 
 
-def _json_in(file: Path) -> dict[str, Any]:
+def json_object_in(file: Path) -> dict[str, Any]:
     """Return the object in a JSON file; empty if there is none, for that must not stop a save."""
     try:
-        return dict(json.loads(file.read_bytes()))
-    except (OSError, ValueError, TypeError, RecursionError):
+        content = json.loads(file.read_bytes()) if file.is_file() else None
+    except (OSError, ValueError, RecursionError):
         return {}
+    return content if isinstance(content, dict) else {}

@@ -1,4 +1,4 @@
-"""A command is a model of its options, so that each is both a flag and a key of the config."""
+"""Defines a command as a model of its options, so that each is a flag and a config key."""
 
 import argparse
 import glob
@@ -19,11 +19,13 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from mtvocab._support.atomic import claim_output
+from mtvocab._support.protection import allow_replacing, refuse_input
 from mtvocab.cli.config import read_config
+from mtvocab.core.folder import TOKENIZER_CONFIG, is_own
 from mtvocab.settings import Options
 
 POSITIONAL = object()  # in an `Annotated` type: given without a flag
-_NAMED_FILES = object()
+_NAMED_FILES = object()  # likewise: a mapping from language to files, given as de=FILE
 
 
 def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
@@ -36,7 +38,7 @@ def _expand(patterns: tuple[Path, ...]) -> tuple[Path, ...]:
 
 
 def _by_language(given: Any) -> Any:
-    """Gather `name=file` words, or a config's mapping.
+    """Gather `name=file` words, or a config's mapping, into the files of each language.
 
     >>> _by_language(["fr=a.fr", "de=a=b.de", "fr=b.fr"])
     {'fr': ['a.fr', 'b.fr'], 'de': ['a=b.de']}
@@ -60,15 +62,16 @@ Folder = Annotated[File, POSITIONAL, Field(description="a saved tokenizer")]
 
 
 class Command(Options):
-    """The docstring of a subclass is its help."""
+    """A command, whose fields are its options. The docstring of a subclass is its help."""
 
     def run(self) -> None:
+        """Do the work, and print the result. Bad input raises `MtvocabError`."""
         raise NotImplementedError
 
     @model_validator(mode="before")
     @classmethod
     def _accept_shorthand(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """One value stands for a list of one, and `name=value` words for a mapping."""
+        """Let one value stand for a list of one, and `name=value` words for a mapping."""
         values = dict(values)
         for key in values.keys() & cls.model_fields.keys():
             field = cls.model_fields[key]
@@ -87,22 +90,20 @@ class Command(Options):
     @field_validator("*", mode="before")
     @classmethod
     def _no_thousands_dot(cls, value: Any, info: ValidationInfo) -> Any:
-        if (
-            isinstance(value, str)
-            and "." in value
-            and int in _types(cls.model_fields[str(info.field_name)])
-        ):
-            raise ValueError("Write a whole number without a dot")  # 8.000 would be read as 8
+        """Refuse 8.000 for a whole number: it would be read as 8."""
+        is_whole_number = int in _types(cls.model_fields[str(info.field_name)])
+        if is_whole_number and isinstance(value, str) and "." in value:
+            raise ValueError("Write a whole number without a dot")
         return value
 
     @classmethod
     def declare(cls, parser: argparse.ArgumentParser) -> None:
-        # Each base class is a group in the help, the command's own options first.
+        """Add the flags to `parser`: the command's own, and then a group for each base class."""
         declared: set[str] = set()
-        for owner in cls.__mro__[: cls.__mro__.index(Options)]:
-            own = [name for name in inspect.get_annotations(owner) if name not in declared]
-            title = re.sub("(?<=[a-z])(?=[A-Z])", " ", owner.__name__).lower()
-            shared = not issubclass(owner, Command)
+        for base in cls.__mro__[: cls.__mro__.index(Options)]:
+            own = [name for name in inspect.get_annotations(base) if name not in declared]
+            title = re.sub("(?<=[a-z])(?=[A-Z])", " ", base.__name__).lower()
+            shared = not issubclass(base, Command)
             group = parser.add_argument_group(title) if shared else parser
             for name in own:
                 _declare(group, name, cls.model_fields[name])
@@ -111,11 +112,13 @@ class Command(Options):
 
     @classmethod
     def from_arguments(cls, flags: dict[str, Any]) -> Self:
+        """Build the command from parsed flags, and from the config file that they may name."""
         path = flags.pop("config", None)
         config = read_config(Path(path).expanduser()) if path else {}
         flags = {key: value for key, value in flags.items() if value not in (None, [])}
 
         def place(key: str) -> str:
+            """Return where the user set an option, for an error about its value."""
             if key in config and key not in flags:
                 return f"{path}:{config[key][1]}: {key}"
             positional = key in cls.model_fields and POSITIONAL in cls.model_fields[key].metadata
@@ -125,13 +128,20 @@ class Command(Options):
 
 
 class Writing(Command):
+    """A command that writes output. It calls `claim` before it starts the work."""
+
     overwrite: bool = Field(False, description="replace existing output")
 
     def claim(self, path: Path, *, folder: bool | None = None) -> None:
-        """Before any work, refuse output that cannot be written, or that exists and is not empty.
+        """Refuse output that cannot be written, is an input, or exists without --overwrite.
 
-        `folder` says whether the output is a folder or a file, if only one of them will do.
+        `folder` says whether the output is a folder or a file, if only one of them will do. The
+        checks are made again when it is written.
         """
+        if is_own(path):
+            allow_replacing(path)
+        else:  # somebody else's checkpoint is not edited in place
+            refuse_input(path / TOKENIZER_CONFIG)
         claim_output(path, folder=folder, overwrite=self.overwrite)
 
 
@@ -140,28 +150,36 @@ def _flag(key: str) -> str:
 
 
 def _types(field: FieldInfo) -> tuple[Any, ...]:
+    """Return the type of a field, and the types that it is made of."""
     return (field.annotation, *typing.get_args(field.annotation))
 
 
 def _declare(group: Any, name: str, field: FieldInfo) -> None:
-    types = _types(field)
+    """Add one option to a parser, or to a group of one."""
+    is_switch = bool in _types(field)
     many = typing.get_origin(field.annotation) in (tuple, dict)
     text = (field.description or "").replace("%", "%%")
-    if not field.is_required() and field.default and bool not in types:
+    if not field.is_required() and field.default and not is_switch:
         default = ",".join(map(str, field.default)) if many else field.default
         text += f" (default: {default})"
     key = field.alias or name
     if POSITIONAL in field.metadata:
         group.add_argument(key, nargs="*" if many else "?", metavar=key.upper(), help=text)
-    elif bool in types:
+    elif is_switch:
         group.add_argument(_flag(key), action=argparse.BooleanOptionalAction, help=text)
     else:
-        choices = [c for t in types if typing.get_origin(t) is Literal for c in typing.get_args(t)]
-        numeric = not {int, float}.isdisjoint(types)
-        metavar = "|".join(choices) or (
-            "N" if numeric else "PATH" if "Path" in str(types) else "NAME"
-        )
-        if dict is typing.get_origin(field.annotation):
-            metavar = "NAME=PATH" if _NAMED_FILES in field.metadata else "NAME=N"
         several = {"nargs": "+", "action": "extend"} if many else {}
-        group.add_argument(_flag(key), metavar=metavar, help=text, **several)
+        group.add_argument(_flag(key), metavar=_metavar(field), help=text, **several)
+
+
+def _metavar(field: FieldInfo) -> str:
+    """Return the word that stands for an option's value in the help."""
+    types = _types(field)
+    if typing.get_origin(field.annotation) is dict:
+        return "NAME=PATH" if _NAMED_FILES in field.metadata else "NAME=N"
+    literals = [kind for kind in types if typing.get_origin(kind) is Literal]
+    if literals:
+        return "|".join(choice for kind in literals for choice in typing.get_args(kind))
+    if int in types or float in types:
+        return "N"
+    return "PATH" if "Path" in str(types) else "NAME"

@@ -1,4 +1,4 @@
-"""`mtvocab encode` and `mtvocab decode`: stdin to stdout, line for line."""
+"""Defines `mtvocab encode` and `mtvocab decode`, which turn stdin into stdout, line for line."""
 
 import random
 import sys
@@ -28,21 +28,25 @@ from mtvocab.specials import IGNORED_LABEL
 # Pieces are separated by spaces, so whitespace inside one, which only a foreign vocabulary can
 # have, is written as its picture.
 _PICTURES = str.maketrans(" \t\n\v\f\r", "␠␉␊␋␌␍")
-_ID = f"^([0-9]{{1,18}}|{IGNORED_LABEL})$"
+_MAX_DIGITS = 18  # so that an ID fits into 64 bits
+_ID = f"^([0-9]{{1,{_MAX_DIGITS}}}|{IGNORED_LABEL})$"
 
 
-class Filter(Command):
+class LineFilter(Command):
+    """The options that `encode` and `decode` share."""
+
     dir: Folder
     pieces: bool = Field(False, description="tokens as text, not IDs")
     side: Role | None = Field(None, description="which of two separate vocabularies to use")
 
     def role(self, data: TokenizerData, default: Role) -> Role:
+        """Return the side that --side names, or else `default`, with a warning if it matters."""
         if data.separate_target and not self.side:
             warn(f"{self.dir} has two vocabularies; using {default}. Choose one with --side.")
         return self.side or default
 
 
-class Encode(Filter):
+class Encode(LineFilter):
     """Encode stdin to stdout, line for line, without <bos> and <eos>."""
 
     tgt_lang: str | None = Field(None, description="start each line with this language's tag")
@@ -51,7 +55,7 @@ class Encode(Filter):
 
     def run(self) -> None:
         if self.seed is not None and "dropout" not in self.model_fields_set:
-            raise UsageError("--seed is for --dropout. Without it, encoding has no chance in it.")
+            raise UsageError("--seed needs --dropout: without that, nothing is random.")
         if self.tgt_lang and self.side == "tgt":
             raise UsageError("--tgt-lang tags the source, so it does not go with --side tgt.")
         role = self.role(data := load(self.dir), "src")
@@ -68,9 +72,10 @@ class Encode(Filter):
                 pa.ListArray.from_arrays(ids.offsets, names.take(ids.values)), " "
             )
 
-        _filter(encode, threads=not self.dropout)
+        _convert_stdin(encode, threads=not self.dropout)
 
     def _sampling(self, data: TokenizerData, role: Role) -> Callable[[pa.Array], pa.ListArray]:
+        """Return a function that encodes lines with dropout, from one stream of random numbers."""
         check_dropout(self.dropout, backend := data.of(role).backend)
         sampler, draw = DropoutSampler(backend), random.Random(self.seed).randbytes
         return lambda lines: pa.array(
@@ -78,7 +83,7 @@ class Encode(Filter):
         )
 
 
-class Decode(Filter):
+class Decode(LineFilter):
     """Decode stdin to stdout, line for line, skipping special tokens."""
 
     def run(self) -> None:
@@ -95,9 +100,10 @@ class Decode(Filter):
             has_feed = b"\n" in (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
             return pc.replace_substring(texts, "\n", " ") if has_feed else texts
 
-        _filter(decode, threads=True)
+        _convert_stdin(decode, threads=True)
 
     def _bad_field(self, fields: pa.ListArray, index: int, done: int) -> MtvocabError:
+        """Return the error for the field at `index`, in a block that follows `done` lines."""
         line = done + pc.list_parent_indices(fields)[index].as_py() + 1
         problem = (
             "a piece of this vocabulary. Check the tokenizer and --side"
@@ -110,10 +116,12 @@ class Decode(Filter):
 
 
 def _pieces(data: TokenizerData, role: Role) -> pa.Array:
+    """Return every token in ID order, as --pieces spells it."""
     return pa.array(token.translate(_PICTURES) for token in tokens_of(data.of(role).backend))
 
 
 def _fields(lines: pa.Array) -> pa.ListArray:
+    """Split each line at ASCII whitespace, with no empty field at either end."""
     split = pc.ascii_split_whitespace(lines)
     filled = pc.binary_length(split.values).to_numpy() > 0
     if filled.all():
@@ -123,15 +131,15 @@ def _fields(lines: pa.Array) -> pa.ListArray:
 
 
 def _ids(fields: pa.Array) -> pa.Array:
-    """Null where a field is no ID."""
-    plain = pc.and_(pc.ascii_is_decimal(fields), pc.less_equal(pc.binary_length(fields), 18))
-    if not pc.all(plain).as_py():
+    """Parse fields as IDs, with null where a field is not one."""
+    short = pc.less_equal(pc.binary_length(fields), _MAX_DIGITS)
+    if not pc.all(pc.and_(pc.ascii_is_decimal(fields), short)).as_py():  # the pattern is slower
         fields = pc.if_else(pc.match_substring_regex(fields, _ID), fields, None)
     return fields.cast(pa.int64())
 
 
-def _filter(convert: Callable[[int, pa.Array], pa.Array], *, threads: bool) -> None:
-    """Write `convert(lines before, lines)` for each block of stdin."""
+def _convert_stdin(convert: Callable[[int, pa.Array], pa.Array], *, threads: bool) -> None:
+    """Write each block of stdin as `convert` gives it, from (lines so far, the block's lines)."""
 
     def work(item: tuple[int, pa.Array]) -> pa.Buffer:
         return concatenated(convert(*item), "\n").as_buffer()

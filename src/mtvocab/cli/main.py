@@ -1,4 +1,4 @@
-"""Dispatch, and the ways in which a command ends."""
+"""Finds the command and runs it, and turns each way in which it can end into an exit status."""
 
 import argparse
 import contextlib
@@ -11,16 +11,18 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib.abc import MetaPathFinder
+from pathlib import Path
 from typing import NoReturn
 
 import pyarrow as pa
 
 import mtvocab
 from mtvocab._support.progress import announce
+from mtvocab._support.protection import protecting_inputs
 from mtvocab.cli.command import Command
 from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
 
-# Each with its module, which is imported only if it runs. The class has the command's name.
+# The module of each command, which is imported only if that runs. The class has the command's name.
 COMMANDS = {
     "train": "train",
     "count": "train",
@@ -38,24 +40,30 @@ COMMANDS = {
     "verify": "verify",
 }
 
+_FAILED, _BAD_USAGE = 1, 2
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 
 
 def command_named(name: str) -> type[Command]:
+    """Import and return the class of a command."""
     return getattr(importlib.import_module(f"mtvocab.cli.{COMMANDS[name]}"), name.capitalize())
 
 
-class _ListingCommands(argparse.ArgumentParser):
+class _MainParser(argparse.ArgumentParser):
+    """Lists the commands in its help. Only then are their modules imported."""
+
     def format_help(self) -> str:
         rows = "".join(f"  {name:9}{command_named(name).__doc__}\n" for name in COMMANDS)
         return f"{super().format_help()}\ncommands:\n{rows}"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. Returns 0, or 1 for bad data, or 2 for bad usage."""
-    parser: argparse.ArgumentParser = _ListingCommands(
+    """Run one command. Return 0, or 1 for bad data, or 2 for bad usage."""
+    parser: argparse.ArgumentParser = _MainParser(
         prog="mtvocab",
         description="One BPE vocabulary, with the same IDs in every toolkit.",
     )
@@ -73,20 +81,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings(action="always", category=MtvocabWarning):
         warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")
         try:
-            command.from_arguments(flags).run()
+            with protecting_inputs():
+                command.from_arguments(flags).run()
         except MtvocabError as error:
             print(f"error: {error}", file=sys.stderr)
-            return 2 if isinstance(error, UsageError) else 1
+            return _BAD_USAGE if isinstance(error, UsageError) else _FAILED
     return 0
 
 
 class _NoPandas(MetaPathFinder):
+    """Makes the import of pandas fail."""
+
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
 
 
 def _start_quickly() -> None:
+    """Tune the process for one short run."""
     # Arrow's first array imports pandas, which takes a third of a second. If that fails, Arrow
     # tries again only when it needs pandas.
     sys.meta_path.insert(0, finder := _NoPandas())
@@ -96,6 +108,7 @@ def _start_quickly() -> None:
 
 
 def _stop(*_: object) -> NoReturn:
+    """Handle a signal like Ctrl-C, so that scratch files are removed."""
     # A closing terminal sends SIGHUP twice, and the second must not cut the cleaning up short.
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -103,7 +116,11 @@ def _stop(*_: object) -> NoReturn:
 
 
 def run() -> NoReturn:
-    """The process around `main`."""
+    """Run `main` as a process of its own: set up its streams and signals, and then exit."""
+    # Python sets a stream to None if it was closed, as by `>&-`.
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
+    if not sys.stdout:
+        sys.exit("error: stdout is closed. To discard the output, redirect it to /dev/null.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     for number in _STOP_SIGNALS:
@@ -118,11 +135,11 @@ def run() -> NoReturn:
     except KeyboardInterrupt:
         with contextlib.suppress(OSError):  # after SIGHUP, the terminal is gone
             print("interrupted", file=sys.stderr)
-        status = 130
+        status = _INTERRUPTED
     except BrokenPipeError:
-        status = 141
+        status = _BROKEN_PIPE
     except OSError as error:  # a full disk, mostly
         print(f"error: {error}", file=sys.stderr)
-        status = 1
+        status = _FAILED
     gc.collect()  # removes counts that were spilled to disk
     os._exit(status)  # without waiting for threads that train or read, or flushing a dead pipe

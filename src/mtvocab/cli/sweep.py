@@ -1,4 +1,4 @@
-"""`mtvocab sweep`."""
+"""Defines `mtvocab sweep`."""
 
 import json
 from collections.abc import Sequence
@@ -46,6 +46,7 @@ class Sweep(Writing, Input, Settings, Balance):
             announce(f"Saved to {self.out}")
 
     def _check_output(self, out: Path, corpora: Sequence[Corpus]) -> None:
+        """Refuse before the work what could not be saved after it."""
         is_folder = out.suffix.lower() != ".json"
         languages = {language for corpus in corpora for language in corpus.languages}
         if self.separate and not can_be_separate(languages):

@@ -1,4 +1,4 @@
-"""`mtvocab train` and `mtvocab count`."""
+"""Defines `mtvocab train` and `mtvocab count`."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -16,11 +16,13 @@ from mtvocab.corpus.count_table import write_counts
 from mtvocab.display.tables import Table, visible
 from mtvocab.errors import UsageError, warn
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
+from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.train import train, warn_if_small
 
-_SAMPLED_LANGUAGES = 8
+_SAMPLED_LANGUAGES = 8  # the summary shows how a line of each is cut
+_SAMPLE_LENGTH = 200  # characters
 _SIZES = {"sentences": "Sentences", "words": "Words", "distinct_words": "Distinct words"}
 
 
@@ -30,10 +32,16 @@ class Train(Writing, Input, Settings, Balance):
     out: File = Field(description="the folder to write")
     separate: bool = Field(False, description="a vocabulary for each side, not a joint one")
     src_vocab_size: int | None = Field(
-        None, gt=4, le=MAX_VOCAB_SIZE, description="with --separate: the source's size"
+        None,
+        gt=len(SPECIAL_TOKENS),
+        le=MAX_VOCAB_SIZE,
+        description="with --separate: the source's size",
     )
     tgt_vocab_size: int | None = Field(
-        None, gt=4, le=MAX_VOCAB_SIZE, description="with --separate: the target's size"
+        None,
+        gt=len(SPECIAL_TOKENS),
+        le=MAX_VOCAB_SIZE,
+        description="with --separate: the target's size",
     )
 
     def run(self) -> None:
@@ -60,6 +68,7 @@ class Train(Writing, Input, Settings, Balance):
                 warn(warning)
 
     def _learn(self, languages: Mapping[str, LanguageCounts]) -> TokenizerData:
+        """Train the joint vocabulary, or one for each side."""
         settings, balance = Settings.part_of(self), Balance.part_of(self)
         if not self.separate:
             return TokenizerData(train(languages, settings, balance, progress=True))
@@ -72,19 +81,21 @@ class Train(Writing, Input, Settings, Balance):
         return TokenizerData(source, target, "bare")
 
     def _check_languages(self, languages: set[str]) -> None:
+        """Refuse, before the text is counted, options that do not go with its languages."""
         if languages and self.language_tags == AUTO_TAGS:
             tags_for(languages)  # which refuses unnamed text, before it is counted
         if self.separate:
             self._check_separate(languages)
         elif self.src_vocab_size or self.tgt_vocab_size:
-            raise UsageError("A size for one side needs --separate.")
+            raise UsageError("--src-vocab-size and --tgt-vocab-size need --separate.")
         elif self.temperature != 1 and languages == set(ROLES) and len(self.language_tags) > 1:
             warn(
-                "By the tags, the target side holds several languages, but temperature weighs it "
-                "as one, so the small ones gain nothing. Name each: --lang de=FILE fr=FILE."
+                "The language tags suggest that --tgt holds several languages, but temperature "
+                "weighs it as one, so small ones gain nothing. Name each: --lang de=FILE fr=FILE."
             )
 
     def _check_separate(self, languages: set[str]) -> None:
+        """Refuse --separate unless there is a source, a target and a folder for them."""
         if UNNAMED in languages:
             raise UsageError("--separate needs the side of each table: --src-counts, --tgt-counts.")
         if named := sorted(languages - set(ROLES)):
@@ -105,6 +116,7 @@ class Train(Writing, Input, Settings, Balance):
 
 
 def _summary(data: TokenizerData, languages: Mapping[str, LanguageCounts]) -> str:
+    """Return what `train` prints: the sizes of text and vocabulary, and some lines as cut."""
     trained_on = {name: each for each in data.vocabularies().values() for name in each.corpus}
     vocabularies = [
         f"{name.capitalize()} vocabulary: {each.backend.get_vocab_size():,} tokens, "
@@ -114,7 +126,8 @@ def _summary(data: TokenizerData, languages: Mapping[str, LanguageCounts]) -> st
     ]
     per_language = 2 if len(languages) <= 2 else 1
     samples = [
-        "  " + visible(" ".join(trained_on[name].backend.encode(sample[:200]).tokens[1:-1]))
+        "  "
+        + visible(" ".join(trained_on[name].backend.encode(sample[:_SAMPLE_LENGTH]).tokens[1:-1]))
         for name, counts in list(languages.items())[:_SAMPLED_LANGUAGES]
         for sample in list(filter(str.strip, counts.samples))[:per_language]
     ]
@@ -123,6 +136,7 @@ def _summary(data: TokenizerData, languages: Mapping[str, LanguageCounts]) -> st
 
 
 def _language_table(trained_on: Mapping[str, Vocabulary]) -> Table:
+    """Return a table of the languages, each with the vocabulary that was trained on it."""
     sizes = [vocabulary.corpus[name] for name, vocabulary in trained_on.items()]
     tokens = [vocabulary.token_counts[name].sum() for name, vocabulary in trained_on.items()]
     columns = {

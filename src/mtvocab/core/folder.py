@@ -1,13 +1,12 @@
-"""The saved folder, as `docs/saved-files.md` describes it."""
+"""Writes and reads the saved folder, which `docs/saved-files.md` describes."""
 
-import gc
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,14 @@ import pyarrow.parquet as pq
 from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
-from mtvocab._support.atomic import write_file, write_files
+from mtvocab._support.atomic import Content, backup_advice, write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
-from mtvocab.core.backend import parse, tokens_of
+from mtvocab._support.protection import allow_replacing, protect
+from mtvocab._support.weights import json_object_in
+from mtvocab.core.backend import describe, parse, tokens_of
 from mtvocab.core.record import Record, oldest_version, read_record, settings_values
 from mtvocab.core.renumbering import padded_to_size
-from mtvocab.core.standard import standard_copy
+from mtvocab.core.standard import Template, post_processor, standard_copy
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged, warn
 from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES
@@ -49,57 +50,88 @@ HF_OPTIONS = (
 )
 
 
+def is_single_file(path: Path) -> bool:
+    """Say whether saving to `path` writes one file, and not a folder.
+
+    >>> [is_single_file(Path(name)) for name in ("tok", "tok/tokenizer.json", "tok.json")]
+    [False, False, True]
+    """
+    return path.suffix.lower() == ".json" and path.name != TOKENIZER
+
+
+def is_own(path: Path) -> bool:
+    """Say whether we saved this folder or file, so that an edit may replace it.
+
+    A lone file has no record of ours, but it frames its texts as only ours do.
+    """
+    if _our_part(path / TOKENIZER_CONFIG):
+        return True
+    file = path if path.suffix.lower() == ".json" else path / TOKENIZER
+    framing = json_object_in(file).get("post_processor")
+    return any(framing == describe(post_processor(each)) for each in get_args(Template))
+
+
 def save(
     data: TokenizerData,
     path: Path,
     *,
     summary: bool = True,
-    beside: Mapping[str, bytes] | None = None,
+    beside: Mapping[str, Content] | None = None,
 ) -> list[Path]:
-    """Write a folder, or one file if `path` is a `.json` other than `tokenizer.json`.
+    """Write a folder or a single file, as `is_single_file` decides, and return what was written.
 
-    The files `beside` ours, such as a model's, are written in the same step.
+    Without `summary`, the name `config.json` is left to a model. The files `beside` ours, such as
+    a model's, are written in the same step.
     """
+    if is_single_file(path):
+        _save_single_file(data, path)
+        return [path]
     if path.name == TOKENIZER:
         path = path.parent
-    elif path.suffix.lower() == ".json":
-        _save_alone(data, path)
-        return [path]
 
-    files: dict[str, bytes | None] = {}
+    files: dict[str, Content] = {}
     target_digest, format_version = None, oldest_version(data)
     if data.separate_target:
-        target_files, target_digest = _files(_target_alone(data), format_version, None)
+        target_files, target_digest = _source_files(_target_alone(data), format_version, None)
         files |= {f"{TARGET}/{name}": content for name, content in target_files.items()}
     elif _our_part(path / TOKENIZER_CONFIG).get("target_digest"):
         files |= dict.fromkeys(f"{TARGET}/{name}" for name in FILES)
-    files |= _files(data, format_version, target_digest)[0]
+    files |= _source_files(data, format_version, target_digest)[0]
     if isinstance(chat := data.options.get("chat_template"), str):
         files[CHAT_TEMPLATE] = chat.encode()
     if _our_part(path / SUMMARY) or (summary and not (path / SUMMARY).exists()):
         files[SUMMARY] = _summary(data)
-    write_files(path, {**files, **(beside or {})})
+    all_files = {**files, **(beside or {})}
+    if is_own(path):
+        allow_replacing(*(path / name for name in all_files))
+    write_files(path, all_files)
     return [path / name for name, content in files.items() if content]
 
 
 def _target_alone(data: TokenizerData) -> TokenizerData:
-    """Without the source's special tokens, which loading would add to the target."""
+    """Return the target as a tokenizer of its own.
+
+    It does not get the source's special tokens, which loading would add to its vocabulary.
+    """
     options = {key: value for key, value in data.options.items() if "token" not in key}
     return TokenizerData(data.target, template="eos", options=options)
 
 
-def _save_alone(data: TokenizerData, path: Path) -> None:
+def _save_single_file(data: TokenizerData, path: Path) -> None:
     if data.separate_target:
         raise MtvocabError(f"{path}: one file cannot hold two vocabularies. Save to a folder.")
     extras = {"original_ids": data.source.original_ids, "tgt_lang": data.tgt_lang, **data.options}
     if lost := ", ".join(key for key, value in extras.items() if value):
         warn(f"{path}: a single file does not keep {lost}. Save to a folder to keep everything.")
+    if is_own(path):
+        allow_replacing(path)
     write_file(path, standard_copy(data.source.backend, data.template).to_str(pretty=True).encode())
 
 
-def _files(
+def _source_files(
     data: TokenizerData, format_version: int, target_digest: str | None
 ) -> tuple[dict[str, bytes | None], str]:
+    """Return the files of the source vocabulary by name, and its digest."""
     vocabulary, backend = data.source, standard_copy(data.source.backend, data.template)
     text = backend.to_str(pretty=True)
     spec = json.loads(text)
@@ -113,6 +145,7 @@ def _files(
         note=vocabulary.note,
         original_ids=vocabulary.original_ids,
         tgt_lang=data.tgt_lang,
+        made_from=dict(vocabulary.made_from) or None,
     )
     config = {
         # Without a class, AutoTokenizer goes by the model that is saved beside us.
@@ -136,14 +169,23 @@ def _files(
     return files, record.vocabulary_digest
 
 
+def vocabulary_digest(backend: Tokenizer) -> str:
+    """Return the digest of a backend's tokens and merges, as a saved folder records it."""
+    return _digest(json.loads(backend.to_str()))
+
+
 def _digest(spec: Mapping[str, Any]) -> str:
-    """Ties the files of one save together. It survives a re-save by stock `transformers`."""
+    """Hash the tokens and merges of a parsed `tokenizer.json`.
+
+    The digest ties the files of one save together, and survives a re-save by stock `transformers`.
+    """
     model = spec["model"]
     text = json.dumps([model["vocab"], model.get("merges")], check_circular=False)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _counts_bytes(backend: Tokenizer, token_counts: Mapping[str, Counts]) -> bytes:
+    """Return a Parquet table of the tokens, with their frequencies in each language."""
     tokens = tokens_of(backend)
     columns = {"id": np.arange(len(tokens)), "token": tokens}
     columns |= {f"{language}_count": counts for language, counts in token_counts.items()}
@@ -153,14 +195,17 @@ def _counts_bytes(backend: Tokenizer, token_counts: Mapping[str, Counts]) -> byt
 
 
 def _summary(data: TokenizerData) -> bytes:
+    """Return the `config.json` that tells people how the tokenizer was made."""
+
     def about(vocabulary: Vocabulary) -> dict[str, Any]:
-        return {
+        facts = {
             "tokens": vocabulary.backend.get_vocab_size(),
             "settings": vocabulary.settings and settings_values(vocabulary.settings),
             "thinned": vocabulary.thinned,
             "note": vocabulary.note,
             "corpus": vocabulary.corpus,
         }
+        return facts | ({"made_from": vocabulary.made_from} if vocabulary.made_from else {})
 
     libraries = {name: version(name) for name in ("mtvocab", "tokenizers", "pyarrow")}
     ours = {"versions": libraries, **about(data.source)}
@@ -175,14 +220,13 @@ def _json_bytes(value: object) -> bytes:
 
 
 def _our_part(path: Path) -> dict[str, Any]:
-    """The `mtvocab` key of a JSON file; empty if the file is absent or someone else's."""
-    try:
-        return dict(json.loads(path.read_bytes())["mtvocab"])
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        return {}
+    """Return the `mtvocab` key of a JSON file; empty if the file is absent or someone else's."""
+    ours = json_object_in(path).get("mtvocab")
+    return ours if isinstance(ours, dict) else {}
 
 
 def parse_backend(spec: Any, path: Path) -> Tokenizer:
+    """Build the backend of a parsed `tokenizer.json`. An error names `path`."""
     return _parse_text(json.dumps(spec), path)
 
 
@@ -195,17 +239,13 @@ def _parse_text(text: str, path: Path) -> Tokenizer:
 
 def read_folder(folder: Path, config: Mapping[str, Any]) -> TokenizerData:
     """Open a folder that we wrote, given its `tokenizer_config.json`."""
-    corpus = _our_part(folder / SUMMARY)
-    source, record = _read_vocabulary(folder, config, corpus)
-    target = None
-    if record.target_digest:
-        inner = folder / TARGET
-        if not (inner / TOKENIZER_CONFIG).is_file():
-            raise damaged(folder, f"it has separate vocabularies, but {TARGET}/ is missing")
-        inner_config = read_json(inner / TOKENIZER_CONFIG)
-        target, inner_record = _read_vocabulary(inner, inner_config, corpus.get(TARGET, {}))
-        if inner_record.vocabulary_digest != record.target_digest:
-            raise damaged(folder, f"{TARGET}/ was not saved with this source vocabulary")
+    advice = backup_advice(folder)
+    try:
+        source, target, record = _read_vocabularies(folder, config)
+    except MtvocabError as error:
+        raise MtvocabError(f"{error} {advice}".rstrip()) from None
+    if advice:  # our files agree with each other, but a model's beside them may not
+        warn(f"{folder}: {advice}")
     options = hf_options(config)
     if (folder / CHAT_TEMPLATE).is_file():
         options["chat_template"] = read_text(folder / CHAT_TEMPLATE)
@@ -213,9 +253,8 @@ def read_folder(folder: Path, config: Mapping[str, Any]) -> TokenizerData:
     fixed = {**SPECIAL_ROLES, "split_special_tokens": True}
     options |= {key: config[key] for key in fixed if config.get(key, fixed[key]) != fixed[key]}
     template = record.framing
-    if (found := source.backend.encode("").ids) != standard_copy(source.backend, template).encode(
-        ""
-    ).ids:
+    found = source.backend.encode("").ids
+    if found != standard_copy(source.backend, template).encode("").ids:
         options |= {"add_bos_token": BOS_ID in found, "add_eos_token": EOS_ID in found}
         template = "eos" if EOS_ID in found else "bare"
     source = replace(source, backend=standard_copy(source.backend))
@@ -224,16 +263,37 @@ def read_folder(folder: Path, config: Mapping[str, Any]) -> TokenizerData:
 
 
 def hf_options(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of `HF_OPTIONS` that a `tokenizer_config.json` sets."""
     return {key: config[key] for key in HF_OPTIONS if config.get(key)}
+
+
+def _read_vocabularies(
+    folder: Path, config: Mapping[str, Any]
+) -> tuple[Vocabulary, Vocabulary | None, Record]:
+    """Return the source, the separate target if there is one, and the source's record."""
+    protect(folder / SUMMARY)
+    summary = _our_part(folder / SUMMARY)
+    source, record = _read_vocabulary(folder, config, summary)
+    if not record.target_digest:
+        return source, None, record
+    inner = folder / TARGET
+    if not (inner / TOKENIZER_CONFIG).is_file():
+        raise damaged(folder, f"it has separate vocabularies, but {TARGET}/ is missing")
+    inner_config = read_json(inner / TOKENIZER_CONFIG)
+    target, inner_record = _read_vocabulary(inner, inner_config, summary.get(TARGET, {}))
+    if inner_record.vocabulary_digest != record.target_digest:
+        raise damaged(folder, f"{TARGET}/ was not saved with this source vocabulary")
+    return source, target, record
 
 
 def _read_vocabulary(
     folder: Path, config: Any, summary: Mapping[str, Any]
 ) -> tuple[Vocabulary, Record]:
+    """Read the files of one vocabulary, and refuse them unless they are from one save."""
     record, settings = read_record(config, folder / TOKENIZER_CONFIG)
     text = read_text(file := folder / TOKENIZER)
     backend = _parse_text(text, file)
-    if _digest_of_file(text, file) != record.vocabulary_digest:
+    if _digest(parse_json(text, file)) != record.vocabulary_digest:
         raise damaged(
             folder,
             f"{TOKENIZER} is not the vocabulary that {TOKENIZER_CONFIG} was saved with",
@@ -247,24 +307,16 @@ def _read_vocabulary(
         record.original_ids,
         _read_counts(folder / TOKEN_COUNTS, backend),
         summary.get("corpus", {}),
+        record.made_from or {},
     )
     return padded_to_size(vocabulary), record
 
 
-def _digest_of_file(text: str, path: Path) -> str:
-    """A list for each merge sets off a full garbage collection, which doubles a load's time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return _digest(parse_json(text, path))
-    finally:
-        if collecting:
-            gc.enable()
-
-
 def _read_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
+    """Return the saved token frequencies by language; empty if there are none."""
     if not path.exists():
         return {}
+    protect(path)
     remedy = "Copy it again, or delete it: it only holds token frequencies."
     try:
         table = pq.ParquetFile(path).read()

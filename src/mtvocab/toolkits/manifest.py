@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from mtvocab._support.atomic import write_files
 from mtvocab._support.files import read_bytes, read_json
+from mtvocab._support.protection import reading_own_output
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.errors import damaged
 
@@ -71,6 +72,7 @@ def mixed_files(folder: Path) -> list[str]:
     return [name for name, digest in listed.items() if _digest(folder / name) != digest]
 
 
+@reading_own_output()
 def _left_by(toolkit: str, folder: Path) -> list[str]:
     try:
         manifest = read_manifest(folder)

@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 
 import pytest
 
@@ -8,16 +9,19 @@ from mtvocab.corpus.tmx import tmx_rows
 from support import write
 
 
-def unit(*texts):
+def unit(*texts, source=None):
     variants = (f'<tuv xml:lang="{code}"><seg>{text}</seg></tuv>' for code, text in texts)
-    return f"<tu>{''.join(variants)}</tu>\n"
+    srclang = f' srclang="{source}"' if source else ""
+    return f"<tu{srclang}>{''.join(variants)}</tu>\n"
 
 
-def memory(*units, top=""):
-    return f"{top}<tmx><body>\n{''.join(units)}</body></tmx>"
+def memory(*units, top="", source=None):
+    header = f'<header srclang="{source}"/>' if source else ""
+    return f"{top}<tmx>{header}<body>\n{''.join(units)}</body></tmx>"
 
 
 PLAIN = unit(("de", "a"), ("en", "b"))
+SIDES = ("src", "tgt")
 
 
 @pytest.fixture
@@ -38,6 +42,86 @@ def test_inline_codes_are_left_out(read):
 def test_a_code_finds_its_variants_but_prefers_itself(read):
     units = unit(("DE_at", "a"), ("en-GB", "b"), ("EN", "c")), unit(("de-DE", "d"), ("en-US", "e"))
     assert read(memory(*units)) == [("a", "c"), ("d", "e")]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("columns", [SIDES, ("1", "2")])
+@pytest.mark.parametrize(
+    ("in_header", "in_unit", "target", "source"),
+    [
+        ("en-US", None, "de", "en"),
+        ("en", None, "de-DE", "en-US"),
+        ("EN_us", None, "de", "en-GB"),
+        ("en-US", None, "en-GB", "en-US"),
+        ("*all*", "en", "de", "en"),
+        ("de", "en", "de", "en"),
+    ],
+)
+def test_the_source_is_the_one_that_the_file_names(
+    read, columns, in_header, in_unit, target, source
+):
+    texts = [(target, "target"), (source, "source")]
+    units = unit(*texts, source=in_unit), unit(*texts[::-1], source=in_unit)
+    assert read(memory(*units, source=in_header), columns) == [("source", "target")] * 2
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [(None, "the file"), ("*all*", "the file"), ("fr", "srclang='fr'"), ("en", "srclang='en'")],
+)
+def test_a_guess_at_the_source_is_never_silent(read, source, cause):
+    content = memory(unit(("en-GB", "a"), ("en-US", "b")), source=source)
+    with pytest.warns(MtvocabWarning, match=f"{cause} does not say .* 'en-GB' is taken"):
+        assert read(content, SIDES) == [("a", "b")]
+
+
+def test_units_of_both_directions_keep_a_language_in_each_column(read):
+    backwards = unit(("en", "d"), ("de", "c"), source="en-US")
+    with pytest.warns(MtvocabWarning, match="1 of 3 units name 'en' as their source"):
+        rows = read(memory(backwards, PLAIN, PLAIN, source="de"), SIDES)
+    assert rows == [("c", "d"), ("a", "b"), ("a", "b")]
+
+
+@pytest.mark.parametrize("columns", [SIDES, ("1", "2")])
+def test_the_first_unit_need_not_have_both_languages(read, columns):
+    with pytest.warns(MtvocabWarning, match="1 of 2 units lack 'de'"):
+        rows = read(memory(unit(("en", "c")), PLAIN, source="en"), columns)
+    assert rows == [("c", ""), ("b", "a")]
+
+
+def test_a_third_language_further_down_is_named(read):
+    later = unit(("de", "c"), ("en", "d"), ("fr", "e"))
+    with pytest.warns(MtvocabWarning, match=r"the text in \['fr'\] is left out"):
+        assert read(memory(PLAIN, later, source="de"), SIDES) == [("a", "b"), ("c", "d")]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('one<ph type="lb">&lt;br/&gt;</ph>two', "one two"),
+        ('one<ph type="pb"/><hi>two</hi>s', "one twos"),
+        ("one<ph>&lt;BR /&gt;</ph>two", "one two"),
+        (r"one<ut>\par </ut>two", "one two"),
+        ('one <ph type="lb"/>two<ph type="lb"/> three', "one two three"),
+        ('<ph type="lb"/>one<ph type="lb"/>', "one"),
+        ('one<bpt type="bold">&lt;b&gt;</bpt>s<ept>&lt;/b&gt;</ept>', "ones"),
+    ],
+)
+def test_a_break_parts_words(read, text, expected):
+    assert read(memory(unit(("de", text), ("en", "b")))) == [(expected, "b")]
+
+
+def test_a_variant_with_its_own_column_is_not_copied_into_its_language(read):
+    units = unit(("pt-BR", "a")), unit(("pt-PT", "b"), ("pt-br", "c"))
+    with pytest.warns(MtvocabWarning, match="1 of 2 units lack 'pt',"):
+        assert read(memory(*units), ["pt", "pt-BR"]) == [("", "a"), ("b", "c")]
+
+
+def test_a_variant_without_a_segment_is_named(read):
+    with pytest.warns(MtvocabWarning, match="lack 'de'.* line 3, its <tuv> has no <seg>"):
+        assert read(memory(PLAIN, PLAIN.replace("<seg>a</seg>", "a"))) == [("a", "b"), ("", "b")]
+    with warnings.catch_warnings(action="error"):
+        assert read(memory(unit(("de", ""), ("en", "b")))) == [("", "b")]
 
 
 def test_a_unit_without_a_language_stays_aligned(read):
@@ -64,9 +148,14 @@ BAD = {
     "nest over 100 deep": memory(unit(("de", "<hi>" * 100_000))),
     "longer than 8 MiB": memory(unit(("de", "a" * 9_000_000))),
     "a.tmx:3: not well-formed": memory(PLAIN)[:-3],
-    "not well-formed .* UTF-8 or UTF-16": memory(top='<?xml version="1.0" encoding="gbk"?>'),
+    "its encoding cannot .* UTF-16": memory(top='<?xml version="1.0" encoding="gbk"?>'),
+    "a.tmx:2: .* a character that XML forbids": memory(unit(("de", "a&#x1F;"), ("en", "b"))),
+    "a.tmx:2: .* holds a control character": memory(unit(("de", "a\x1f"), ("en", "b"))),
+    "HTML's entities": memory(unit(("de", "a&nbsp;"), ("en", "b"))),
+    "not joined": memory(PLAIN) * 2,
+    "no unit has text in 'de'.* has no <seg>": memory(PLAIN.replace("<seg>a</seg>", "a")),
     "is not TMX: it starts with 'xliff'": "<xliff/>",
-    "no unit is in 'en'.*'de', 'fr'": memory(unit(("de", "a"), ("fr", "b"))),
+    "no unit has text in 'en'.*'de', 'fr'": memory(unit(("de", "a"), ("fr", "b"))),
     "a.tmx:2: 'de' could be any of": memory(unit(("de-AT", "a"), ("de-CH", "b"))),
 }
 

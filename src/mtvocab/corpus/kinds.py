@@ -83,19 +83,31 @@ _NUMBERS_OR_LINK = r"^([-+]?\d[\d.,e+-]*( \d+)*|https?://\S+)$"
 _CUT = "is already cut into subwords with {}. Use the raw text, or join the pieces first."
 _AS_TABLE = "read it as a table: --dataset and --columns, or in Python columns=[...]."
 _EXTRACT = "Extract the sentences first."
+EXTRACT_SEGMENTS = (
+    "Extract the sentences first, one to a line. A WMT or IWSLT test set has them in its <seg> "
+    "elements, and a command such as `sacrebleu -t wmt22 -l de-en --echo src` (or ref) prints them."
+)
 
 # One line is enough for the patterns that only the opening of a document matches.
-_KINDS = [
-    _Kind("<tmx", r"(^|\?>\s*(<![^>]*>\s*)?)<tmx[\s>]", 0, f"is TMX. For its text, {_AS_TABLE}"),
+_MARKUP = [
+    _Kind(
+        "<tmx",
+        r"(^|\?>\s*(<![^>]*>\s*)?)<tmx[\s>]",
+        0,
+        "is TMX. Read its text with --dataset, under the ending .tmx or with --format tmx.",
+    ),
     _Kind("<xliff", r"(^|\?>\s*)<xliff[\s>]", 0, f"is XLIFF markup. {_EXTRACT}"),
     _Kind(
         "<",
         r"(?i)^<(\?xml\s|!doctype\s|html[\s>]|(src|ref|tst)set\s)",
         0,
-        f"is XML, SGML or HTML markup. {_EXTRACT}",
+        f"is XML, SGML or HTML markup. {EXTRACT_SEGMENTS}",
     ),
-    _Kind("<", r"^<seg[\s>]|^<doc\s+\w+=", 0.2, f"is SGML markup. {_EXTRACT}"),
+    _Kind("<", r"^<seg[\s>]|^<doc\s+\w+=", 0.2, f"is SGML markup. {EXTRACT_SEGMENTS}"),
     _Kind("<", rf"^</?({_STRUCTURE})(\s[^<>]*)?>(.*>)?$", 0.5, f"is markup. {_EXTRACT}"),
+]
+_KINDS = [
+    *_MARKUP,
     _Kind(
         '":',
         r'^(\[\s*)?\{\s*"[^"]*":|^"[^"]*":\s*([\[{]|(".*"|[\w.-]+),?$)|^[\[\]{}]+,?$',
@@ -128,14 +140,27 @@ def first_lines(lines: pa.Array) -> list[str]:
 
 def warn_of_kind(sample: Sequence[str], name: str, *, from_file: bool) -> bool:
     """Warn if `sample` is something other than sentences, and tell whether it is."""
+    if found := _first_kind(sample, [*_KINDS, _NO_WORDS] if from_file else _KINDS):
+        kind, example = found
+        warn(f"{name}: {kind.what} It is read as it stands, as in {quote(example)}.")
+    return found is not None
+
+
+def refuse_markup(sample: Sequence[str], name: str) -> None:
+    """Refuse a file that should be TSV or JSON, but is a document of markup without columns."""
+    could_be_markup = sample and sample[0].startswith("<") and not columns_in(sample)
+    if could_be_markup and (found := _first_kind(sample, _MARKUP)):
+        kind, _ = found
+        raise MtvocabError(f"{name}: has no columns, but {kind.what}")
+
+
+def _first_kind(sample: Sequence[str], kinds: Sequence[_Kind]) -> tuple[_Kind, str] | None:
+    """Return the first of `kinds` that the sample is, with a line that shows it."""
     text = "\n".join(sample)
-    for kind in [*_KINDS, _NO_WORDS] if from_file else _KINDS:
-        if kind.mark not in text:
-            continue
+    for kind in (kind for kind in kinds if kind.mark in text):
         if found := _matching(sample, re.compile(kind.pattern).search, kind.share):
-            warn(f"{name}: {kind.what} It is read as it stands, as in {quote(found[0])}.")
-            return True
-    return False
+            return kind, found[0]
+    return None
 
 
 def columns_in(sample: Sequence[str]) -> list[str]:

@@ -46,6 +46,25 @@ def test_bad_rows_are_an_error_or_are_skipped_and_reported(tmp_path, name):
     }
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        b'x;"x\xff\nx;x"',
+        b'"x;x\nx\xff";x',
+        b'"x\xff\nx\xff";x',
+        b'x;"' + b"x" * 13_000_000 + b'\nx;x"',
+        b'"x\n' + b"x" * 13_000_000 + b'";x' + b"x" * 5_000_000,
+    ],
+    ids=["opening", "closing", "both", "long opening", "long closing"],
+)
+def test_a_csv_row_of_two_lines_goes_as_a_whole(tmp_path, row):
+    path = write(tmp_path / "a.csv", row + b'\na,;b.\na,;b.\n"a,";"b."\n')
+    result = succeed("count", "--pairs", path, "--skip-bad-lines", "--out", tmp_path / "out")
+    assert "skipped 2 bad lines" in result.err
+    counts = pq.read_table(tmp_path / "out", columns=["word", "count"]).to_pydict()
+    assert counts == {"word": ["a,", "b."], "count": [3, 3]}
+
+
 def test_skipping_gives_the_files_of_the_clean_text(tmp_path):
     crawl = write(tmp_path / "de", b"Gr\xfc\xdfe\n" + (SAMPLE / "train.de").read_bytes())
     inputs = ["--src", crawl, *SAMPLE_ARGS[2:], "--skip-bad-lines", "--vocab-size", 300]

@@ -3,6 +3,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mtvocab import MtvocabError
+from mtvocab.corpus.corpora import UNNAMED
+from mtvocab.corpus.count_table import CountTables
 from support import SAMPLE, SAMPLE_ARGS, cli, files_in, sample, succeed, write
 
 
@@ -62,3 +65,28 @@ def test_a_folder_as_spark_writes_it(tmp_path):
     assert train(tmp_path / "a", "--counts", folder) == train(tmp_path / "b", *SAMPLE_ARGS)
     (folder / "_temporary").mkdir()
     assert "did not finish" in cli("train", "--counts", folder, "--out", tmp_path / "c").err
+
+
+def test_a_partition_names_its_language_as_it_was_before_escaping(tmp_path):
+    folder = tmp_path / "counts"
+    duckdb.sql(f"""
+        COPY (SELECT 'um' AS word, 2 AS count, 'pt/BR' AS language)
+        TO '{folder}' (FORMAT parquet, PARTITION_BY language)
+    """)
+    assert [language for _, language, _ in CountTables([(UNNAMED, folder)])] == ["pt/BR"]
+    (folder / "language=pt%2FBR").rename(folder / "language=__HIVE_DEFAULT_PARTITION__")
+    assert [language for _, language, _ in CountTables([("pt", folder)])] == ["pt"]
+    with pytest.raises(MtvocabError, match="language is null or empty"):
+        CountTables([(UNNAMED, folder)])
+
+
+def test_one_table_serves_both_rules_for_spaces(tmp_path):
+    spaced = [line.replace(" ", "\xa0", 1).replace(".", "\u202f!\u3000") for line in sample("de")]
+    text = write(tmp_path / "de", "\n".join(spaced))
+    succeed("count", text, "--out", tmp_path / "counts")
+    results = []
+    for rule in ("--keep-unicode-spaces", "--no-keep-unicode-spaces"):
+        results.append(train(tmp_path / f"a{rule}", "--counts", tmp_path / "counts", rule))
+        from_text = train(tmp_path / f"b{rule}", "--lang", f"text={text}", rule)
+        assert results[-1] == from_text
+    assert results[0]["tokenizer.json"] != results[1]["tokenizer.json"]

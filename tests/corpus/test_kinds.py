@@ -101,6 +101,34 @@ def test_sentences_and_columns_are_looked_at_too(tmp_path):
             list(as_corpora(texts, ["de"])[0].blocks)
 
 
+SEGMENTS = each('\t<seg id="1">{}</seg>')
+TEST_SETS = {
+    "wmt.xml": f"<?xml version='1.0'?>\n<dataset id='x'>\n<doc id='1'>\n{SEGMENTS}</doc></dataset>",
+    "iwslt.de.xml": f'<?xml version="1.0"?>\n<mteval>\n<srcset setid="x">\n{SEGMENTS}</srcset>',
+    "wmt-src.de.sgm": f'<srcset setid="x" srclang="any">\n<doc docid="1">\n{SEGMENTS}</doc>',
+}
+
+
+@pytest.mark.parametrize("flag", ["--dataset", "--pairs"])
+@pytest.mark.parametrize("name", TEST_SETS)
+def test_a_test_set_in_markup_is_named_with_the_way_to_its_text(tmp_path, name, flag):
+    path = write(tmp_path / name, TEST_SETS[name])
+    result = cli("count", flag, path, "--skip-bad-lines", "--out", tmp_path / "out")
+    assert result.status == 1
+    assert f"{name}: has no columns, but is XML, SGML" in result.err
+    assert "sacrebleu -t" in result.err
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--pairs", "pairs.tsv"], ["--pairs", "one.tsv", "--columns", 1]]
+)
+def test_markup_in_the_columns_of_a_table_is_still_read(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "pairs.tsv", each("<p>{0}</p>\t<p>{0}</p>"))
+    write(tmp_path / "one.tsv", each("<p>{0}</p>"))
+    assert "is markup" in succeed("count", *arguments, "--out", "out").err
+
+
 def written(how):
     how(sink := io.BytesIO())
     return sink.getvalue()

@@ -7,6 +7,7 @@ import os
 import warnings
 from xml.sax.saxutils import escape
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -137,6 +138,8 @@ GERMAN = ["Ein Hund.", "Zwei Hunde."]
         ("German\tEnglish\n" + BODY, {"header": True}, GERMAN, None),
         ("de\ten\n" + BODY, {"header": False}, ["de", *GERMAN], None),
         ("ja\tsi\nnein\tno\n", {}, ["ja", "nein"], None),
+        ("German Text\tEnglish Text\n" + BODY, {}, ["German Text", *GERMAN], "may be a title"),
+        ("0\t1\n" + BODY, {}, GERMAN, r":1: \['0', '1'\] looks like a header"),
         ("tgt\tsrc\n" + BODY, {}, ["A dog.", "Two dogs."], None),
         (BODY + "src\ttgt\n" + BODY, {}, GERMAN, ":3: is the header, so the rows above"),
         (("src\ttgt\n" + BODY) * 2, {}, [*GERMAN, "src", *GERMAN], ":4: .* the header again"),
@@ -175,6 +178,55 @@ def test_a_guess_about_rows_is_never_silent(tmp_path, content, options, source, 
 def test_rows_that_do_not_fit(tmp_path, name, content, columns, message):
     with pytest.raises(MtvocabError, match=message):
         load_parallel(write(tmp_path / name, content), columns=columns)
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_numbers_count_from_1_under_the_names_that_pandas_gives(tmp_path, ending):
+    path = tmp_path / f"a.{ending}"
+    frame = pd.DataFrame([["Ein Hund.", "A dog.", "Un chien."]]).rename(columns=str)
+    if ending == "jsonl":
+        frame.to_json(path, orient="records", lines=True)
+    else:
+        getattr(frame, f"to_{ending}")(path, index=False)
+    expected = {"src": ["Ein Hund."], "tgt": ["A dog."]}
+    with pytest.warns(MtvocabWarning, match="count from 1, whatever .* 1 is '0', 2 is '1'"):
+        assert load_parallel(path, columns=[1, 2]).to_dict() == expected
+    with warnings.catch_warnings(action="error", category=MtvocabWarning):
+        assert load_parallel(path, columns=[0, 1]).to_dict() == expected  # 0 can only be a name
+
+
+def test_columns_that_share_a_name_are_never_mixed_up(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table([["a"], ["b"], ["c"], ["d"]], ["x", "x", "de", "en"]), path)
+    assert load_parallel(path, columns=["de", "en"])[0] == {"de": "c", "en": "d"}
+    for columns in (["x", "en"], [2, 3]):
+        with pytest.raises(MtvocabError, match="2 columns are named 'x'"):
+            load_parallel(path, columns=columns)
+
+
+@pytest.mark.filterwarnings("error::mtvocab.MtvocabWarning")
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("a.csv", '"a; b; c","d; e"\n', [("a; b; c", "d; e")]),
+        ("a.csv", '"a, b, c";"d, e"\n', [("a, b, c", "d, e")]),
+        ("a.csv", '"",""\na.,b.\n,\n\n', [("", ""), ("a.", "b."), ("", "")]),
+        ("a.csv", ',\nsrc,tgt\n"",""\na.,b.\n', [("", ""), ("a.", "b.")]),
+        ("a.tsv", "src\ttgt\n\t\n\na.\tb.\n", [("", ""), ("a.", "b.")]),
+    ],
+)
+def test_quoted_delimiters_and_empty_fields(tmp_path, name, content, rows):
+    table = load_parallel(write(tmp_path / name, content))
+    assert list(zip(table["src"], table["tgt"], strict=True)) == rows
+
+
+def test_a_long_field_is_read_and_the_limit_of_the_csv_module_stays(tmp_path):
+    limit = csv.field_size_limit()
+    long = "a" * (limit + 1)
+    assert load_parallel(write(tmp_path / "a.csv", f"{long};b.\n"))[0]["src"] == long
+    with pytest.raises(MtvocabError, match="not valid CSV"):
+        load_parallel(write(tmp_path / "b.csv", 'a.,b.\n"c.,d.\n'))
+    assert csv.field_size_limit() == limit
 
 
 def words_in(path):

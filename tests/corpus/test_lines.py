@@ -125,6 +125,19 @@ def test_a_damaged_later_stream_is_an_error(tmp_path, kind):
             list(read_lines(write(tmp_path / f"a.{kind}", stream + rest)))
 
 
+@pytest.mark.parametrize("kind", COMPRESS)
+def test_a_compressed_file_of_no_bytes_is_an_error(tmp_path, kind):
+    assert list(read_lines(write(tmp_path / f"a.{kind}", COMPRESS[kind](b"")))) == []
+    with pytest.raises(MtvocabError, match="no bytes at all"):
+        list(read_lines(write(tmp_path / f"a.{kind}", b"")))
+
+
+def test_a_long_zstd_window_is_named(tmp_path):
+    made_by_zstd_long_31 = bytes.fromhex("28b52ffd04a82100006f6e650adf166809")
+    with pytest.raises(MtvocabError, match=r"too much memory.*\).* `zstd -dc --long=31`"):
+        list(read_lines(write(tmp_path / "a.zst", made_by_zstd_long_31)))
+
+
 def test_eager_reading_gives_what_has_arrived():
     reading, writing = os.pipe()
     blocks = lines.read_blocks(Path(f"/dev/fd/{reading}"), eager=True)

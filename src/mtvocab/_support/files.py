@@ -22,6 +22,12 @@ STDIN = Path("-")
 LFS_START = b"version https://git-lfs."
 LFS_POINTER = "is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`."
 
+_REMEDY = "Check that it is readable, complete, and compressed as its name says."
+_ZSTD_REMEDY = (
+    "A file that needs too much memory is sound, but was made with `zstd --long`: pipe it through "
+    "`zstd -dc --long=31`. Otherwise, check that it is readable, complete, and really zstd."
+)
+
 # How many bytes a message shows around one that is not UTF-8.
 _SHOWN_BEFORE = 20
 _SHOWN_AFTER = 10
@@ -108,16 +114,18 @@ def open_bytes(path: Path, *, decompress: bool = True) -> Iterator[BinaryIO]:
         if path == STDIN:
             yield sys.stdin.buffer
         else:
-            unpacked = _DECOMPRESSORS.get(suffix, contextlib.nullcontext)
-            with path.open("rb") as file, unpacked(file) as stream:
-                yield stream
+            decompressor = _DECOMPRESSORS.get(suffix, contextlib.nullcontext)
+            with path.open("rb") as file:
+                # Compressing an empty text still gives some bytes.
+                if suffix in _DECOMPRESSORS and not file.peek(1):
+                    raise EOFError("it has no bytes at all")
+                with decompressor(file) as stream:
+                    yield stream
     except (OSError, EOFError, zlib.error, xz.XZError) as error:
         if path.is_file() and is_lfs_pointer(path):
             raise MtvocabError(f"{path}: {LFS_POINTER}") from None
-        raise MtvocabError(
-            f"{name_of(path)}: cannot be read ({error}). "
-            "Check that it is readable, complete, and compressed as its name says."
-        ) from None
+        remedy = _ZSTD_REMEDY if suffix == ".zst" and isinstance(error, OSError) else _REMEDY
+        raise MtvocabError(f"{name_of(path)}: cannot be read ({error}). {remedy}") from None
 
 
 def is_lfs_pointer(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""A line that cannot be read is an error, or, if the user says so, is skipped and reported."""
+"""Raises an error at a line that cannot be read or, if the user says so, skips and reports it."""
 
 from mtvocab.errors import MtvocabError, warn
 
@@ -12,6 +12,8 @@ class BadLines:
 
     def __init__(self, *, skip: bool = False) -> None:
         self.skip = skip
+        # The CSV reader sets this to a dict, to get what remains of each line that is not text.
+        self.remains: dict[int, str] | None = None
         self._count = 0
         self._first: tuple[int, MtvocabError] | None = None
 
@@ -23,6 +25,16 @@ class BadLines:
         # A block is checked for one kind of fault after another, so lines come out of order.
         if self._first is None or line < self._first[0]:
             self._first = line, error
+
+    def found_unreadable(self, line: int, error: MtvocabError, remains: str) -> None:
+        """Do as `found` does, for a line that is not text. `remains` is what can be made of it."""
+        self.found(line, error)
+        if self.remains is not None:
+            self.remains[line] = remains
+
+    def also_skipped(self, count: int) -> None:
+        """Note that `count` more lines are skipped, because they share a row with a bad one."""
+        self._count += count
 
     def report(self, name: str) -> None:
         """Warn of the skipped lines, if there were any, once the input `name` has been read."""

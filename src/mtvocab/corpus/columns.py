@@ -1,7 +1,7 @@
 """Says which columns of a table hold which languages. A column is a name, or a number from 1."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from mtvocab.errors import UsageError, quote
 
@@ -17,6 +17,17 @@ _SHOWN_CHARACTERS = 30
 
 def is_number(column: str) -> bool:
     return re.fullmatch("[0-9]{1,9}", column) is not None
+
+
+def are_positions(columns: Iterable[str], width: int) -> bool:
+    """Tell whether the numbers among `columns` can count from 1 in a table of `width` columns.
+
+    If they can, they do, whatever the columns are called. Otherwise they can only be names.
+
+    >>> are_positions(["de", "2"], 2), are_positions(["0", "1"], 2)
+    (True, False)
+    """
+    return all(1 <= int(column) <= width for column in columns if is_number(column))
 
 
 def as_columns(given: GivenColumns) -> Columns:

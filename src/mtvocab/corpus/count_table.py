@@ -5,6 +5,7 @@ Tables that Spark or DuckDB wrote are read too.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ MAX_COUNT = 10**13
 MAX_CHARACTERS = 5 * 10**16
 
 LANGUAGE = "language"
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # Spark's name for the partition of nulls
 
 
 def write_counts(languages: Mapping[str, Iterable[WordCounts]], path: Path) -> None:
@@ -86,9 +88,16 @@ def _files_of(path: Path) -> list[Path]:
 
 def _language_of_file(given: str, folder: Path, file: Path) -> str:
     """Return the given language, or else that of the file's partition, such as `language=de`."""
+    if given != UNNAMED:
+        return given
     names = (part.partition("=") for part in file.relative_to(folder).parts[:-1])
-    found = (value for key, _, value in names if key == LANGUAGE)
-    return next(found, UNNAMED) if given == UNNAMED else given
+    language = next((value for key, _, value in names if key == LANGUAGE), UNNAMED)
+    if language == _NULL_PARTITION:
+        raise MtvocabError(
+            f"{file.parent}: holds counts whose language is null or empty. Give every row a "
+            "language, or leave those rows out."
+        )
+    return unquote(language)  # a folder's name has pt%2FBR for pt/BR
 
 
 def _languages_in(given: str, path: Path, files: Sequence[Path]) -> tuple[str, ...]:

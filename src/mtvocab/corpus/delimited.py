@@ -1,10 +1,7 @@
-"""Rows of fields: between tabs, where a quote is text, or CSV as spreadsheets write it."""
+"""Reads the chosen columns of a TSV file, in which a quote is text, or of a CSV file."""
 
-import contextlib
-import csv
 import itertools
 import re
-import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,69 +14,63 @@ from mtvocab._support.files import name_of
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import numbered_fields
 from mtvocab.corpus.corpora import Block, Reading, join_small_blocks
-from mtvocab.corpus.layout import Layout, Row, find_header, find_layout
-from mtvocab.corpus.lines import MAX_LINE_BYTES, read_blocks
+from mtvocab.corpus.csv_rows import QUOTING, csv_batches, likeliest_delimiter
+from mtvocab.corpus.kinds import first_lines, refuse_markup
+from mtvocab.corpus.layout import Layout, Row, find_layout
+from mtvocab.corpus.lines import read_blocks
 from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.specials import ASCII_WHITESPACE
 
-_DELIMITERS = "\t;,|"  # of equally good ones the first wins: sentences are full of commas
-_HEAD_ROWS = 100
-_CSV_ROWS = 8192  # in a block
-_QUOTING = 'Put "..." around a field that holds the delimiter or a quote, and double its quotes.'
+_HEAD_ROWS = 100  # that decide the delimiter and the layout
+_DECLARED_DELIMITER = re.compile('"?sep=(.)"?[,;\t]*')  # Excel's first line
 
 
-class _Rows(NamedTuple):
-    lines: np.ndarray  # where each row starts
+class _RowBatch(NamedTuple):
+    """Holds consecutive rows of a file, split into fields."""
+
+    lines: np.ndarray  # the line on which each row starts
     fields: pa.ListArray
 
 
 def delimited_blocks(
     path: Path, columns: Sequence[str], reading: Reading, bad: BadLines, *, is_csv: bool
 ) -> Iterator[Block]:
+    """Yield the chosen columns of a TSV or CSV file."""
     name = name_of(path)
-    blocks = (
-        lines for (lines,) in join_small_blocks((lines,) for lines in read_blocks(path, bad=bad))
-    )
-    if (first := next(blocks, None)) is None:
+    bad.remains = {} if is_csv else None
+    large_blocks = join_small_blocks((lines,) for lines in read_blocks(path, bad=bad))
+    rest = (lines for (lines,) in large_blocks)
+    if (first := next(rest, None)) is None:
         return
     delimiter = "\t"
-    if is_csv and (declared := re.fullmatch('"?sep=(.)"?[,;\t]*', first[0].as_py() or "")):
+    if is_csv and (declared := _DECLARED_DELIMITER.fullmatch(first[0].as_py() or "")):
         delimiter, first = declared[1], pa.concat_arrays([pa.array([""]), first[1:]])
     elif is_csv:
-        delimiter = _likeliest_delimiter(first[:_HEAD_ROWS].fill_null("").to_pylist(), columns)
+        delimiter = likeliest_delimiter(first[:_HEAD_ROWS], columns, bad)
+    blocks = itertools.chain([first], rest)
 
-    # A file of pairs between tabs has plain quotes, whatever its name is.
+    # In a file of pairs between tabs, quotes are text even if its name ends in .csv.
     quoted = delimiter != "\t" or reading.format == "csv" or (is_csv and not reading.pairs)
     if quoted:
-        batches = _csv_rows(itertools.chain([first], blocks), delimiter, name, bad)
+        batches = _quoted_rows(blocks, delimiter, name, bad)
     else:
+        bad.remains = None
+        if list(columns) != ["1"]:  # any text has a first column
+            refuse_markup(first_lines(first), name)
         _warn_if_quoted(first, name)
-        batches = _tab_rows(itertools.chain([first], blocks))
+        batches = _tab_rows(blocks)
 
     chooser = None
     for rows in batches:
-        if chooser is None and (head := _head(rows)):
+        if chooser is None and (head := _first_rows(rows)):
             layout = find_layout(head, columns, name, header=reading.header, pairs=reading.pairs)
-            chooser = _Chooser(layout, name, bad, quoted)
+            chooser = _FieldChooser(layout, name, bad, quoted)
         if chooser:
             yield chooser.choose(rows)
 
 
-def _likeliest_delimiter(lines: Sequence[str], columns: Sequence[str]) -> str:
-    def merit(delimiter: str) -> tuple[bool, int]:
-        rows = []
-        with contextlib.suppress(csv.Error):
-            for fields in csv.reader((f"{line}\n" for line in lines), delimiter=delimiter):
-                if any(stripped := [field.strip() for field in fields]):
-                    rows.append(Row(0, stripped))
-        widths = [len(row.fields) for row in rows] or [1]
-        usual = statistics.mode(widths)
-        return find_header(rows, columns) is not None, widths.count(usual) if usual > 1 else 0
-
-    best = max(_DELIMITERS, key=merit)
-    return best if merit(best)[1] else ","
-
-
 def _warn_if_quoted(lines: pa.Array, name: str) -> None:
+    """Warn if lines that are read as TSV have the quotes that a spreadsheet adds."""
     escaped = pc.match_substring_regex(lines, r'(^|\t)"[^"\t]*""([^"\t]|"")*"(\t|$)')
     wrapped = pc.match_substring_regex(lines, r'^(".*"\t".*")?$')
     row = 0 if pc.all(wrapped).as_py() else pc.index(escaped, True).as_py()
@@ -90,53 +81,38 @@ def _warn_if_quoted(lines: pa.Array, name: str) -> None:
         )
 
 
-def _tab_rows(blocks: Iterable[pa.Array]) -> Iterator[_Rows]:
+def _tab_rows(blocks: Iterable[pa.Array]) -> Iterator[_RowBatch]:
+    """Split lines at tabs, leaving out those that were skipped."""
     done = 0
     for lines in blocks:
         numbers = done + 1 + np.flatnonzero(lines.is_valid().to_numpy(zero_copy_only=False))
-        yield _Rows(numbers, pc.split_pattern(lines.drop_null(), "\t"))
+        yield _RowBatch(numbers, pc.split_pattern(lines.drop_null(), "\t"))
         done += len(lines)
 
 
-def _csv_rows(
+def _quoted_rows(
     blocks: Iterable[pa.Array], delimiter: str, name: str, bad: BadLines
-) -> Iterator[_Rows]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    lines = (f"{line}\n" for block in blocks for line in block.fill_null("").to_pylist())
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
-
-    def numbered() -> Iterator[tuple[int, list[str]]]:
-        while True:
-            line = reader.line_num + 1
-            try:
-                if fields := next(reader):
-                    yield line, fields
-            except StopIteration:
-                return
-            except csv.Error as error:
-                reason = (
-                    "a CR outside quotes; only LF ends a row" if "new-line" in str(error) else error
-                )
-                problem = MtvocabError(f"{name}:{line}: not valid CSV ({reason}). {_QUOTING}")
-                bad.found(line, problem, reader.line_num + 1 - line)
-
-    rows = numbered()
-    while batch := list(itertools.islice(rows, _CSV_ROWS)):
+) -> Iterator[_RowBatch]:
+    """Parse lines as CSV, leaving out the rows that were skipped."""
+    for batch in csv_batches(blocks, delimiter, name, bad):
         numbers, fields = zip(*batch, strict=True)
-        yield _Rows(np.array(numbers), pa.array(fields, pa.list_(pa.string())))
+        yield _RowBatch(np.array(numbers), pa.array(fields, pa.list_(pa.string())))
 
 
-def _head(rows: _Rows) -> list[Row]:
-    """The first rows that are not blank."""
-    first = np.flatnonzero(_filled(rows.fields))[:_HEAD_ROWS]
-    stripped = (
-        [f.strip(" \t\n\r\v\f") for f in row] for row in rows.fields.take(first).to_pylist()
-    )
+def _first_rows(rows: _RowBatch) -> list[Row]:
+    """Return the first rows that are not blank, with their fields stripped."""
+    first = np.flatnonzero(_filled_widths(rows.fields))[:_HEAD_ROWS]
+    head = rows.fields.take(first).to_pylist()
+    stripped = ([field.strip(ASCII_WHITESPACE) for field in row] for row in head)
     return list(map(Row, rows.lines[first].tolist(), stripped))
 
 
-def _filled(fields: pa.ListArray) -> np.ndarray:
-    """How many fields each row has, not counting empty ones at the end."""
+def _filled_widths(fields: pa.ListArray) -> np.ndarray:
+    """Count each row's fields, without the empty ones at its end.
+
+    >>> _filled_widths(pa.array([["a", "", "c"], ["a", " "], ["", ""]])).tolist()
+    [3, 1, 0]
+    """
     if not len(fields):
         return np.zeros(0, int)
     counts = fields.value_lengths().to_numpy()
@@ -146,54 +122,63 @@ def _filled(fields: pa.ListArray) -> np.ndarray:
     return np.maximum.reduceat(np.where(sizes > 0, numbers, 0), starts)
 
 
-class _Chooser:
-    """Takes the chosen fields out of each row that has the layout."""
+class _FieldChooser:
+    """Takes the chosen fields out of each row that fits the layout, and reports the other rows."""
 
     def __init__(self, layout: Layout, name: str, bad: BadLines, quoted: bool) -> None:
         self._layout, self._name, self._bad, self._quoted = layout, name, bad, quoted
         self._warned: set[str] = set()
 
-    def choose(self, rows: _Rows) -> Block:
+    def choose(self, rows: _RowBatch) -> Block:
+        """Return the chosen columns of the rows that are text."""
         layout = self._layout
-        counts, filled = rows.fields.value_lengths().to_numpy(), _filled(rows.fields)
-        is_text = (filled > 0) & (rows.lines > (layout.header.line if layout.header else 0))
-        fits = (counts == layout.width) | ((counts >= layout.least) & (filled <= layout.least))
+        widths, filled = rows.fields.value_lengths().to_numpy(), _filled_widths(rows.fields)
+        has_columns = widths > max(layout.indices)
+        is_body = rows.lines > (layout.header.line if layout.header else 0)
+        is_text = is_body & (filled > 0)
+
+        fits = widths == layout.width
+        fits |= (widths >= layout.min_width) & (filled <= layout.min_width)
         if layout.by_number and not self._quoted:
             # Published files leave out a last column here and there, such as a note.
-            usable = counts > max(layout.indices)
-            remedy = "If a sentence holds a tab, the wrong text is read."
-            self._warn_once(
-                rows, is_text & usable & ~fits, f"has other columns than most. {remedy}"
-            )
-            fits = usable
+            problem = "has other columns than most. A tab in a sentence would shift its text."
+            self._warn_once(rows, is_text & has_columns & ~fits, problem)
+            fits = has_columns
         if len(misfits := np.flatnonzero(is_text & ~fits)):
             line, fields = int(rows.lines[misfits[0]]), rows.fields[misfits[0]].as_py()
             self._bad.found(line, self._misfit(line, fields), len(misfits))
 
-        keep = is_text & fits
-        if not layout.header and not self._quoted:
-            keep |= filled == 0  # a blank line is an empty pair, as it is in two files
-        starts, values = np.cumsum(counts) - counts, rows.fields.flatten()
+        # A row of empty fields is an empty pair. In a bare file of pairs, so is a blank line.
+        is_bare = not layout.header and not self._quoted
+        keep = (is_text & fits) | (is_body & (filled == 0) & (has_columns | is_bare))
+        starts, values = np.cumsum(widths) - widths, rows.fields.flatten()
         block = tuple(
-            values.take(pa.array(starts + index, mask=filled == 0).filter(keep)).fill_null("")
+            values.take(pa.array(starts + index, mask=~has_columns).filter(keep)).fill_null("")
             for index in layout.indices
         )
-        if layout.header and len(block) > 1:
-            again = keep.copy()
-            for index, lines in zip(layout.indices, block, strict=True):
-                label = layout.header.fields[index] if index < len(layout.header.fields) else None
-                again[keep] &= pc.equal(lines, label or "\n").to_numpy(zero_copy_only=False)
-            remedy = "Give files one by one, not joined."
-            self._warn_once(rows, again, f"is the header again, and is read as text. {remedy}")
+        self._warn_of_repeated_header(rows, keep, block)
         return block
 
-    def _warn_once(self, rows: _Rows, where: np.ndarray, message: str) -> None:
+    def _warn_of_repeated_header(self, rows: _RowBatch, keep: np.ndarray, block: Block) -> None:
+        """Warn if the header is among the rows to `keep`, whose chosen columns are `block`."""
+        header, indices = self._layout.header, self._layout.indices
+        if header and len(indices) > 1 and max(indices) < header.filled:
+            is_header = keep.copy()
+            for index, lines in zip(indices, block, strict=True):
+                is_same = pc.equal(lines, header.fields[index])
+                is_header[keep] &= is_same.to_numpy(zero_copy_only=False)
+            problem = "is the header again, and is read as text. Give files one by one, not joined."
+            self._warn_once(rows, is_header, problem)
+
+    def _warn_once(self, rows: _RowBatch, where: np.ndarray, message: str) -> None:
+        """Warn of the first row for which `where` is true, unless `message` was given before."""
         if where.any() and message not in self._warned:
             self._warned.add(message)
             row = int(where.argmax())
             warn(f"{self._name}:{rows.lines[row]}: {quote(rows.fields[row].as_py())} {message}")
 
     def _misfit(self, line: int, fields: list[str]) -> MtvocabError:
+        """Return the error for a row that has the wrong number of fields."""
         layout, place = self._layout, f"{self._name}:{line}"
         if not layout.by_number and len(fields) > layout.width == 2 and not layout.header:
             remedy = (
@@ -201,7 +186,7 @@ class _Chooser:
                 "--tgt-column 2, or in Python columns=[1, 2]."
             )
         else:
-            remedy = _QUOTING if self._quoted else "Put a tab between columns, and none in them."
+            remedy = QUOTING if self._quoted else "Put a tab between columns, and none in them."
         if not self._quoted and not layout.header:
             text = quote("\t".join(fields))
             return MtvocabError(

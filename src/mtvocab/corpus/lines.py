@@ -50,6 +50,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """Yield the rest of a stream in chunks of `BLOCK_BYTES`."""
     while chunk := stream.read(BLOCK_BYTES):
         yield chunk
 
@@ -82,7 +83,7 @@ def split_lines(
     bad, line = bad or BadLines(), 1
     # Each looks for the trace of an accident, and is removed once it has found one.
     finders = [_find_nul, _find_byte_order_mark, _find_cr_line_ends]
-    for block in _whole_lines(data):
+    for block in _whole_lines(data, skip=bad.skip):
         if line == 1:
             if not (block := block.removeprefix(codecs.BOM_UTF8)):
                 continue
@@ -110,24 +111,29 @@ def split_lines(
         line += len(lines)
 
 
-def _whole_lines(data: Iterable[bytes]) -> Iterator[bytes]:
-    """Cut at line ends. Of a line that is past the limit, only enough is kept to show that."""
+def _whole_lines(data: Iterable[bytes], *, skip: bool) -> Iterator[bytes]:
+    """Regroup chunks so that each ends with a line. Without `skip`, an overlong line is the last.
+
+    Of an overlong line, only enough is kept to show that it is, and whether its quotes pair up.
+    """
+    limit = MAX_LINE_BYTES + len(codecs.BOM_UTF8 + b"\r")
     rest: list[bytes] = []
-    size, dropping = 0, False
+    size = 0  # of the unfinished line
     for chunk in data:
-        if dropping:
-            _, line_end, chunk = chunk.partition(b"\n")
-            dropping = not line_end
         if cut := chunk.rfind(b"\n") + 1:
             yield b"".join([*rest, memoryview(chunk)[:cut]])
             rest, size = [], 0
-        rest.append(chunk[cut:])
+        rest.append(chunk[cut:] if size <= limit else _unpaired_quote(chunk))
         size += len(chunk) - cut
-        if size > MAX_LINE_BYTES + len(codecs.BOM_UTF8 + b"\r"):
-            yield b"".join(rest)
-            rest, size, dropping = [], 0, True
+        if size > limit and not skip:
+            break
     if size:
         yield b"".join(rest)
+
+
+def _unpaired_quote(data: bytes) -> bytes:
+    """Return one quote if `data` has an odd number of them: in CSV, it opens or closes a field."""
+    return b'"' * (data.count(b'"') % 2)
 
 
 def _decoded_lines(block: bytes, name: str, first_line: int, bad: BadLines) -> pa.Array:
@@ -144,13 +150,15 @@ def _decoded_lines(block: bytes, name: str, first_line: int, bad: BadLines) -> p
 
 
 def _decoded_line(row: bytes, name: str, line: int, bad: BadLines) -> str | None:
+    """Return one line as text, or None if it is bad and is skipped."""
     if len(row) > MAX_LINE_BYTES:
-        bad.found(line, too_long(f"{name}:{line}", has_cr=b"\r" in row[:-1]))
+        fault = too_long(f"{name}:{line}", has_cr=b"\r" in row[:-1])
+        bad.found_unreadable(line, fault, _unpaired_quote(row).decode())
         return None
     try:
         return decode(row, name, line)
     except MtvocabError as error:
-        bad.found(line, error)
+        bad.found_unreadable(line, error, row.decode(errors="replace"))
         return None
 
 
@@ -167,6 +175,7 @@ def too_long(place: str, *, has_cr: bool = False) -> MtvocabError:
 
 
 def _find_nul(block: bytes) -> tuple[int, str] | None:
+    """Return the position of the first NUL byte and a message about it, if there is one."""
     if (position := block.find(0)) < 0:
         return None
     return position, (
@@ -176,6 +185,7 @@ def _find_nul(block: bytes) -> tuple[int, str] | None:
 
 
 def _find_byte_order_mark(block: bytes) -> tuple[int, str] | None:
+    """Find a byte order mark past the start of the file."""
     # One byte is found many times as fast as three.
     if codecs.BOM_UTF8[0] not in block or (position := block.find(codecs.BOM_UTF8)) < 0:
         return None

@@ -6,6 +6,7 @@ reads a CSV sentence such as "None" or "NA" as a missing value.
 
 import functools
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,16 @@ import pyarrow.parquet as pq
 
 from mtvocab._support.files import LFS_POINTER, is_lfs_pointer, require_file
 from mtvocab.corpus.bad_lines import BadLines
-from mtvocab.corpus.columns import Columns, column_place, index_of, is_number
-from mtvocab.corpus.corpora import (
-    Block,
-    as_lines,
-    not_text,
-    row_blocks,
-    text_fault,
+from mtvocab.corpus.columns import (
+    Columns,
+    are_positions,
+    column_place,
+    index_of,
+    is_number,
+    numbered_fields,
 )
-from mtvocab.errors import MtvocabError, quote, suggest
+from mtvocab.corpus.corpora import Block, as_lines, not_text, row_blocks, text_fault
+from mtvocab.errors import MtvocabError, quote, suggest, warn
 
 NESTED = "translation"  # the column in which Hugging Face's datasets have a field for each language
 
@@ -45,6 +47,39 @@ def default_columns(fields: Fields, place: str) -> Columns:
     return {name: name for name in names}
 
 
+def column_names(columns: Sequence[str], fields: Fields, place: str) -> list[str]:
+    """Replace the numbers among `columns` with the names of the columns at those positions.
+
+    >>> column_names(["3", "de"], {"id": [], "translation": ["de", "en"]}, "data")
+    ['translation.en', 'de']
+    """
+    leaves = [".".join(leaf) for leaf in _leaves(fields)]
+    if not are_positions(columns, len(leaves)):
+        return list(columns)
+    names = [leaves[int(column) - 1] if is_number(column) else column for column in columns]
+    if any(given != name and given in fields for given, name in zip(columns, names, strict=True)):
+        warn(
+            f"{place}: has numbers for column names, but columns count from 1, whatever they are "
+            f"called: {numbered_fields(leaves)}."
+        )
+    return names
+
+
+def refuse_shared_names(names: Iterable[str], place: str) -> None:
+    """Refuse columns of which several have the same name, as they can after a join."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise MtvocabError(f"{place}: {count} columns are named {name!r}. Rename all but one.")
+
+
+def _leaves(fields: Fields) -> list[tuple[str, ...]]:
+    """Return the path of each column that has a number: a nested field, or a flat column."""
+    leaves: list[tuple[str, ...]] = []
+    for top, inner in fields.items():
+        leaves += [(top, name) for name in inner] if inner else [(top,)]
+    return leaves
+
+
 def locate(column: str, fields: Fields, place: str) -> tuple[str, ...]:
     """Return the path to a column: its top-level name, and then its inner name if it is nested.
 
@@ -57,9 +92,7 @@ def locate(column: str, fields: Fields, place: str) -> tuple[str, ...]:
     paths |= {top: (top,) for top in fields}
     path = paths.get(column)
     if path is None and is_number(column):
-        leaves: list[tuple[str, ...]] = []
-        for top, inner in fields.items():
-            leaves += [(top, name) for name in inner] if inner else [(top,)]
+        leaves = _leaves(fields)
         path = leaves[index_of(column, [".".join(leaf) for leaf in leaves], place)]
     for top in fields if path is None else path[:1]:
         if set(fields[top]) == {"language", "translation"}:
@@ -100,6 +133,7 @@ def pick(
 def column_values(table: pa.Table | pa.RecordBatch, column: str, place: str) -> Any:
     """Return one column of an Arrow table, whatever it holds."""
     top, *inner = locate(column, fields_of(table.schema), place)
+    refuse_shared_names((name for name in table.schema.names if name == top), place)
     return pc.struct_field(table[top], inner) if inner else table[top]
 
 
@@ -108,9 +142,13 @@ def table_blocks(
 ) -> Iterator[Block]:
     """Yield the chosen columns of Arrow tables. A row with a null in one of them is a bad line."""
     names = [column_place(place, column) for column in columns]
+    found: list[str] = []
     done = 0
     for table in tables:
-        block = [column_values(table, column, place) for column in columns]
+        if any(map(is_number, columns)):  # a number finds its column by way of the name
+            refuse_shared_names(table.schema.names, place)
+        found = found or column_names(columns, fields_of(table.schema), place)
+        block = [column_values(table, column, place) for column in found]
         if any(values.null_count for values in block):
             nulls = functools.reduce(pc.or_, (values.is_null() for values in block))
             row = pc.index(nulls, True).as_py()
@@ -173,15 +211,13 @@ class RecordReader:
         if not isinstance(record, dict):
             raise MtvocabError(f"{place}: {quote(record)} is not a JSON object with columns.")
         fields = record_fields(record)
-        paths = [locate(column, fields, place) for column in self.columns]
+        # A number means the column that it finds in the first record: keys can come in any order.
+        columns = self.columns if self.paths else column_names(self.columns, fields, place)
+        paths = [locate(column, fields, place) for column in columns]
         texts = tuple(record[top][inner[0]] if inner else record[top] for top, *inner in paths)
         for column, text in zip(self.columns, texts, strict=True):
             where = self.name if line == row else place
             if fault := text_fault(column_place(where, column), row, text):
                 raise fault
-        if not self.paths:
-            # A number means the column that it finds first: keys can come in any order.
-            named = zip(self.columns, paths, strict=True)
-            self.columns = [".".join(path) if is_number(c) else c for c, path in named]
-        self.paths = paths
+        self.columns, self.paths = columns, paths
         return texts

@@ -21,7 +21,7 @@ from mtvocab.corpus.corpora import Block, Corpus, Reading, text_file
 from mtvocab.corpus.tables import table_file
 from mtvocab.errors import MtvocabError, MtvocabWarning, quote, warn
 
-_READING_RULES = b"2"  # part of the cache key: change it when files are read differently
+_READING_RULES = b"3"  # part of the cache key: change it when files are read differently
 
 _KEY_DIGITS = 32  # of the cache key, in the name of its folder
 

@@ -13,17 +13,17 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from mtvocab._support.arrays import WordCounts
-from mtvocab.corpus.columns import Columns, column_place
+from mtvocab.corpus.columns import Columns, column_place, is_number
 from mtvocab.corpus.corpora import Corpus, CountedPart, Reading
 from mtvocab.corpus.kinds import first_lines, warn_of_kind
-from mtvocab.corpus.records import default_columns
+from mtvocab.corpus.records import column_names, default_columns, refuse_shared_names
 from mtvocab.corpus.spark.frames import NAME, fault_of, frame_fields, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
+from mtvocab.specials import ASCII_WHITESPACE
 
 PART_BYTES = 16 << 20
 _BUCKETS_PER_PART = 16  # enough for hashing to fill the parts evenly
 _SAMPLE_LINES = 1000
-_ASCII_WHITESPACE = r"[ \t\n\x0B\f\r]+"
 
 # Each line adds this to its words, so that one pass counts both. No real word starts with a space.
 _LINE = " line"
@@ -38,9 +38,12 @@ def frame_corpus(frame: DataFrame, columns: Columns | None, reading: Reading) ->
             "frame.where(...) or frame.dropna()."
         )
     refuse_stream(frame)
-    columns = columns or default_columns(frame_fields(frame), NAME)
+    fields = frame_fields(frame)
+    columns = columns or default_columns(fields, NAME)
     names = list(columns.values())
-    texts = [text_column(frame, name) for name in names]
+    if any(map(is_number, names)):  # a number finds its column by way of the name
+        refuse_shared_names(frame.columns, NAME)
+    texts = [text_column(frame, name) for name in column_names(names, fields, NAME)]
     return Corpus(NAME, tuple(columns), _NoLines(), counted=_counted_parts(frame, names, texts))
 
 
@@ -77,7 +80,7 @@ def _word_counts(frame: DataFrame, texts: Sequence[Column]) -> DataFrame:
     """Return a frame of `column`, `word` and `count`. Lines and faults are counted as words."""
     lines = frame.select(sql.posexplode(sql.array(*texts)).alias("column", "text"))
     fault = fault_of(lines["text"])
-    words = sql.concat(sql.split("text", _ASCII_WHITESPACE), sql.array(sql.lit(_LINE)))
+    words = sql.concat(sql.split("text", f"[{ASCII_WHITESPACE}]+"), sql.array(sql.lit(_LINE)))
     word = sql.explode(sql.when(fault.isNull(), words).otherwise(sql.array(fault)))
     found = lines.select("column", word.alias("word")).where(sql.col("word") != "")
     return found.groupBy("column", "word").count()
@@ -98,6 +101,7 @@ def _totals(counts: DataFrame, names: Sequence[str]) -> tuple[dict[int, int], in
 
 
 def _is_word() -> Column:
+    """Return a column that is true for real words, and false for the marks of lines and faults."""
     return ~sql.col("word").startswith(" ")
 
 

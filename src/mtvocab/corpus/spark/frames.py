@@ -1,5 +1,6 @@
 """Finds the columns of a Spark frame that hold text, and says what is wrong with their rows."""
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType
@@ -19,6 +20,7 @@ _TOO_LONG = f" a line over the limit of {MAX_LINE_BYTES >> 20} MiB. Split it int
 
 
 def refuse_stream(frame: DataFrame) -> None:
+    """Refuse a frame of Structured Streaming."""
     if frame.isStreaming:
         raise MtvocabError(
             f"{NAME}: a stream has no end. Read the text with spark.read, or use foreachBatch."
@@ -28,8 +30,15 @@ def refuse_stream(frame: DataFrame) -> None:
 def text_column(frame: DataFrame, name: str) -> Column:
     """Return a column as strings that compare byte by byte, whatever its collation."""
     path = locate(name, frame_fields(frame), NAME)
-    column = frame[".".join(map(_in_backticks, path))]
-    if not isinstance(kind := frame.select(column).schema[0].dataType, StringType):
+    try:
+        column = frame[".".join(map(_in_backticks, path))]
+        kind = frame.select(column).schema[0].dataType
+    except AnalysisException:  # the column exists, so its name is ambiguous
+        raise MtvocabError(
+            f"{NAME}: several columns are named {path[-1]!r}, in upper or lower case. Rename all "
+            "but one."
+        ) from None
+    if not isinstance(kind, StringType):
         raise MtvocabError(
             f"{column_place(NAME, name)}: holds {kind.simpleString()}, not sentences. "
             "Name a column of strings, or cast it."

@@ -96,3 +96,11 @@ def test_offsets_and_a_second_text_are_refused_where_dropout_would_break_a_symbo
         noisy(["Ein"], ["<b>"], text_target=["A"])
     with pytest.warns(MtvocabWarning, match="does not follow the seed"):
         assert noisy("Ein", return_offsets_mapping=True)["offset_mapping"][-1][1] == 3
+
+
+@pytest.mark.filterwarnings("ignore:With split_special_tokens=False, dropout does not follow")
+@pytest.mark.parametrize("dropout", [0, 1])
+def test_a_call_can_ask_for_typed_special_tokens(dropout):
+    pair = TranslationTokenizer(on_sample("bytes-tags")).with_dropout(dropout)
+    batch = pair(["<eos>", "<bos>"], tgt_lang=["de", "en"], split_special_tokens=False)
+    assert batch["input_ids"] == [[4, 3], [5, 2]]

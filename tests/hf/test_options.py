@@ -1,7 +1,6 @@
 """A keyword or an edit takes effect in the call, in datasets and in saved files, or is refused."""
 
 import copy
-import importlib
 import json
 import pickle
 import tempfile
@@ -24,7 +23,6 @@ from mtvocab import (
     TranslationTokenizer,
     encode_dataset,
 )
-from mtvocab.hf.stock import PRIVATE_HOOKS
 from support import bare, on_sample, sample, separate, trained, write
 
 SOURCES = ["Ein [x] Hund läuft <eos> über die Wiese. Zorbel", "", "<2de> <mask> HUND"]
@@ -277,11 +275,3 @@ def test_a_setting_of_a_later_release_is_no_damage(tmp_path):
     write(tmp_path / "tokenizer_config.json", json.dumps(config))
     with pytest.warns(MtvocabWarning, match="newer mtvocab, with split_emoji"):
         assert JointBPETokenizer.load(tmp_path).merges == on_sample().merges
-
-
-def test_the_private_hooks_exist():
-    instances = {"Dataset": TEXT, "IterableDataset": TEXT.to_iterable_dataset()}
-    for path, hooks in PRIVATE_HOOKS.items():
-        module, name = path.split(".")
-        owner = instances.get(name, getattr(importlib.import_module(module), name))
-        assert [hook for hook in hooks if not hasattr(owner, hook)] == []

@@ -30,9 +30,14 @@ def with_dropout(
     The sampler cuts the text, and the backend only looks the tokens up. That loses their places
     in the text, so a call that needs those gets the unseeded dropout of `tokenizers`.
     """
-    if text_pair or keywords.get("return_offsets_mapping"):
-        _refuse_symbols(owner, list(_strings_in([text, text_pair or []])))
-        warn("With offsets or a second text, dropout does not follow the seed.")
+    beyond_the_sampler = {
+        "offsets": keywords.get("return_offsets_mapping"),
+        "a second text": text_pair,
+        "split_special_tokens=False": keywords.get("split_special_tokens") is False,
+    }
+    if wanted := " and ".join(name for name, given in beyond_the_sampler.items() if given):
+        _refuse_symbols(owner, list(_strings_in([text, text_pair or []])), wanted)
+        warn(f"With {wanted}, dropout does not follow the seed.")
         backend = deep_copy(owner.view())
         backend.model.dropout = p
         return backend, text
@@ -41,14 +46,14 @@ def with_dropout(
     return lookup.backend(), _with_strings(text, map(lookup.spell, rows))
 
 
-def _refuse_symbols(owner: Owner, texts: list[str]) -> None:
+def _refuse_symbols(owner: Owner, texts: list[str], wanted: str) -> None:
     """Refuse text with a symbol, which the dropout of `tokenizers` would break into characters."""
     symbols = set(owner.derived(symbols_of))
     for encoding in owner.view("bare").encode_batch(texts) if symbols else ():
         if found := symbols.intersection(encoding.tokens):
             raise MtvocabError(
-                f"With offsets or a second text, dropout would break up the symbol {min(found)!r}. "
-                "Leave those out of the call, or make it with pair.with_dropout(0)."
+                f"With {wanted}, dropout would break up the symbol {min(found)!r}. "
+                "Make this call with pair.with_dropout(0)."
             )
 
 
@@ -91,11 +96,18 @@ class RowTagger:
     A template has one tag, so the rows of each tag are encoded on their own.
     """
 
+    _backend: Tokenizer
+    _template: Template
+    _tags: Sequence[Tag]
+
     def __init__(self, backend: Tokenizer, template: Template, tags: Sequence[Tag]) -> None:
-        self._backend, self._template, self._tags = backend, template, tags
+        vars(self).update(_backend=backend, _template=template, _tags=tags)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._backend, name, value)
 
     def encode_batch(self, texts: Sequence[Any], **options: Any) -> list[Encoding]:
         if len(texts) != len(self._tags):

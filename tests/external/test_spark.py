@@ -21,6 +21,8 @@ from mtvocab import (
     analyze_corpus,
     encode_dataset,
 )
+from mtvocab.corpus.corpora import UNNAMED
+from mtvocab.corpus.count_table import CountTables
 from mtvocab.corpus.inputs import as_corpora
 from mtvocab.corpus.lines import MAX_LINE_BYTES
 from mtvocab.training.counting import count_words
@@ -94,6 +96,7 @@ def counted(texts, columns=None):
     [
         {},
         {"word_marker": "suffix", "lowercase": True},
+        {"keep_unicode_spaces": True, "min_frequency": 1},
         {
             "language_tags": "auto",
             "symbols": ["<b>", "</b>"],
@@ -102,7 +105,7 @@ def counted(texts, columns=None):
             "train": {"temperature": 5, "weights": {"en": 3}},
         },
     ],
-    ids=["default", "suffix", "everything"],
+    ids=["default", "suffix", "spaces", "everything"],
 )
 def test_the_saved_files_are_those_of_one_machine(tmp_path, frame, options):
     by_columns = {**options, "train": {"columns": ["de", "en"], **options.get("train", {})}}
@@ -173,11 +176,32 @@ def test_a_file_that_spark_misreads_is_refused(tmp_path, spark):
             counted(spark.read.text(str(write(tmp_path / name, data)), lineSep="\n"))
 
 
-def test_tabs_read_as_the_manual_says_keep_their_quotes(tmp_path, spark):
-    path = write(tmp_path / "a.tsv", '"Ja", sagt er\t\n"Nein\tNA\n')
-    frame = spark.read.csv(str(path), "de string, en string", sep="\t", quote="").fillna("")
-    expected = {"de": ['"Ja", sagt er', '"Nein'], "en": ["", "NA"]}
+def test_tabs_read_as_the_manual_says_keep_their_quotes_and_crs(tmp_path, spark):
+    path = write(tmp_path / "a.tsv", '"Ja", sagt er\t\n"Nein\tNA\nein\rCR\ta\\tb\n')
+    options = {"sep": "\t", "quote": "", "lineSep": "\n"}
+    frame = spark.read.csv(str(path), "de string, en string", **options).fillna("")
+    expected = {"de": ['"Ja", sagt er', '"Nein', "ein\rCR"], "en": ["", "NA", "a\\tb"]}
     assert counted(frame, ["de", "en"]) == counted(expected)
+
+
+def test_counts_that_spark_partitions_keep_their_language(tmp_path, spark):
+    counts = spark.sql("SELECT 'um' AS word, 2 AS count, 'pt/BR 100%' AS language")
+    counts.write.partitionBy("language").parquet(str(tmp_path / "counts"))
+    (corpus,) = CountTables([(UNNAMED, tmp_path / "counts")]).corpora
+    assert corpus.languages == ("pt/BR 100%",)
+
+
+def test_columns_that_share_a_name_are_named(frame):
+    joined = frame.selectExpr("1 AS id", "2 AS id", "de", "en")
+    assert counted(joined, ["de", "en"]) == counted(TEXT)
+    for call, name in [
+        (lambda: counted(frame.selectExpr("de", "en AS de"), ["de"]), "de"),
+        (lambda: counted(frame.selectExpr("de", "en AS DE"), ["de"]), "de"),
+        (lambda: counted(joined, [2, 3]), "id"),
+        (lambda: encode_dataset(joined, separate(), **DE_EN), "id"),
+    ]:
+        with pytest.raises(MtvocabError, match=f"columns are named '{name}'"):
+            call()
 
 
 BAD_ROWS = {
@@ -245,6 +269,30 @@ def test_the_rows_are_those_of_one_machine(spark, frame, pair, options, large_st
         spark.conf.unset(setting)
     here = encode_dataset(datasets.Dataset.from_dict(TEXT), pair(), **options)
     assert [row.asDict() for row in there] == here.to_list() != []
+
+
+def test_unicode_spaces_are_kept_in_the_ids(frame):
+    pair = TranslationTokenizer(trained(TEXT, 400, keep_unicode_spaces=True, byte_fallback=True))
+    rows = encode_dataset(frame.limit(len(ODD)), pair, **DE_EN).collect()
+    assert [row.input_ids for row in rows] == pair(ODD)["input_ids"]
+    assert "kein\xa0Umbruch" in pair.decode(rows[4].input_ids)
+
+
+def test_a_batch_that_is_encoded_in_steps_loses_no_row(frame, monkeypatch):
+    monkeypatch.setattr("mtvocab.hf.spark._STEP_PAIRS", 50)
+    there = encode_dataset(frame, tagged(), directions="all").collect()
+    here = encode_dataset(datasets.Dataset.from_dict(TEXT), tagged(), directions="all")
+    assert [row.asDict() for row in there] == here.to_list()
+
+
+def test_many_directions_do_not_overflow_an_arrow_array(spark):
+    """Taken at once, the 12.6 million pairs of this batch have over 2 GiB of source text."""
+    languages, line = [a + b for a in "abcdef" for b in "abcdef"], "Hund " * 36
+    pair = TranslationTokenizer(trained([line], language_tags=[f"<2{c}>" for c in languages]))
+    columns = (f"'{line}' AS {code}" for code in languages)
+    frame = spark.range(10_000, numPartitions=1).selectExpr(*columns)
+    row = encode_dataset(frame, pair, directions="all").first()
+    assert row.input_ids == pair(line, tgt_lang=row.tgt_lang)["input_ids"]
 
 
 def test_other_columns_pass_through(spark):

@@ -1,4 +1,4 @@
-"""Run a `PairEncoder` over a Spark `DataFrame`. The executors need mtvocab, and load no models."""
+"""Runs a `PairEncoder` over a Spark `DataFrame`. The executors need mtvocab, but load no model."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,21 +11,31 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from mtvocab.corpus.columns import column_place
+from mtvocab.corpus.records import refuse_shared_names
 from mtvocab.corpus.spark.frames import NAME, fault_of, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
 from mtvocab.hf.directions import Directions, directions_of
 from mtvocab.hf.mapping import StreamEncoder
 from mtvocab.hf.pairs import PairEncoder
 
-_FAULT = "_mtvocab_fault"
+_FAULT = "_mtvocab_fault"  # a column that holds the message for a bad row
 _TRIAL_ROWS = 1000
+
+# Each direction makes a copy of a row, and an Arrow array holds at most 2 GiB. So one step of
+# encoding gives at most this many pairs, from at most this many bytes of copies.
+_STEP_PAIRS = 100_000
+_STEP_BYTES = 1 << 30
 
 
 def encode_frame(
     frame: DataFrame, encoder: PairEncoder, directions: Directions | None
 ) -> DataFrame:
-    """The frame is lazy, so a trial on its first rows is where warnings and errors come from."""
+    """Return a lazy frame of the encoded rows.
+
+    The first rows are encoded at once, as a trial, which gives the warnings and the early errors.
+    """
     refuse_stream(frame)
+    refuse_shared_names(frame.columns, NAME)
     if encoder.dropout:
         raise MtvocabError(
             f"{NAME}: dropout needs new pieces in every epoch, but a frame is encoded once. Pass "
@@ -37,7 +47,11 @@ def encode_frame(
     marked = frame.withColumn(_FAULT, _first_fault(frame, encoder.columns))
     names = marked.columns
 
-    # Spark pickles these two by value, so that an executor imports nothing but the encoder.
+    # Spark pickles these three by value, so that an executor imports nothing but the encoder.
+    def rows_per_step(table: pa.Table) -> int:
+        fitting = _STEP_BYTES * len(table) // max(table.nbytes, 1)
+        return max(min(_STEP_PAIRS, fitting) // len(encoder.directions), 1)
+
     def checked(table: pa.Table) -> pa.Table:
         if faults := pc.drop_null(table[_FAULT]):
             raise MtvocabError(faults[0].as_py())
@@ -46,12 +60,16 @@ def encode_frame(
     def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             table = checked(pa.Table.from_batches([batch]).rename_columns(names))
-            yield from encoder.finished(encoder.encode(table, NAME, None)).to_batches()
+            size = rows_per_step(table)
+            for start in range(0, len(table), size):
+                encoded = encoder.encode(table.slice(start, size), NAME, None)
+                yield from encoder.finished(encoded).to_batches()
 
     head = checked(marked.limit(_TRIAL_ROWS).toArrow())
+    head = head.slice(0, rows_per_step(head))
     trial = StreamEncoder(encoder, NAME)(head, [0, len(head) - 1])
     numbered = marked.toDF(*map(str, range(len(names))))  # mapInArrow misreads a dot in a name
-    return numbered.mapInArrow(encode, _schema(trial.schema, frame, head.schema))
+    return numbered.mapInArrow(encode, _spark_schema(trial.schema, frame, head.schema))
 
 
 def _first_fault(frame: DataFrame, columns: Iterable[str]) -> Column:
@@ -61,8 +79,11 @@ def _first_fault(frame: DataFrame, columns: Iterable[str]) -> Column:
     return sql.coalesce(*messages)
 
 
-def _schema(encoded: pa.Schema, frame: DataFrame, before: pa.Schema) -> StructType:
-    """A column that passes through keeps its type, of which Arrow knows only a part."""
+def _spark_schema(encoded: pa.Schema, frame: DataFrame, before: pa.Schema) -> StructType:
+    """Return Spark's schema for the `encoded` rows of `frame`, whose Arrow schema was `before`.
+
+    A column that passes through keeps its Spark type, of which Arrow knows only a part.
+    """
     return StructType(
         [
             frame.schema[field.name]

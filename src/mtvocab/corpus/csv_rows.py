@@ -113,5 +113,9 @@ def _numbered_rows(
 def _not_csv(place: str, row_lines: Iterable[str | None], error: csv.Error) -> MtvocabError:
     """Return the error for a row that the `csv` module refuses."""
     outside_quotes = re.sub('"[^"]*("|$)', "", "".join(filter(None, row_lines)))
-    reason = "a CR outside quotes; only LF ends a row" if "\r" in outside_quotes else error
-    return MtvocabError(f"{place}: not valid CSV ({reason}). {QUOTING}")
+    if "\r" in outside_quotes:
+        return MtvocabError(
+            f"{place}: has a CR outside quotes, but only LF ends a row. Convert the line ends to "
+            'LF, or put "..." around a field that holds a CR.'
+        )
+    return MtvocabError(f"{place}: not valid CSV ({error}). {QUOTING}")

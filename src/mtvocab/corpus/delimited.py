@@ -185,15 +185,17 @@ class _FieldChooser:
                 f"If these are columns ({numbered_fields(fields)}), choose two: --src-column 1 "
                 "--tgt-column 2, or in Python columns=[1, 2]."
             )
+        elif not self._quoted:
+            remedy = "Put a tab between columns, and none in them."
         else:
-            remedy = QUOTING if self._quoted else "Put a tab between columns, and none in them."
+            remedy = QUOTING if len(fields) > layout.width else "Complete the row, or remove it."
         if not self._quoted and not layout.header:
             text = quote("\t".join(fields))
             return MtvocabError(
                 f"{place}: {text} has {len(fields) - 1} tabs, not {layout.width - 1}. {remedy}"
             )
         usual = "the header has" if layout.header else "a row should have"
+        found = "1 field" if len(fields) == 1 else f"{len(fields)} fields"
         return MtvocabError(
-            f"{place}: {quote(fields)} has {len(fields)} fields, but {usual} {layout.width}. "
-            + remedy
+            f"{place}: {quote(fields)} has {found}, but {usual} {layout.width}. {remedy}"
         )

@@ -58,18 +58,24 @@ def _parsed_by_python(
     for number, line in enumerate(lines.fill_null("").to_pylist(), done + 1):
         if not line.strip():
             continue
+        record, reason = None, ""
         try:
             record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
+        except (ValueError, RecursionError) as error:
+            reason = f" ({_reason_of(error)})"
         if isinstance(record, dict) or RecordReader.is_list_of_text(record):
             yield number, number, record
         else:
             problem = MtvocabError(
-                f"{name}:{number}: {quote(line)} is not a JSON object. JSON Lines has one object "
-                "a line, and JSON one array of them; for another format, pass --format."
+                f"{name}:{number}: {quote(line)} is not a JSON object{reason}. JSON Lines has one "
+                "object a line, and JSON one array of them; for another format, pass --format."
             )
             bad.found(number, problem)
+
+
+def _reason_of(error: Exception) -> str:
+    """Say why Python's JSON parser failed. It has a `msg` only for bad syntax."""
+    return getattr(error, "msg", "nested too deeply, or a number too long")
 
 
 def _parsed_by_arrow(lines: pa.Array, reader: RecordReader) -> Block | None:
@@ -137,8 +143,7 @@ def _array_items(data: Iterable[bytes], name: str) -> Iterator[tuple[int, Any]]:
         try:
             item = text.value()
         except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", "nested too deeply, or a number too long")
-            raise _not_an_array(name, text, reason) from None
+            raise _not_an_array(name, text, _reason_of(error)) from None
         yield line, item
         more = text.take(",")
         if not more and not text.take("]"):
@@ -148,6 +153,7 @@ def _array_items(data: Iterable[bytes], name: str) -> Iterator[tuple[int, Any]]:
 
 
 def _not_an_array(name: str, text: "_JsonCursor", reason: str) -> MtvocabError:
+    """Return the error for an array that is broken where the cursor stands."""
     return MtvocabError(
         f"{name}:{text.line}: not valid JSON ({reason}), at {quote(text.ahead())}. The file "
         f"must be one whole array of records, each of at most {MAX_LINE_BYTES >> 20} MiB."

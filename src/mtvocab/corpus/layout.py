@@ -121,9 +121,12 @@ def _no_header(rows: Sequence[Row], columns: Sequence[str], name: str) -> Mtvoca
     """Return the error for a header that is not found. It shows the row that comes nearest."""
     row = max(rows[:_HEADER_WITHIN], key=lambda r: sum(bool(_indices_of(c, r)) for c in columns))
     missing = [c for c in columns if not is_number(c) and not _indices_of(c, row)] or columns
+    remedy = "Choose columns by their names in the header, or by number from 1."
+    if len(row.fields) == 1:
+        remedy += " If commas or semicolons part them, use the ending .csv or --format csv."
     return MtvocabError(
         f"{name}:{row.line}: the header {quote(row.fields, 200)} has no column {missing[0]!r}. "
-        "Choose columns by their names in the header, or by number from 1."
+        + remedy
     )
 
 

@@ -55,6 +55,18 @@ def test_a_command_warns_where_it_cannot_know_the_models_ids(here):
     assert WARNING in succeed("import", "other", "--out", "m", "--overwrite").err
 
 
+def test_a_new_tokenizer_does_not_fit_for_having_as_many_tokens_as_there_are_rows(here):
+    write(here / "m" / "config.json", '{"vocab_size": 808}')  # the model has spare rows
+    arguments = ("train", *SAMPLE_ARGS, "--vocab-size", 808, "--lowercase")
+    assert WARNING in succeed(*arguments, "--out", "m", "--overwrite").err
+
+
+def test_weights_that_are_not_rewritten_get_the_warning(here):
+    write(here / "m" / "model.bin", "converted from the old model")
+    arguments = ("shrink", "m", "--vocab-size", 300, "--with-model")
+    assert "holds a model (model.bin)" in succeed(*arguments, "--out", "m", "--overwrite").err
+
+
 def test_saving_from_python_warns_too(here):
     with pytest.warns(MtvocabWarning, match="holds a model"):
         on_sample("suffix").save("m")

@@ -16,8 +16,8 @@ from mtvocab.errors import warn
 
 # As Hugging Face and EOLE, CTranslate2, fairseq and OpenNMT, Marian, and others name them.
 _WEIGHTS = re.compile(
-    r".+\.safetensors|(pytorch_|adapter_)?model.*\.bin|(checkpoint|model).*\.pt|model.*\.npz"
-    r"|.*model.*\.(h5|msgpack|onnx|gguf)"
+    r".+\.safetensors|(pytorch_|adapter_)?model.*\.bin|(checkpoint|model|.+_step_).*\.pt"
+    r"|model.*\.npz|.*model.*\.(h5|msgpack|onnx|gguf)"
 )
 _TOKEN_LIST = re.compile(r".+\.vocab|dict\..*txt|.*vocab.*\.(txt|ya?ml)")
 _COUNT_OR_ID = re.compile(rb"\s+\d+\s*$")  # at the end of a row of a token list
@@ -30,30 +30,30 @@ def warn_of_other_ids(folder: Path, new_files: Mapping[str, Path | None]) -> Non
 
     Tokens that are added at the end change no ID.
     """
-    weights = sorted(path.name for path in folder.glob("*") if _WEIGHTS.fullmatch(path.name))
-    if not weights or any(map(_WEIGHTS.fullmatch, new_files)):
+    staying = sorted({path.name for path in folder.glob("*")} - new_files.keys())
+    if not (weights := list(filter(_WEIGHTS.fullmatch, staying))):
         return
     if changed := [name for name, new in new_files.items() if _changes_ids(folder, name, new)]:
         warn(
             f"{folder}: holds a model ({weights[0]}), and the new {changed[0]} does not keep the "
-            "IDs that were saved with it. With other IDs, a model writes nonsense. Train it "
-            "again, or carry it over to them: --with-model, or adapt_model in Python."
+            "IDs that were saved with it. With other IDs, a model writes nonsense. Carry it "
+            "over to the new ones (--with-model, or adapt_model in Python), or delete it."
         )
 
 
 def _changes_ids(folder: Path, name: str, new_file: Path | None) -> bool:
     """Say whether writing `new_file` as `name`, or removing `name`, may move a token."""
     old_file = folder / name
+    # In Python, a model is often saved just before its tokenizer. A command has saved no model.
+    by_command = is_claimed(folder) or is_claimed(old_file)
     if Path(name).name == _TOKENIZER and new_file and not old_file.exists():
         if (folder / _TOKENIZER).exists():  # the target gets a vocabulary of its own
             old_file = folder / _TOKENIZER
         else:
-            # In Python, a model is saved and then its tokenizer. A command makes a new tokenizer.
-            has_other = any(any(folder.glob(pattern)) for pattern in _OTHER_TOKENIZERS)
-            return has_other or is_claimed(folder) or is_claimed(old_file)
+            return by_command or any(any(folder.glob(pattern)) for pattern in _OTHER_TOKENIZERS)
     old, new = _tokens_in(old_file), _tokens_in(new_file)
     rows = json_object_in(folder / "config.json").get("vocab_size")
-    saved_for_new = len(old) != rows == len(new)  # as after `adapt_model` and `save_pretrained`
+    saved_for_new = not by_command and len(old) != rows == len(new)
     return new[: len(old)] != old and not saved_for_new
 
 

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import json
 import re
@@ -8,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
-from mtvocab.core.folder import save
-from support import bare, files_in, on_sample, sample, separate, trained, write
+from mtvocab.core.folder import save, vocabulary_digest
+from support import bare, files_in, on_sample, sample, separate, succeed, trained, write
 
 FIXTURES = Path(__file__).parents[1] / "saved"
 OURS = {"tokenizer.json", "tokenizer_config.json", "token_counts.parquet", "config.json"}
@@ -161,3 +162,17 @@ def test_frequencies_of_a_smaller_vocabulary_are_noticed(saved, tmp_path):
     shutil.copy(tmp_path / "smaller" / "token_counts.parquet", saved)
     with pytest.raises(MtvocabError, match="counts another vocabulary"):
         JointBPETokenizer.load(saved)
+
+
+def test_the_digest_of_a_backend_is_the_saved_one(saved):
+    record = json.loads((saved / "tokenizer_config.json").read_text())["mtvocab"]
+    loaded = JointBPETokenizer.load(saved).backend_tokenizer
+    assert vocabulary_digest(loaded) == record["vocabulary_digest"]
+    assert vocabulary_digest(on_sample("suffix").backend_tokenizer) != record["vocabulary_digest"]
+
+
+def test_loading_and_a_command_leave_the_garbage_collector_alone(saved, monkeypatch):
+    for name in ("disable", "enable", "freeze"):
+        monkeypatch.setattr(gc, name, lambda name=name: pytest.fail(f"gc.{name} was called"))
+    assert len(JointBPETokenizer.load(saved)) == 800
+    assert succeed("encode", saved, stdin="Hund").out

@@ -8,20 +8,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import Counts
 from mtvocab._support.atomic import Content, backup_advice, write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
 from mtvocab._support.protection import allow_replacing, protect
 from mtvocab._support.weights import json_object_in
-from mtvocab.core.backend import describe, parse, tokens_of
+from mtvocab.core.backend import describe, parse
 from mtvocab.core.record import Record, oldest_version, read_record, settings_values
 from mtvocab.core.renumbering import padded_to_size
 from mtvocab.core.standard import Template, post_processor, standard_copy
+from mtvocab.core.token_counts import read_token_counts, token_counts_bytes
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged, warn
 from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES
@@ -159,12 +156,11 @@ def _source_files(
         "added_tokens_decoder": {token.pop("id"): token for token in spec["added_tokens"]},
         "mtvocab": record.model_dump(mode="json", exclude_defaults=True),
     }
+    counts = vocabulary.token_counts
     files = {
         TOKENIZER: text.encode(),
         TOKENIZER_CONFIG: _json_bytes(config),
-        TOKEN_COUNTS: _counts_bytes(backend, vocabulary.token_counts)
-        if vocabulary.token_counts
-        else None,
+        TOKEN_COUNTS: token_counts_bytes(backend, counts) if counts else None,
     }
     return files, record.vocabulary_digest
 
@@ -182,16 +178,6 @@ def _digest(spec: Mapping[str, Any]) -> str:
     model = spec["model"]
     text = json.dumps([model["vocab"], model.get("merges")], check_circular=False)
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _counts_bytes(backend: Tokenizer, token_counts: Mapping[str, Counts]) -> bytes:
-    """Return a Parquet table of the tokens, with their frequencies in each language."""
-    tokens = tokens_of(backend)
-    columns = {"id": np.arange(len(tokens)), "token": tokens}
-    columns |= {f"{language}_count": counts for language, counts in token_counts.items()}
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns), sink)
-    return bytes(sink.getvalue())
 
 
 def _summary(data: TokenizerData) -> bytes:
@@ -305,29 +291,8 @@ def _read_vocabulary(
         record.thinned,
         record.note,
         record.original_ids,
-        _read_counts(folder / TOKEN_COUNTS, backend),
+        read_token_counts(folder / TOKEN_COUNTS, backend),
         summary.get("corpus", {}),
         record.made_from or {},
     )
     return padded_to_size(vocabulary), record
-
-
-def _read_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
-    """Return the saved token frequencies by language; empty if there are none."""
-    if not path.exists():
-        return {}
-    protect(path)
-    remedy = "Copy it again, or delete it: it only holds token frequencies."
-    try:
-        table = pq.ParquetFile(path).read()
-        tokens = table["token"].to_pylist()
-    except (pa.ArrowException, OSError, KeyError) as error:
-        raise damaged(path, str(error).rstrip("."), remedy) from None
-    # Tokens may have been added since, but a table that stops short of the model's is stale.
-    if tokens != tokens_of(backend)[: max(len(tokens), backend.get_vocab_size(False))]:
-        raise damaged(path, "it counts another vocabulary", remedy)
-    return {
-        name.removesuffix("_count"): table[name].to_numpy()
-        for name in table.column_names
-        if name.endswith("_count")
-    }

@@ -70,7 +70,7 @@ def test_ours_has_the_figures_of_stats(folder):
     for each in (on_sample(), folder / "ours", str(folder / "ours" / "tokenizer.json")):
         found = figures(each)
         expected = {key: stats[key] for key in found.keys() & stats.keys()}
-        assert len(expected) == 7
+        assert len(expected) == 8
         assert expected["round_trip_rate"] == 32 / 33  # here a doubled space counts too
         assert_figures(found, expected, library="mtvocab", vocab_size=800, round_trip_rate=31 / 33)
 
@@ -160,6 +160,13 @@ def test_whether_the_folder_of_opus_mt_covers_a_language():
     assert "opus-mt-fr-en (tgt)" in str(result) and "Missing" in str(result)
     # The checkpoint's own languages get their side, whatever would fit better.
     assert compare(opus, {"fr": texts["en"]}).tokenizers[opus]["fr"].side == "src"
+
+
+def test_characters_that_are_dropped_for_want_of_an_unknown_token_are_missing():
+    backend = Tokenizer(models.BPE({"▁": 0, "a": 1}, []))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    found = compare({"it": backend}, {"ru": ["a a", "a жaб б"]}).tokenizers["it"]["ru"]
+    assert (found.unknown_rate, found.round_trip_rate, found.missing_characters) == (0, 0.5, "бж")
 
 
 def test_the_command(folder):

@@ -62,7 +62,7 @@ def test_existing_output_needs_overwrite_and_survives_a_failure(tmp_path):
         ([], 2, "No training text"),
         ([*SAMPLE_ARGS, "--vocab-size", "many"], 2, "--vocab-size cannot be 'many'"),
         ([*SAMPLE_ARGS, "--vocabulary", "5"], 2, "unrecognized arguments"),
-        ([*SAMPLE_ARGS, "--src-vocab-size", "500"], 2, "needs --separate"),
+        ([*SAMPLE_ARGS, "--src-vocab-size", "500"], 2, "need --separate"),
         ([*SAMPLE_ARGS[:2], "--separate"], 2, "both sides"),
         (["--src", "-", "--tgt", "-"], 2, "only once"),
         ([*SAMPLE_ARGS, "--val-src", "absent.de"], 1, "absent.de: no such file"),

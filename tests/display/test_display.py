@@ -9,6 +9,7 @@ from IPython.core.formatters import DisplayFormatter
 from matplotlib.figure import Figure
 
 from mtvocab import MtvocabError, analyze_corpus, sweep
+from mtvocab.display.tables import Table
 from support import SAMPLE, bare, on_sample, sample, separate, succeed, trained, write
 
 SCRIPT = "<script>alert(1)</script>"
@@ -38,6 +39,15 @@ def test_show_marks_unknown_pieces():
 
 def test_tokenizers_display_as_tables():
     assert "sourcetargetVocabulary size500400" in Page(separate()._repr_html_()).text
+
+
+def test_columns_line_up_by_the_cells_that_a_terminal_gives_each_character():
+    rows = [["山川", "1"], ["e\u0301", "2"], ["a\xa0", "3"]]
+    assert Table(["", "n"], rows).text().splitlines()[1:] == [
+        "山川   1",
+        "e\u0301      2",
+        "a\\xa0  3",
+    ]
 
 
 def test_ipython_shows_results_as_tables():

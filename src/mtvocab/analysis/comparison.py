@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from mtvocab._support.progress import progress_bar
@@ -13,6 +14,7 @@ from mtvocab.analysis.alignment import Column, in_step, open_all
 from mtvocab.analysis.compared import ComparedTokenizer, Sides, open_sides
 from mtvocab.analysis.corpus import named_corpora
 from mtvocab.analysis.measurement import role_for
+from mtvocab.analysis.scripts import is_unspaced
 from mtvocab.analysis.text import COMMONEST_UNKNOWN, Totals
 from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.columns import GivenColumns
@@ -23,7 +25,7 @@ from mtvocab.display.tables import Table, Tabular
 from mtvocab.errors import UsageError
 
 _CALL_LINES = 4096  # at most, since other libraries answer with Python lists
-_UNKNOWN_LINES = 1000  # of those with an unknown token, to be searched for missing characters
+_SEARCHED_LINES = 1000  # at most, for missing characters
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,13 @@ class Figures:
     """Holds what one tokenizer does to one text.
 
     The names that `TextStats` has mean the same here, but a round trip must keep whitespace too.
+
+    - `library`: the one that ran the tokenizer.
+    - `side`: "src" or "tgt" if the tokenizer cuts the two in different ways, and else `None`.
+    - `missing_characters`: the ten commonest that it cannot encode, as one string.
     """
 
-    library: str  # the one that ran it
+    library: str
     vocab_size: int
     total_sentences: int
     total_tokens: int
@@ -41,14 +47,15 @@ class Figures:
     avg_tokens_per_word: float
     unknown_rate: float
     length_percentiles: dict[str, int]
-    round_trip_rate: float  # the share of lines that decoding gives back exactly
-    side: Role | None = None  # with separate vocabularies, the one that measured this text
-    missing_characters: str = ""  # the commonest of those that it cannot encode
+    round_trip_rate: float
+    side: Role | None = None
+    missing_characters: str = ""
+    unspaced: bool = False
 
 
 @dataclass(frozen=True, repr=False)
 class ComparisonResult(Tabular):
-    """Holds figures by tokenizer and then by text. It prints, and displays, as tables."""
+    """Holds `Figures` as `tokenizers[tokenizer][text]`. It prints, and displays, as tables."""
 
     tokenizers: dict[str, dict[str, Figures]]
 
@@ -71,10 +78,21 @@ def compare(
 ) -> ComparisonResult:
     """Measure tokenizers on the same texts, each with its own library and without special tokens.
 
-    `tokenizers` is a list, or a mapping from name to tokenizer. Each is a saved folder, a
-    checkpoint's folder or name on the Hub, a SentencePiece model, a `tokenizer.json`, or an object
-    of this package, `transformers`, `tokenizers` or `sentencepiece`. `texts` and `columns` are as
-    for `analyze_corpus`, but a list of files gives a text for each. They are read once.
+    It answers whether a checkpoint covers a language: see the unknown rate and the missing
+    characters. The result holds `Figures` by tokenizer and then by text, and prints as tables.
+
+    - `tokenizers`: a list, or a mapping from name to tokenizer. Each is a saved folder, a
+      checkpoint's folder or name on the Hub, a SentencePiece model, a `tokenizer.json`, or an
+      object of this package, `transformers`, `tokenizers` or `sentencepiece`.
+    - `texts`, `columns`: as for `analyze_corpus`, but a list of `Path`s gives a text for each.
+      They are read once.
+
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=14)
+    >>> tok.train(["low lower", "low lowest"], verbose=False)
+    >>> found = compare({"mine": tok}, {"en": ["low", "below"]}).tokenizers["mine"]["en"]
+    >>> found.missing_characters, found.round_trip_rate
+    ('b', 0.5)
     """
     files = texts if isinstance(texts, list | tuple) else [texts]
     if files and not columns and all(isinstance(file, os.PathLike) for file in files):
@@ -136,7 +154,7 @@ class _FiguresMeter:
     def __init__(self, sides: Sides) -> None:
         self._sides, self._totals, self._round_trips = sides, Totals(), 0
         self._role: Role | None = None
-        self._with_unknowns: list[str] = []
+        self._lossy_lines: list[str] = []
 
     @property
     def _tokenizer(self) -> ComparedTokenizer:
@@ -150,9 +168,11 @@ class _FiguresMeter:
         self._totals.add(block)
         decoded = self._tokenizer.decode(block.ids.to_pylist())
         pairs = zip(lines.to_pylist(), decoded, strict=True)
-        self._round_trips += sum(line == back for line, back in pairs)
-        wanted = _UNKNOWN_LINES - len(self._with_unknowns)
-        self._with_unknowns += block.first_lines(block.unknowns, wanted)
+        changed = np.array([line != back for line, back in pairs])
+        self._round_trips += int(np.count_nonzero(~changed))
+        # A tokenizer without an unknown token drops what it cannot encode.
+        lossy = changed if self._tokenizer.unknown_id is None else block.unknowns
+        self._lossy_lines += block.first_lines(lossy, _SEARCHED_LINES - len(self._lossy_lines))
 
     def result(self, name: str) -> Figures:
         """Return the figures of all the lines. `name` is the text's, for an error."""
@@ -164,6 +184,7 @@ class _FiguresMeter:
             round_trip_rate=self._round_trips / self._totals.sentences,
             side=self._role,
             missing_characters=self._missing_characters(),
+            unspaced=is_unspaced(self._totals.first_lines),
         )
 
     def _choose_role(self, lines: pa.Array, language: str) -> Role:
@@ -173,12 +194,16 @@ class _FiguresMeter:
         return made_for[0] if made_for else role_for(language, lines, encoders)
 
     def _missing_characters(self) -> str:
-        """Return the commonest characters that become unknown.
+        """Return the commonest characters that become unknown, or are dropped.
 
         Not every library can say which text a token stands for, so each is encoded on its own.
         """
-        characters = [char for char, _ in Counter("".join(self._with_unknowns)).most_common()]
+        characters = [char for char, _ in Counter("".join(self._lossy_lines)).most_common()]
         if not characters:
             return ""
         alone = self._tokenizer.measure(pa.array(characters))
-        return "".join(alone.first_lines(alone.unknowns, COMMONEST_UNKNOWN))
+        is_lost = alone.unknowns
+        if self._tokenizer.unknown_id is None:
+            decoded = self._tokenizer.decode(alone.ids.to_pylist())
+            is_lost = alone.words * np.array([not text.strip() for text in decoded])
+        return "".join(alone.first_lines(is_lost, COMMONEST_UNKNOWN))

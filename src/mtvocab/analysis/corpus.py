@@ -43,12 +43,18 @@ class Comparison:
 
 @dataclass(frozen=True, repr=False)
 class CorpusStats(Tabular):
-    """Holds statistics by the name of each text. It prints, and displays, as tables."""
+    """Holds statistics by the name of each text. It prints, and displays, as tables.
+
+    - `texts`: the figures of each text.
+    - `comparisons`: how a text shares the vocabulary with its counterpart in the other language.
+    - `sides`: with separate vocabularies, the one that measured a text, "src" or "tgt".
+    - `pairs`: under the name of a target, what is wrong with its aligned pairs.
+    """
 
     texts: dict[str, TextStats]
     comparisons: dict[str, Comparison]
-    sides: dict[str, Role]  # with separate vocabularies, which one each text was measured with
-    pairs: dict[str, list[PairStats]] = field(default_factory=dict)  # by the target's text
+    sides: dict[str, Role]
+    pairs: dict[str, list[PairStats]] = field(default_factory=dict)
 
     def warnings(self) -> list[str]:
         """Return warnings of many unknown tokens, many long sentences, and unaligned sides."""
@@ -145,12 +151,26 @@ def analyze_corpus(
     max_length: int = MAX_LENGTH,
     max_ratio: float = MAX_RATIO,
 ) -> CorpusStats:
-    """Measure named texts, such as `{"de": german, "en": english}` or `{"val.de": ...}`.
+    """Measure what a tokenizer does to some texts: lengths, unknown tokens and round trips.
 
-    With `columns`, `texts` is a dataset or a file as `train` takes them, and each column is a text.
-    Texts are compared across languages if there are two, or if their names have two endings.
-    Aligned texts are also checked as pairs, in which one side should have at most `max_ratio`
-    times the tokens of the other. Sentences of over `max_length` tokens are counted.
+    The result holds `TextStats` by the name of each text, and prints as tables.
+
+    - `tokenizer`: one of our two classes. For anybody else's, use `compare`.
+    - `texts`: a mapping from a name to sentences, a `Path` or a list of them, as in
+      `{"de": german, "en": english}`. Two texts are also compared with each other, and so are
+      texts whose names have two endings, such as `val.de`, `test.de`, `val.en` and `test.en`.
+    - `columns`: if `texts` is a dataset or a table's file, the columns to measure: names, numbers
+      from 1, or a mapping from language to either. Each is a text.
+    - `max_length`: sentences of more tokens are counted. The default is 128.
+    - `max_ratio`: aligned pairs are counted in which one side has over so many times the tokens of
+      the other. The default is 3.
+
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=14)
+    >>> tok.train(["low lower", "low lowest"], verbose=False)
+    >>> english = analyze_corpus(tok, {"en": ["low", "below"]}).texts["en"]
+    >>> english.unknown_characters, english.round_trip_rate
+    ({'b': 1}, 0.5)
     """
     if not max_ratio >= 1:
         raise UsageError(f"max_ratio cannot be {quote(max_ratio)}. Give a number of 1 or more.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from mtvocab.analysis.held_out import held_out_lines, training_lines
 from mtvocab.analysis.nested import NestedVocabularies
+from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
 from mtvocab.analysis.text import RARE_BELOW
 from mtvocab.analysis.vocabulary import FREQUENT_SHARE
 from mtvocab.core import folder
@@ -56,9 +57,13 @@ class SweepResult(Tabular):
     held_out: bool  # False if lengths were measured on training lines
     thinned: bool
     _kinds: dict[str, list[NestedVocabularies]] = field(repr=False, compare=False)
+    unspaced: tuple[str, ...] = ()  # the languages whose script has no spaces
 
     def recommended(self, *, separate: bool = False) -> int | None:
-        """Return the largest size at which 95% of the tokens occur 100 times, or else `None`."""
+        """Return the largest size at which 95% of the tokens occur 100 times, or else `None`.
+
+        It is that of a joint vocabulary, or with `separate` the total of two.
+        """
         fit = [
             r for r in self.rows if r.separate == separate and 1 - r.rare_share >= FREQUENT_SHARE
         ]
@@ -67,7 +72,11 @@ class SweepResult(Tabular):
     def save(
         self, path: str | os.PathLike[str], size: int | None = None, *, separate: bool = False
     ) -> None:
-        """Save one size, by default the recommended one, without training again."""
+        """Save one of the measured sizes to the folder `path`, without training again.
+
+        `size` is by default the recommended one. With `separate`, it is shared between a source
+        and a target vocabulary.
+        """
         kind = "separate" if separate else "joint"
         if kind not in self._kinds:
             raise MtvocabError(
@@ -108,6 +117,7 @@ class SweepResult(Tabular):
             "recommended_separate": self.recommended(separate=True),
             "held_out": self.held_out,
             "thinned": self.thinned,
+            "unspaced": list(self.unspaced),
         }
 
     def _tables(self) -> list[Table]:
@@ -129,12 +139,25 @@ def sweep(
     verbose: bool = True,
     **settings: Any,
 ) -> SweepResult:
-    """Measure each vocabulary size, from one training. `settings` are `JointBPETokenizer`'s.
+    """Measure several vocabulary sizes from one training, to help choose one.
 
-    `sweep(src, tgt, sizes)` takes source and target text, and measures `val_src` and `val_tgt`.
-    `sweep(texts, sizes)` takes what `train` does, such as `{"de": ..., "en": ..., "fr": ...}` or a
-    table with `columns`, and measures `val`, which is given in the same way. Two languages also get
-    separate vocabularies, with the first as the source.
+    The result has a `Row` for each size, prints as a table, and can save any of the sizes. Two
+    languages also get rows for separate vocabularies, with the first as the source.
+
+    - `src`, `tgt`: the training text of each side, as sentences, a `Path` or a list of them. Or
+      call `sweep(texts, sizes)` with what `train` takes, such as `{"de": ..., "fr": ...}`.
+    - `sizes`: total numbers of tokens. The default doubles from 1,000 to 32,000.
+    - `val`, or `val_src` and `val_tgt`: the held-out text on which lengths are measured, given as
+      the training text is. Without it, the first training lines serve, with a warning.
+    - `columns`: which columns of a dataset or table hold the text, as for `train`.
+    - `embedding_dim`: the model's width, for the count of parameters. The default is 512.
+    - `weights`, `temperature`: balance the languages, as for `train`. By default nothing does.
+    - `verbose`: show progress bars, as it does by default.
+    - `settings`: those of `JointBPETokenizer`, such as `lowercase=True`.
+
+    >>> result = sweep({"en": ["low lower", "low lowest"]}, [12, 15], val={"en": ["low"]})
+    >>> [(row.size, row.tokens_per_word["en"]) for row in result.rows]
+    [(12, 4.0), (15, 1.0)]
     """
     texts: Any = src
     if _are_sizes(tgt):
@@ -212,7 +235,8 @@ def sweep_counts(
             else:
                 warn(f"{size:,} {kind} is left out: an alphabet alone needs {needed:,} tokens.")
     thinned = any(part.learned.thinned for parts in kinds.values() for part in parts)
-    return SweepResult(rows, bool(held_out), thinned, kinds)
+    unspaced = (name for name in lines if is_unspaced(lines[name][:JUDGED_LINES].to_pylist()))
+    return SweepResult(rows, bool(held_out), thinned, kinds, tuple(unspaced))
 
 
 def can_be_separate(languages: Collection[str]) -> bool:

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts, split_words
 from mtvocab._support.threads import map_ahead
+from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.codec.decoding import Decoder
 from mtvocab.core.standard import standard_copy
@@ -35,7 +36,23 @@ _PERCENTILES = (50, 90, 95, 99, 100)
 
 @dataclass(frozen=True)
 class TextStats:
-    """Holds the figures of one text. Rates and shares are fractions; the manual defines each."""
+    """Holds the figures of one text. None counts `<bos>` or `<eos>`; shares are from 0 to 1.
+
+    - `total_sentences`, `total_tokens`, `avg_tokens_per_sentence`: empty lines count as sentences.
+    - `avg_tokens_per_word`: the mean of each sentence's ratio. It says little if `unspaced`.
+    - `unknown_rate`: the share of the tokens that are `<unk>`.
+    - `characters_per_token`: spaces included.
+    - `length_percentiles`: tokens per sentence, under the keys "50", "90", "95", "99" and "100".
+    - `over_max_length`: the share of the sentences that have over `max_length` tokens.
+    - `unknown_characters`: the ten commonest that become `<unk>`, with their counts.
+    - `unused_vocabulary`, `rare_vocabulary`: the shares that occur never, and 1 to 99 times.
+    - `renyi_efficiency`: 1 if all tokens of the vocabulary occur equally often, and else less.
+    - `token_counts`, `length_counts`: occurrences by ID, and sentences by their length.
+    - `samples`: the first sentences, and the first with an unknown token.
+    - `round_trip_rate`: the share of the lines that `decode(encode(line))` gives back unchanged,
+      but for runs of ASCII whitespace.
+    - `unspaced`: whether the text is in a script without spaces, such as Chinese or Thai.
+    """
 
     total_sentences: int
     total_tokens: int
@@ -54,6 +71,7 @@ class TextStats:
     length_counts: Counts = field(repr=False, compare=False)  # sentences, by length
     samples: tuple[str, ...] = field(repr=False, compare=False)
     round_trip_rate: float | None = None  # None only in what an earlier release pickled
+    unspaced: bool = False
 
     def figures(self) -> dict[str, Any]:
         """Return everything but the raw counts and samples, ready for JSON."""
@@ -102,6 +120,7 @@ class Totals:
         self.sentences = self.tokens = self.unknowns = self.characters = 0
         self.length_counts: Counts = np.zeros(1, np.int64)
         self._ratio_sum, self._with_words = 0.0, 0
+        self.first_lines: list[str] = []  # of those that are not blank
 
     def add(self, block: Encoded) -> None:
         """Add a block of lines to the sums."""
@@ -115,6 +134,7 @@ class Totals:
         has_words = block.words > 0
         self._ratio_sum += float((block.tokens[has_words] / block.words[has_words]).sum())
         self._with_words += int(has_words.sum())
+        self.first_lines += block.first_lines(block.words, JUDGED_LINES - len(self.first_lines))
 
     def basic_figures(self, name: str) -> dict[str, Any]:
         """Return the figures that every result has. `name` is the text's, for an error."""
@@ -192,7 +212,6 @@ class TextMeter:
     def __init__(self, encoder: MeasuringEncoder) -> None:
         self._encoder, self._totals, self._round_trips = encoder, Totals(), 0
         self._token_counts = np.zeros(encoder.vocab_size, np.int64)
-        self._samples: list[str] = []
         self._with_unknowns: list[str] = []
 
     def add(self, block: Encoded) -> None:
@@ -201,7 +220,6 @@ class TextMeter:
         ids = block.ids.flatten().to_numpy()
         self._token_counts += np.bincount(ids, minlength=len(self._token_counts))
         self._round_trips += self._encoder.count_round_trips(block)
-        self._samples += block.first_lines(block.words, _SAMPLES - len(self._samples))
         wanted = _UNKNOWN_LINES - len(self._with_unknowns)
         self._with_unknowns += block.first_lines(block.unknowns, wanted)
 
@@ -220,17 +238,26 @@ class TextMeter:
             renyi_efficiency=renyi_efficiency(self._token_counts),
             token_counts=self._token_counts,
             length_counts=totals.length_counts,
-            samples=tuple(dict.fromkeys([*self._samples, *self._with_unknowns[:1]])),
+            samples=tuple(dict.fromkeys(totals.first_lines[:_SAMPLES] + self._with_unknowns[:1])),
             round_trip_rate=self._round_trips / totals.sentences,
+            unspaced=is_unspaced(totals.first_lines),
         )
 
 
 def analyze_tokenization_quality(tok: AnyTokenizer, sentences: Texts) -> dict[str, Any]:
-    """Measure how `tok` cuts some sentences, and return five figures as a dict.
+    """Measure how a tokenizer cuts some sentences, and return five figures as a dict.
 
-    They are `total_sentences`, `total_tokens`, `avg_tokens_per_sentence`, `avg_tokens_per_word`
-    (the mean of each sentence's ratio) and `unknown_rate` (a share of the tokens). `analyze_corpus`
-    gives more.
+    `tok` is one of our two classes; of two vocabularies, the source's is used. `sentences` are
+    strings, or a `Path` or a list of them. The keys are `total_sentences`, `total_tokens`,
+    `avg_tokens_per_sentence`, `avg_tokens_per_word` (the mean of each sentence's ratio) and
+    `unknown_rate` (a share of the tokens). `analyze_corpus` gives more.
+
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=14)
+    >>> tok.train(["low lower", "low lowest"], verbose=False)
+    >>> figures = analyze_tokenization_quality(tok, ["low", "low low"])
+    >>> figures["total_sentences"], figures["unknown_rate"]
+    (2, 0.0)
     """
     encoder, totals = MeasuringEncoder(data_of(tok).source.backend), Totals()
     for block in map_ahead(encoder.encode, all_lines(as_corpora(sentences))):

@@ -44,7 +44,17 @@ class VocabularyStats(Tabular):
 
 
 def analyze_tokenizer(tok: AnyTokenizer) -> VocabularyStats:
-    """Describe a vocabulary; for a `TranslationTokenizer`, the source's. Print the result."""
+    """Count each kind of token in a vocabulary, and return the counts, which print as a table.
+
+    `tok` is one of our two classes; of two vocabularies, the source's is described.
+
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=14)
+    >>> tok.train(["low lower", "low lowest"], verbose=False)
+    >>> stats = analyze_tokenizer(tok)
+    >>> len(stats.special_tokens), stats.single_characters + stats.subwords, stats.merges
+    (4, 10, 2)
+    """
     return vocabulary_stats(data_of(tok).source.backend)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from mtvocab.analysis.corpus import measure_corpus
+from mtvocab.analysis.scripts import is_unspaced
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Counting, Input
 from mtvocab.core import folder
@@ -13,7 +14,7 @@ from mtvocab.core.backend import merges_of
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.corpus.corpora import UNNAMED
 from mtvocab.corpus.count_table import write_counts
-from mtvocab.display.tables import Table, visible
+from mtvocab.display.tables import UNSPACED_NOTE, Table, by_row, visible
 from mtvocab.errors import UsageError, warn
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
 from mtvocab.specials import SPECIAL_TOKENS
@@ -23,7 +24,6 @@ from mtvocab.training.train import train, warn_if_small
 
 _SAMPLED_LANGUAGES = 8  # the summary shows how a line of each is cut
 _SAMPLE_LENGTH = 200  # characters
-_SIZES = {"sentences": "Sentences", "words": "Words", "distinct_words": "Distinct words"}
 
 
 class Train(Writing, Input, Settings, Balance):
@@ -131,26 +131,37 @@ def _summary(data: TokenizerData, languages: Mapping[str, LanguageCounts]) -> st
         for name, counts in list(languages.items())[:_SAMPLED_LANGUAGES]
         for sample in list(filter(str.strip, counts.samples))[:per_language]
     ]
-    table = _language_table({name: trained_on[name] for name in languages})
+    table = _language_table(languages, trained_on)
     return "\n\n".join(filter(None, [table.text(), "\n".join(vocabularies), "\n".join(samples)]))
 
 
-def _language_table(trained_on: Mapping[str, Vocabulary]) -> Table:
-    """Return a table of the languages, each with the vocabulary that was trained on it."""
-    sizes = [vocabulary.corpus[name] for name, vocabulary in trained_on.items()]
-    tokens = [vocabulary.token_counts[name].sum() for name, vocabulary in trained_on.items()]
-    columns = {
-        label: ["" if size.get(key) is None else f"{size[key]:,}" for size in sizes]
-        for key, label in _SIZES.items()
-    }
-    columns["Tokens per word"] = [
-        f"{count / size['words']:.2f}" if size["words"] else ""
-        for count, size in zip(tokens, sizes, strict=True)
-    ]
-    if any("weight" in size for size in sizes):
-        columns["Weight"] = [f"{size.get('weight', 1):,.2f}" for size in sizes]
-    columns = {label: cells for label, cells in columns.items() if any(cells)}
-    return Table(["", *columns], list(zip(trained_on, *columns.values(), strict=True)))
+def _language_table(
+    languages: Mapping[str, LanguageCounts], trained_on: Mapping[str, Vocabulary]
+) -> Table:
+    """Return a table of the languages' sizes, as the vocabulary of each has recorded them."""
+    sizes = {name: trained_on[name].corpus[name] for name in languages}
+    unspaced = [name for name, counts in languages.items() if is_unspaced(counts.samples)]
+    is_weighted = any("weight" in size for size in sizes.values())
+
+    def count(name: str, key: str) -> str:
+        return "" if sizes[name].get(key) is None else f"{sizes[name][key]:,}"
+
+    def per_word(name: str) -> str:
+        tokens, words = trained_on[name].token_counts[name].sum(), sizes[name]["words"]
+        return f"{tokens / words:.2f}" if words and name not in unspaced else ""
+
+    return by_row(
+        "",
+        {name: name for name in languages},
+        {
+            "Sentences": lambda name: count(name, "sentences"),
+            "Words": lambda name: count(name, "words"),
+            "Distinct words": lambda name: count(name, "distinct_words"),
+            "Tokens per word": per_word,
+            "Weight": lambda name: f"{sizes[name].get('weight', 1):,.2f}" if is_weighted else "",
+        },
+        UNSPACED_NOTE if unspaced else "",
+    )
 
 
 class Count(Writing, Counting):

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mtvocab.display.tables import SHOWN_UNKNOWN, Table, by_row, short_names
+from mtvocab.display.tables import (
+    SHOWN_UNKNOWN,
+    UNSPACED_NOTE,
+    Table,
+    by_row,
+    short_names,
+    tokens_per_word,
+)
 
 Figures = Mapping[str, Mapping[str, Any]]  # by text, under the keys of `compare --json`
 
@@ -12,10 +19,10 @@ def comparison_tables(result: Mapping[str, Figures]) -> list[Table]:
     """Return the two tables of a result, as `compare --json` has it."""
     tokenizers = dict(zip(short_names(list(result)), result.values(), strict=True))
     about = by_row("Tokenizer", tokenizers, {"Size": _size, "Library": _library})
-    texts = list(next(iter(result.values())))
+    texts = next(iter(result.values()))
     rows = [
         [label, _with_side(name, by_text[text]), *_cells(by_text[text])]
-        for text, label in zip(texts, short_names(texts), strict=True)
+        for text, label in zip(texts, short_names(list(texts)), strict=True)
         for name, by_text in tokenizers.items()
     ]
     header = ["Text", "Tokenizer", "Tokens per word", "Tokens per sentence", "50%", "95%", "99%"]
@@ -24,11 +31,13 @@ def comparison_tables(result: Mapping[str, Figures]) -> list[Table]:
         "50%, 95% and 99% of the sentences have at most that many tokens.\n"
         "Round trip is the share of lines that decoding gives back exactly."
     )
+    if any(text["unspaced"] for text in texts.values()):
+        note += f"\n{UNSPACED_NOTE}"
     if any(row[-1] for row in rows):
         header.append("Missing")
         note += (
-            "\nMissing are the commonest characters that become unknown. A run of them can be one "
-            "token, so they make lines look short."
+            "\nMissing are the commonest characters that become unknown, or are dropped. A run of "
+            "them can be one token, so they make lines look short."
         )
     return [about, Table(header, [row[: len(header)] for row in rows], note, labels=2)]
 
@@ -52,7 +61,7 @@ def _library(by_text: Figures) -> str:
 def _cells(text: Mapping[str, Any]) -> list[str]:
     """Format one tokenizer's figures on one text."""
     return [
-        f"{text['avg_tokens_per_word']:.2f}",
+        tokens_per_word(text),
         f"{text['avg_tokens_per_sentence']:.2f}",
         *(f"{text['length_percentiles'][percent]:,}" for percent in ("50", "95", "99")),
         f"{text['unknown_rate']:.2%}",

@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mtvocab.display.tables import FEW, SHOWN_UNKNOWN, Table, by_row, short_names
+from mtvocab.display.tables import (
+    FEW,
+    SHOWN_UNKNOWN,
+    UNSPACED_NOTE,
+    Table,
+    by_row,
+    short_names,
+    tokens_per_word,
+)
 
 Figures = Mapping[str, Mapping[str, Any]]  # by text, under the keys of `stats --json`
 
@@ -23,8 +31,9 @@ _FAULTS = {
 def all_tables(texts: Figures, rare: int) -> list[Table]:
     """Return every table of `stats`. A token is rare if it occurs under `rare` times."""
     note = "Round trip is the share of lines that decoding gives back, but for ASCII whitespace."
+    first = overview(texts)
     tables = [
-        replace(overview(texts), note=f"{note}\n{_spread(texts)}"),
+        replace(first, note="\n".join([note, first.note, _spread(texts)])),
         _lengths(texts),
         _vocabulary_use(texts, rare),
     ]
@@ -42,11 +51,12 @@ def overview(texts: Figures) -> Table:
             "Vocabulary": lambda t: _VOCABULARIES[t.get("side")],
             "Sentences": lambda t: f"{t['total_sentences']:,}",
             "Tokens per sentence": lambda t: f"{t['avg_tokens_per_sentence']:.2f}",
-            "Tokens per word": lambda t: f"{t['avg_tokens_per_word']:.2f}",
+            "Tokens per word": tokens_per_word,
             "Unknown": lambda t: f"{t['unknown_rate']:.2%}",
             "Round trip": _round_trip,
             "Commonest unknown": _commonest_unknown,
         },
+        UNSPACED_NOTE if any(text["unspaced"] for text in texts.values()) else "",
     )
 
 

@@ -1,27 +1,28 @@
 """Lays a sweep out as tables: a row for each size and, beyond two languages, for each language."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from mtvocab.display.tables import Table
+from mtvocab.display.tables import UNSPACED_NOTE, Table
 
 Row = Mapping[str, Any]  # under the keys of `sweep --json`
 
 _SIDE_BY_SIDE = 2  # languages whose figures fit into one cell
+_LEFT_OUT = "-"
 
 
 def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) -> list[Table]:
     """Return the tables of a result, as `sweep --json` has it, with the recommendation."""
-    rows: Sequence[Row] = result["rows"]
-    languages = list(rows[0]["tokens_per_word"])
+    rows = [_without_per_word(row, result["unspaced"]) for row in result["rows"]]
+    languages = list(rows[0]["tokens_per_sentence"])
     few = len(languages) <= _SIDE_BY_SIDE
 
     def cell(by_language: Mapping[str, float], spec: str) -> str:
-        """Format a figure of each language, or the range of many."""
-        values = list(by_language.values())
+        """Format a figure of each language that has it, or the range of many."""
         if few:
-            return " / ".join(format(value, spec) for value in values)
-        return f"{min(values):{spec}} to {max(values):{spec}}"
+            return " / ".join(_figure(by_language, name, spec) for name in languages)
+        values = by_language.values()
+        return f"{min(values):{spec}} to {max(values):{spec}}" if values else _LEFT_OUT
 
     header = ["", "Size", "Tokens per word", "Tokens per sentence", "95% within"]
     header += ["Rare tokens", "Embeddings"]
@@ -41,6 +42,7 @@ def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) ->
     text = "held-out text" if result["held_out"] else "training lines, which flatter large sizes"
     notes = [
         f"Lengths {whose}, on {text}.",
+        UNSPACED_NOTE if result["unspaced"] else "",
         f"Rare tokens occur under {rare} times in training. Embeddings: parameters of one matrix.",
         _advice(result, rare, frequent_share),
     ]
@@ -52,18 +54,24 @@ def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) ->
     return [by_size] if few else [_by_language(rows, languages), by_size]
 
 
+def _without_per_word(row: Row, languages: Collection[str]) -> Row:
+    """Return a row without the tokens per word of `languages`."""
+    kept = {name: value for name, value in row["tokens_per_word"].items() if name not in languages}
+    return {**row, "tokens_per_word": kept}
+
+
+def _figure(by_language: Mapping[str, float], language: str, spec: str) -> str:
+    return format(by_language[language], spec) if language in by_language else _LEFT_OUT
+
+
 def _by_language(rows: Sequence[Row], languages: Sequence[str]) -> Table:
     """Return a table with a row for each language, and a column for each size."""
-    cells = [
-        [
-            name,
-            *(
-                f"{r['tokens_per_word'][name]:.2f} / {r['tokens_per_sentence'][name]:5.1f}"
-                for r in rows
-            ),
-        ]
-        for name in languages
-    ]
+
+    def cell(row: Row, name: str) -> str:
+        per_word = _figure(row["tokens_per_word"], name, ".2f")
+        return f"{per_word} / {row['tokens_per_sentence'][name]:5.1f}"
+
+    cells = [[name, *(cell(row, name) for row in rows)] for name in languages]
     note = "Tokens per word / tokens per sentence, at each size."
     return Table(["Language", *(f"{row['size']:,}" for row in rows)], cells, note)
 

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from wcwidth import wcswidth
 
 FEW = 6  # texts or languages that can each have a colour, or a message of their own
 SHOWN_UNKNOWN = 5  # unknown characters in a cell or a message
+
+UNSPACED_NOTE = "Tokens per word is left out for a script without spaces."
 
 _NOTE_WIDTH = 100
 _T = TypeVar("_T")
@@ -82,6 +84,11 @@ def by_row(
     columns = {label: [cell(item) for item in items.values()] for label, cell in cells.items()}
     filled = {label: column for label, column in columns.items() if any(column)}
     return Table([title, *filled], list(zip(items, *filled.values(), strict=True)), note)
+
+
+def tokens_per_word(text: Mapping[str, Any]) -> str:
+    """Format a text's tokens per word; empty for a script without spaces."""
+    return "" if text["unspaced"] else f"{text['avg_tokens_per_word']:.2f}"
 
 
 class Tabular:

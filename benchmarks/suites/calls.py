@@ -31,13 +31,20 @@ def batch_decode(bench):
 
 
 def dropout(bench, corpus):
-    """The release and the stock tokenizer both use the dropout of `tokenizers`."""
+    """One pass over the text. The stock tokenizer uses the dropout of `tokenizers`."""
     text = bench.corpus(corpus)
     model = models.ours(text, size=8000) if corpus == "multi30k" else _large(bench)
-    epoch = job("ours", "dropout_dataset", model.folder, text.src, text.tgt, prepare=model.ready)
-    commands = {"mtvocab": epoch, "mtvocab, release": epoch.released()}
-    bench.race(f"BPE-dropout on {text}, in an epoch of `encode_dataset`", commands, inner=True)
-    _beside_stock(bench, f"BPE-dropout on {text}, in calls", "dropout", model, text.src, text.tgt)
+    files = (model.folder, text.src, text.tgt)
+    calls = partial(job, "ours", "dropout", *files, prepare=model.ready)
+    epoch = job("ours", "dropout_dataset", *files, prepare=model.ready)
+    commands = {
+        "mtvocab `encode_dataset`": epoch,
+        "mtvocab `encode_dataset`, release": epoch.released(),
+        "mtvocab `TranslationTokenizer`": calls("pair"),
+        "mtvocab `TranslationTokenizer`, release": calls("pair").released(),
+        "Stock `AutoTokenizer`": calls("stock"),
+    }
+    bench.race(f"BPE-dropout on {text}", commands, inner=True)
 
 
 def show(bench):

@@ -1,7 +1,10 @@
-import pytest
+import io
 
-from mtvocab import MtvocabError, MtvocabWarning, import_eole, import_tokenizer
-from support import sample, succeed, write
+import pytest
+from subword_nmt.apply_bpe import BPE
+
+from mtvocab import MtvocabError, MtvocabWarning, import_eole, import_tokenizer, verify
+from support import on_sample, sample, succeed, write
 from toolkit_support import codes, counted_codes, cut, piece_counts, their_ids
 
 
@@ -46,3 +49,30 @@ def test_the_command_says_whether_it_could_measure(tmp_path):
 def test_bad_codes(tmp_path, content, message):
     with pytest.raises(MtvocabError, match=message):
         import_tokenizer(write(tmp_path / "c", content))
+
+
+FRENCH = "#version: 0.2\no u\nou i\noui \xa0\noui\xa0 !</w>\n"
+
+
+@pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+def test_a_no_break_space_is_a_character_as_it_is_to_subword_nmt(tmp_path):
+    path, line = write(tmp_path / "c", FRENCH), "oui\xa0! \xa0oui\xa0!"
+    assert BPE(io.StringIO(FRENCH)).segment(line) == "oui\xa0! \xa0@@ oui\xa0!"
+    tok = import_tokenizer(path)
+    assert tok.tokenize(line) == ["oui\xa0!</w>", "\xa0", "oui\xa0!</w>"]
+    assert tok.decode(tok.encode(line)) == line
+    assert "are cut, by subword-nmt itself" in str(verify(tok, path, texts=[line]))
+
+
+def test_verify_has_subword_nmt_cut_the_raw_text(tmp_path):
+    tok = on_sample("suffix")
+    path = write(tmp_path / "c", "\n".join(["#version: 0.2", *map(" ".join, tok.merges)]))
+    assert verify(tok, path, texts=["ein\xa0hund"]).answer == "other IDs"
+
+
+@pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+def test_verify_says_when_the_owner_is_not_installed(tmp_path):
+    path = write(tmp_path / "c", counted_codes())
+    tok = import_tokenizer(path)
+    assert "not checked: the IDs; how fastBPE itself cuts text" in str(verify(tok, path))
+    assert not verify(tok, write(path, "".join(counted_codes().splitlines(True)[:100])))

@@ -109,7 +109,7 @@ def test_exporting_again_removes_only_its_own_leftovers(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "old_ids"),
     [
-        ("dict.txt", "der 9 \nHund 7\t\n", [1, 3, 0, 2, 4, 5]),
+        ("dict.txt", "der 9 \nHund 7\t\n", [1, 3, 2, 2, 4, 5]),
         ("vocab.yml", "</s>: 0\n<unk>: 1\nder: 2  # checked\n", [1, 1, 1, 0, 2]),
     ],
 )
@@ -120,3 +120,35 @@ def test_files_as_people_leave_them(tmp_path, name, content, old_ids):
 def test_json_under_a_comment_is_no_list_of_words(tmp_path):
     with pytest.raises(MtvocabError, match=r"vocab\.json:1: damaged, or not a JSON file"):
         import_tokenizer(write(tmp_path / "vocab.json", '// mine\n{"<unk>": 0, "der": 1}'))
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ("Ein Hund läuft.\nZwei Männer sitzen.\n", "running text"),
+        ("今天天气很好，我们出去玩吧。\n", "running text"),
+        ("[model]\nlayers = 6\nheads = 8\n", "a config file"),
+        ("model:\n  name: big\n  layers: [6, 6]\n", "a config file"),
+        ('<?xml version="1.0"?>\n<seg id="1">Hund</seg>\n', "XML or HTML"),
+        ("token,count\nthe,9\ndog,4\n", "a CSV table"),
+    ],
+)
+@pytest.mark.parametrize("format_", [None, "eole", "marian"])
+def test_a_file_that_is_no_vocabulary_is_never_read_as_one(tmp_path, content, kind, format_):
+    with pytest.raises(MtvocabError, match=f"is no vocabulary: it looks like {kind}"):
+        import_tokenizer(write(tmp_path / "v", content), format=format_)
+
+
+def test_a_single_file_is_not_said_to_hold_the_way_back(tmp_path):
+    vocabulary = write(tmp_path / "v", '["<unk>", "the"]')
+    done = succeed("import", vocabulary, "--out", tmp_path / "t.json")
+    assert ("does not keep original_ids" in done.err, "original_ids" in done.out) == (True, False)
+    assert "as original_ids" in succeed("import", vocabulary, "--out", tmp_path / "t").out
+
+
+def test_a_refused_export_of_an_imported_pipeline_is_a_sentence(tmp_path):
+    tok = import_tokenizer(write(tmp_path / "m", sentencepiece_model()))
+    with pytest.raises(MtvocabError, match="cannot be given this pipeline") as refusal:
+        export_tokenizer(tok, tmp_path / "out", to="marian")
+    assert "{" not in str(refusal.value)
+    assert len(str(refusal.value)) < 400

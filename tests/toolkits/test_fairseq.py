@@ -2,7 +2,14 @@
 
 import pytest
 
-from mtvocab import MtvocabError, MtvocabWarning, export_tokenizer, import_tokenizer
+from mtvocab import (
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    export_tokenizer,
+    import_tokenizer,
+    verify,
+)
 from support import bare, on_sample, separate, succeed, trained, write
 from toolkit_support import LINES, caveats, codes, cut, piece_counts, their_ids
 
@@ -17,7 +24,7 @@ def test_the_export_names_the_order_of_the_specials_and_comes_back(tmp_path):
     assert (len(rows), rows[0]) == (len(tok) - 4, "▁<2de> 0")
     back = import_tokenizer(tmp_path)
     assert bare(back, LINES) == bare(tok, LINES)
-    assert back.original_ids == [1, 3, 0, 2, *range(4, len(tok))]
+    assert back.original_ids == [1, 3, 2, 2, *range(4, len(tok))]
 
 
 def test_separate_vocabularies_through_the_command_line(tmp_path):
@@ -60,23 +67,23 @@ def test_a_padded_dictionary_with_its_codes(tmp_path):
     tok = import_tokenizer(path, write(tmp_path / "codes", codes()))
     ids = {token: id_ for id_, (token, _) in enumerate(rows, 4)}
     assert their_ids(tok, LINES) == [[ids.get(piece, 3) for piece in row] for row in cut(LINES)]
-    assert tok.original_ids[: len(rows) + 4] == [1, 3, 0, 2, *ids.values()]
+    assert tok.original_ids[: len(rows) + 4] == [1, 3, 2, 2, *ids.values()]
     assert tok._data().source.token_counts["text"][4] == rows[0][1]
 
 
 def test_overwritten_rows_keep_their_places(tmp_path):
     rows = "<s> 0 #fairseq:overwrite\na 5\nb 4\na 3 #fairseq:overwrite\n"
     tok = import_tokenizer(write(tmp_path / "v", rows))
-    assert tok.original_ids == [1, 3, 0, 2, 4, 5, 6, 7]
+    assert tok.original_ids == [1, 3, 2, 2, 4, 5, 6, 7]
     assert their_ids(tok, ["a\tb\xa0c"]) == [[7, 6, 3]]
 
 
 def test_rows_that_eole_reads_too(tmp_path):
     rows = "the 9\ndog 4\n"
-    assert import_tokenizer(write(tmp_path / "dict.en.txt", rows)).original_ids[:4] == [1, 3, 0, 2]
+    assert import_tokenizer(write(tmp_path / "dict.en.txt", rows)).original_ids[:4] == [1, 3, 2, 2]
     with pytest.warns(MtvocabWarning, match="could be a fairseq dictionary"):
         assert import_tokenizer(write(tmp_path / "v", rows)).original_ids[:4] == [1, 0, 2, 3]
-    assert import_tokenizer(tmp_path / "v", format="fairseq").original_ids[:4] == [1, 3, 0, 2]
+    assert import_tokenizer(tmp_path / "v", format="fairseq").original_ids[:4] == [1, 3, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -90,3 +97,42 @@ def test_rows_that_eole_reads_too(tmp_path):
 def test_bad_dictionaries(tmp_path, content, message):
     with pytest.raises(MtvocabError, match=message):
         import_tokenizer(write(tmp_path / "v", content), format="fairseq")
+
+
+@pytest.mark.parametrize("format_", [None, "fairseq"])
+def test_scores_in_place_of_counts(tmp_path, format_):
+    tok = import_tokenizer(write(tmp_path / "v", "the -0\ndog -1\n"), format=format_)
+    assert their_ids(tok, ["the dog"]) == [[4, 5]]
+
+
+def test_language_tokens_become_tags(tmp_path):
+    tok = import_tokenizer(write(tmp_path / "dict.txt", "the 9\n__en__ 1\n"))
+    ids = TranslationTokenizer(tok)("the", tgt_lang="en")["input_ids"]
+    assert [tok.original_ids[id_] for id_ in ids] == [5, 4]
+
+
+def causes(tok, path, texts=LINES):
+    """Return the causes of what differs, but for the order of the specials, which always does."""
+    first, *rest = verify(tok, path, texts=texts).differences
+    assert "every ID from 4 on is the same" in first.cause
+    return " ".join(found.cause for found in rest)
+
+
+def test_verify_runs_sentencepiece_and_knows_what_fairseq_adds(tmp_path):
+    tok = on_sample("bytes-tags")
+    pair = TranslationTokenizer(tok, source_eos=True)
+    export_tokenizer(pair, tmp_path, to="fairseq")
+    assert causes(pair, tmp_path) == ""
+    assert "are cut, by SentencePiece itself" in str(verify(pair, tmp_path))
+    assert "touches other text" in causes(pair, tmp_path, ["(<2de>) Hund"])
+    assert causes(TranslationTokenizer(tok), tmp_path) == "fairseq always appends it."
+    assert "how joint text is cut" in verify(pair, tmp_path / "dict.txt").unchecked[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cause"), [("\ufeff", "", "byte order mark"), ("", "\n", "a blank line")]
+)
+def test_verify_does_not_forgive_what_fairseq_does_not(tmp_path, before, after, cause):
+    path = export_tokenizer(on_sample("bytes-tags"), tmp_path, to="fairseq") / "dict.txt"
+    write(path, before + path.read_text() + after)
+    assert cause in causes(on_sample("bytes-tags"), path)

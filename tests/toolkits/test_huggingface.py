@@ -1,11 +1,14 @@
 import json
 
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, processors, trainers
+from transformers import AutoTokenizer, M2M100Tokenizer, NllbTokenizer, PreTrainedTokenizerFast
 
-from mtvocab import JointBPETokenizer, MtvocabError, import_tokenizer
+from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer, import_tokenizer
 from support import bare, sample, separate, write
-from toolkit_support import LINES, caveats, their_ids
+from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
 SPECIALS = ["[UNK]", "[PAD]", "[SOS]", "[EOS]", "<2fr>"]
 MODELS = {
@@ -45,7 +48,8 @@ def test_any_model_with_other_specials(tmp_path, kind):
 
     with caveats() as messages:
         import_tokenizer(tmp_path / "any.name").save(tmp_path / "tok")
-    assert messages == []
+    assert len(messages) == 1
+    assert "does not keep that a sentence gets the special tokens ['[EOS]']" in messages[0]
     tok = JointBPETokenizer.load(tmp_path / "tok")
     assert tok.original_ids == [1, 0, 2, 3, *range(4, theirs.get_vocab_size())]
     assert their_ids(tok, lines) == expected
@@ -84,3 +88,63 @@ def test_our_own_folder_has_its_own_numbering(tmp_path):
     pair = import_tokenizer(tmp_path)
     assert pair.target.vocab == separate().target.vocab
     assert pair.target.original_ids == list(range(len(pair.target)))
+
+
+def test_an_added_token_of_a_unigram_model_wins_no_cut_that_it_lost_there(tmp_path):
+    theirs = stock("Unigram")
+    theirs.add_tokens([AddedToken("ndun", single_word=True)])
+    theirs.save(str(tmp_path / "tokenizer.json"))
+    lines = ["ndun Hundund"]
+    assert their_ids(import_tokenizer(tmp_path), lines) == ids_of(theirs, lines)
+
+
+def checkpoint(folder, config, specials=SPECIALS, **options):
+    """Save a tokenizer beside the config of a model, and return it as the stock class loads it."""
+    roles = {"unk_token": "[UNK]", "pad_token": "[PAD]", "eos_token": "[EOS]"}
+    backend = stock("BPE", specials)
+    PreTrainedTokenizerFast(tokenizer_object=backend, **roles, **options).save_pretrained(folder)
+    write(folder / "config.json", json.dumps(config))
+    return AutoTokenizer.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("start", [1, 2, 3])
+def test_bos_leads_to_the_token_that_the_decoder_starts_from(tmp_path, start):
+    theirs = checkpoint(tmp_path, {"decoder_start_token_id": start})
+    tok = import_tokenizer(tmp_path)
+    assert tok.original_ids[:4] == [1, 0, start, 3]
+    assert set(tok.original_ids) == set(range(len(theirs)))
+
+
+def test_what_a_chat_model_loses_is_named(tmp_path):
+    specials = [*SPECIALS, "<|user|>"]
+    checkpoint(tmp_path, {}, specials, chat_template="<|user|>{{ messages }}", model_max_length=9)
+    with caveats() as messages:
+        assert import_tokenizer(tmp_path).model_max_length == 9
+    assert "the chat template; that 1 more tokens, such as '<|user|>', are special" in messages[0]
+    assert "give it to `mtvocab extend` or `mtvocab shrink` as it is" in messages[0]
+
+
+def test_nllbs_language_codes_become_tags(tmp_path):
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", "a", "▁a"]
+    vocab = {piece: id_ for id_, piece in enumerate(pieces)}
+    NllbTokenizer(vocab=vocab, merges=[("▁", "a")]).save_pretrained(tmp_path)
+    theirs = AutoTokenizer.from_pretrained(tmp_path)
+    with caveats() as messages:
+        tok = import_tokenizer(tmp_path)
+    assert "gets the special tokens ['eng_Latn', '</s>']" in messages[0]
+    pair = TranslationTokenizer(tok, source_eos=True)
+    ids = pair("a", tgt_lang="eng_Latn")["input_ids"]
+    assert [tok.original_ids[id_] for id_ in ids] == theirs("a")["input_ids"]
+    assert pair.decode(ids) == "a"
+
+
+def test_a_checkpoint_with_a_sentencepiece_model_and_a_vocabulary(tmp_path):
+    model = processor(sentencepiece_model())
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *model.id_to_piece(list(range(len(model))))[:2:-1]]
+    vocab = write(tmp_path / "v", json.dumps({piece: id_ for id_, piece in enumerate(pieces)}))
+    spm = write(tmp_path / "m", sentencepiece_model())
+    M2M100Tokenizer(str(vocab), str(spm)).save_pretrained(tmp_path / "m2m")
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "m2m", src_lang="de")
+    tok = import_tokenizer(tmp_path / "m2m")
+    rows = TranslationTokenizer(tok, source_eos=True)(LINES, tgt_lang="de")["input_ids"]
+    assert [[tok.original_ids[id_] for id_ in row] for row in rows] == theirs(LINES)["input_ids"]

@@ -11,8 +11,9 @@ from mtvocab import (
     TranslationTokenizer,
     export_tokenizer,
     import_tokenizer,
+    verify,
 )
-from support import on_sample, sample, separate, succeed, write
+from support import on_sample, sample, separate, shared, succeed, write
 from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
@@ -81,7 +82,7 @@ def test_one_vocabulary_for_two_models(tmp_path, name, kind):
         rows = processor(model).encode(LINES, out_type=str)
         expected = [[ids.get(piece, 1) for piece in row] for row in rows]
         assert their_ids(getattr(pair, side), LINES) == expected
-    assert pair.target.original_ids[:4] == [len(ids) - 1, 1, 1, 0]
+    assert pair.target.original_ids[:4] == [len(ids) - 1, 1, len(ids) - 1, 0]
     assert pair.source.original_ids[pair("Hund", tgt_lang="fr")["input_ids"][0]] == ids[">>fr<<"]
     assert pair.decode(pair(text_target=sample("en")[0])["input_ids"]) == sample("en")[0]
 
@@ -89,7 +90,10 @@ def test_one_vocabulary_for_two_models(tmp_path, name, kind):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("the: 2\n", "is a Marian vocabulary, but has no token for unknown"),
+        ("a: 0\nb: 1\nthe: 2\n", "it lacks </s>, without which Marian does not load it"),
+        ("beam-size: 6\nmax-length: 100\n", "is no vocabulary: .* If it is a config"),
+        ("type: s2s\nvocabs:\n  - a.yml\n  - b.yml\n", "is a Marian config, not a vocabulary"),
+        ("vocabs: [a.spm, b.spm]\nbeam-size: 6\n", "is a Marian config, not a vocabulary"),
         ("</s>: 0\n<unk>: 1\nthe\na: 3\n", r"v:3: 'the' is not a token and its ID"),
         ('</s>: 0\n<unk>: 1\n"\\q": 2\n', "v:3: .* is not a token and its ID"),
         ('</s>: 0\n<unk>: 1\n"\\ud83d": 2\n', "v:3: .* is not a token and its ID"),
@@ -100,3 +104,51 @@ def test_one_vocabulary_for_two_models(tmp_path, name, kind):
 def test_bad_vocabularies(tmp_path, content, message):
     with pytest.raises(MtvocabError, match=message):
         import_tokenizer(write(tmp_path / "v", content))
+
+
+@pytest.mark.parametrize(
+    "content", ["eos: 0\nUNK: 1\na: 2\nb: 3\n", '{"eos": 0, "UNK": 1, "a": 2}', "a: 2\nb: 3\n"]
+)
+def test_the_specials_under_their_old_names_or_without_rows(tmp_path, content):
+    with pytest.warns(MtvocabWarning, match="give row 2 what .* zeros for Marian"):
+        tok = import_tokenizer(write(tmp_path / "v", content))
+    assert (tok.original_ids[tok.eos_token_id], their_ids(tok, ["a other"])) == (0, [[2, 1]])
+
+
+def test_a_tag_with_a_region(tmp_path):
+    tok = import_tokenizer(write(tmp_path / "v", '</s>: 0\n<unk>: 1\na: 2\n">>zh-CN<<": 3\n'))
+    ids = TranslationTokenizer(tok)("a", tgt_lang="zh-CN")["input_ids"]
+    assert [tok.original_ids[id_] for id_ in ids] == [3, 2]
+
+
+def test_an_opus_mt_checkpoint_keeps_its_length_limit():
+    folder = shared("opus-mt-fr-en")
+    config = json.loads((folder / "config.json").read_text())
+    with pytest.warns(MtvocabWarning, match="`mtvocab extend` or `mtvocab shrink` as it is"):
+        pair = import_tokenizer(folder)
+    assert pair.model_max_length == 512
+    assert pair.target.original_ids[2] == config["decoder_start_token_id"]
+
+
+def test_verify_knows_what_marian_puts_around_a_source(tmp_path):
+    tok = on_sample("bytes-tags")
+    pair = TranslationTokenizer(tok, source_eos=True)
+    export_tokenizer(pair, tmp_path, to="marian")
+    for path in (tmp_path, tmp_path / "joint.spm"):
+        assert verify(pair, path, texts=LINES).answer == "the same IDs"
+        [found] = verify(TranslationTokenizer(tok), path).differences
+        assert found.cause == "Marian always appends it."
+
+    pair.tgt_lang = "de"
+    with pytest.warns(MtvocabWarning, match="Marian does not add the tag of tgt_lang"):
+        export_tokenizer(pair, tmp_path, to="marian")
+    [found] = verify(pair, tmp_path).differences
+    assert found.cause == "Marian adds no tag."
+
+
+def test_verify_does_not_vouch_for_the_cuts_of_a_word_list(tmp_path):
+    path = write(tmp_path / "v.yml", "<pad>: 0\n<unk>: 1\n<s>: 2\n</s>: 3\na: 4\nb: 5\n")
+    tok = import_tokenizer(path)
+    assert verify(tok, path).answer == "no difference found"
+    write(path, "<pad>: 0\n<unk>: 1\n<s>: 2\n</s>: 3\na: 5\nb: 4\n")
+    assert "'a' is 4 here and 5 there" in str(verify(tok, path))

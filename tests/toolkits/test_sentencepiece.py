@@ -16,6 +16,7 @@ from mtvocab import (
     import_eole,
     import_tokenizer,
 )
+from mtvocab.core.backend import tags_of
 from mtvocab.core.pipeline import bpe_model
 from support import PIPELINES, bare, ntrex, on_sample, sample, separate, succeed, trained, write
 from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
@@ -227,3 +228,23 @@ def test_the_command_reports_its_measurement(tmp_path):
 def test_a_cut_off_model(tmp_path, end):
     with pytest.raises(MtvocabError, match="damaged: it is not a whole SentencePiece model"):
         import_tokenizer(write(tmp_path / "m", sentencepiece_model()[:end]))
+
+
+def test_a_control_symbol_that_names_a_language_becomes_a_tag(tmp_path):
+    model = sentencepiece_model(control_symbols="<2de>,eng_Latn,<mask>")
+    tok = import_tokenizer(write(tmp_path / "m", model))
+    ids = TranslationTokenizer(tok)("Hund", tgt_lang="eng_Latn")["input_ids"]
+    theirs = processor(model)
+    expected = [theirs.piece_to_id("eng_Latn"), *theirs.encode("Hund")]
+    assert [tok.original_ids[id_] for id_ in ids] == expected
+    assert list(tags_of(tok.backend_tokenizer).values()) == ["<2de>", "eng_Latn"]
+
+
+def test_a_user_symbol_that_names_a_language_keeps_its_ids_until_it_is_made_a_tag(tmp_path):
+    model = sentencepiece_model(user_defined_symbols="<2de>")
+    theirs = processor(model)
+    rows = json.dumps(theirs.id_to_piece(list(range(len(theirs)))))
+    for files in ([write(tmp_path / "m", model)], [write(tmp_path / "v", rows), tmp_path / "m"]):
+        with pytest.warns(MtvocabWarning, match="give them to `extend` as language_tags"):
+            tok = import_tokenizer(*files)
+        assert their_ids(tok, ["<2de> Hund"]) == theirs.encode(["<2de> Hund"])

@@ -1,10 +1,7 @@
-"""`mtvocab export` and `mtvocab import`."""
+"""Defines `mtvocab export` and `mtvocab import`, whose flags are the toolkits' own options."""
 
-import contextlib
 import copy
-import logging
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,15 +9,15 @@ from pydantic import Field, create_model
 
 from mtvocab.cli.command import POSITIONAL, File, Files, Folder, Writing
 from mtvocab.core import folder
-from mtvocab.formats import measuring
+from mtvocab.corpus.corpora import text_file
 from mtvocab.formats.loading import load
 from mtvocab.settings import Options
 from mtvocab.toolkits import TOOLKITS
-from mtvocab.toolkits.exchange import EXPORTERS, IMPORTERS, exporter_for, identify, read_tokenizer
+from mtvocab.toolkits.exchange import EXPORTERS, IMPORTERS, exporter_for, read_tokenizer
 
 
 def _flags_of(classes: Mapping[str, type[Options]]) -> Any:
-    """The options of all toolkits in one class, each with its toolkits named in its help."""
+    """Gather the options of all toolkits in one class. Each one's help names its toolkits."""
     fields: dict[str, Any] = {}
     for options in classes.values():
         for key, field in options.model_fields.items():
@@ -33,6 +30,7 @@ def _flags_of(classes: Mapping[str, type[Options]]) -> Any:
 
 
 def _given(command: Options, flags: type[Options]) -> dict[str, Any]:
+    """Return those of `flags` that the user set."""
     return {
         key: value
         for key, value in command
@@ -67,32 +65,22 @@ class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
 class Import(Writing, _ImportFlags):  # type: ignore[misc,valid-type]
     """Make a tokenizer of another toolkit's vocabulary or subword model."""
 
-    vocab: Annotated[File, POSITIONAL, Field(description="its file or folder")]
+    vocab: Annotated[File, POSITIONAL, Field(description="its file, folder or name on the Hub")]
     format: _From | None = Field(None, alias="from", description="default: told from the content")
+    text: Files = Field((), description="measure the import on this text too, a sentence a line")
     out: File = Field(description="the folder to write")
 
     def run(self) -> None:
         self.claim(self.out)
-        toolkit = self.format or identify(self.vocab)
-        with _printing_measurements():
-            data = read_tokenizer(self.vocab, toolkit, _given(self, _ImportFlags), _flag)
+        options, texts = _given(self, _ImportFlags), [text_file(path, "text") for path in self.text]
+        data, toolkit, measurements = read_tokenizer(self.vocab, self.format, options, texts, _flag)
         folder.save(data, self.out)
+        for measurement in measurements:
+            print(measurement)
         for name, vocabulary in data.vocabularies().items():
             size, old_ids = vocabulary.backend.get_vocab_size(), vocabulary.original_ids
             new = f", of which {size - len(set(old_ids)):,} had no ID there" if old_ids else ""
             print(f"{name.capitalize()} vocabulary: {size:,} tokens{new}")
         way_back = f", with {TOOLKITS[toolkit].title}'s IDs as original_ids"
-        print(f"Saved to {self.out}{way_back if data.source.original_ids else ''}")
-
-
-@contextlib.contextmanager
-def _printing_measurements() -> Iterator[None]:
-    """A measurement that finds no difference is only logged, but a person wants to see it."""
-    handler, level = logging.StreamHandler(sys.stdout), measuring.log.level
-    measuring.log.addHandler(handler)
-    measuring.log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        measuring.log.removeHandler(handler)
-        measuring.log.setLevel(level)
+        has_way_back = data.source.original_ids and not folder.is_single_file(self.out)
+        print(f"Saved to {self.out}{way_back if has_way_back else ''}")

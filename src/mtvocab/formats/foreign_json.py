@@ -1,7 +1,8 @@
-"""Any `tokenizer.json`, renumbered so that its specials are ours. Its pipeline stays as it is."""
+"""Renumbers any `tokenizer.json` so that its specials are ours. Its pipeline stays as it is."""
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,48 +11,60 @@ from tokenizers import Tokenizer, pre_tokenizers
 from mtvocab.core.folder import parse_backend
 from mtvocab.core.standard import standardise
 from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.formats.agreement import encoder
 from mtvocab.formats.listing import Listing
-from mtvocab.formats.measuring import measure
+from mtvocab.formats.measuring import Reference, with_reference
 from mtvocab.formats.token_lists import (
     cut_specials,
     find_specials,
+    is_language_tag,
     numbered,
+    typed_specials,
     without_special_merges,
 )
-from mtvocab.specials import SPECIAL_ROLES, SPECIAL_TOKENS, UNK_ID, UNK_TOKEN
+from mtvocab.specials import BOS_ID, SPECIAL_ROLES, SPECIAL_TOKENS, UNK_ID, UNK_TOKEN
 
 
-def renumber(content: Any, path: Path, config: Mapping[str, Any]) -> Vocabulary:
-    """`config` is the `tokenizer_config.json` beside it, which may name the specials."""
-    theirs = parse_backend(content, path)
-    theirs.no_padding()
-    theirs.no_truncation()
-    spec, ids = json.loads(theirs.to_str()), theirs.get_vocab()  # in the present form of the file
+def renumber(
+    theirs: Tokenizer, path: Path, config: Mapping[str, Any], decoder_start: int | None = None
+) -> Vocabulary:
+    """Return a copy of `theirs` with our specials as IDs 0 to 3, and its IDs as `original_ids`.
+
+    `config` may name the specials, as a `tokenizer_config.json` does. `decoder_start` is the ID
+    from which its model starts decoding.
+    """
+    spec, ids = json.loads(theirs.to_str()), theirs.get_vocab()
     specials = _specials(spec, ids, config)
+    if decoder_start not in (None, ids.get(specials[BOS_ID])):
+        specials[BOS_ID] = None  # <bos> leads elsewhere, so their start token needs its own row
     listing = Listing.of(path, "a tokenizer.json", ids, specials)
+    added = [token["content"] for token in spec["added_tokens"] if token["content"] in listing.rows]
+    tags = {token: ids[token] for token in added if is_language_tag(token, bare_too=True)}
+    listing = replace(listing, tags=tags, decoder_start=decoder_start)
     tokens = numbered(listing.rows)
     spelling = dict(zip(listing.rows, tokens[len(SPECIAL_TOKENS) :], strict=True))
     dropped = [token for token in specials if token]
 
-    spec["model"] = _model(spec["model"], tokens, spelling, dropped, path)
+    spec["model"] = _renumbered_model(spec["model"], tokens, spelling, dropped, path)
     # With us no text gives a special token, so the file's further ones become ordinary.
     spec["added_tokens"] = [
         token | {"special": False}
         for token in spec["added_tokens"]
-        if spelling.get(token["content"]) == token["content"]
+        if spelling.get(token["content"]) == token["content"] and token["content"] not in tags
     ]
     backend = parse_backend(spec | {"post_processor": None}, path)
     if spec["model"]["type"] != "BPE" or spec["model"]["ignore_merges"]:
         steps = [backend.pre_tokenizer] if backend.pre_tokenizer else []
         backend.pre_tokenizer = pre_tokenizers.Sequence([*steps, cut_specials()])
-    standardise(backend)
-    return listing.around(backend, _measure(backend, theirs, listing, dropped))
+    limits = [typed_specials(dropped), listing.tags_inside_text()]
+    reference = Reference(path, "tokenizers", encoder(theirs), limits)
+    return with_reference(listing.around(standardise(backend)), reference)
 
 
 def _specials(
     spec: Mapping[str, Any], ids: Mapping[str, int], config: Mapping[str, Any]
 ) -> list[str | None]:
-    """The file's padding, unknown, start and end: as its config names them, or by spelling."""
+    """Return the padding, unknown, start and end tokens: as `config` names them, or by spelling."""
     specials = find_specials(ids)
     for role, key in enumerate(SPECIAL_ROLES):
         named = config.get(key)
@@ -69,17 +82,23 @@ def _specials(
     return specials
 
 
-def _model(
+def _renumbered_model(
     model: dict[str, Any],
     tokens: Sequence[str],
     spelling: Mapping[str, str],
     dropped: Sequence[str],
     path: Path,
 ) -> dict[str, Any]:
-    """Added tokens enter the model too, for only there can a token be given its ID."""
+    """Return the JSON of the model with `tokens` as its vocabulary, in that order.
+
+    Added tokens enter the model too, because only there can a token be given its ID. `spelling`
+    has our spelling of each of their tokens, and `dropped` are their specials.
+    """
     if model["type"] == "Unigram":
         scores = {spelling.get(token): score for token, score in model["vocab"]}
-        lowest = min(score for _, score in model["vocab"])  # unknown text is scored by it
+        # A higher score would let an added token win inside words, and a lower one would change
+        # the penalty for unknown text, which follows from the lowest.
+        lowest = min(score for _, score in model["vocab"])
         vocab = [(token, scores.get(token, lowest)) for token in tokens]
         return model | {"vocab": vocab, "unk_id": UNK_ID}
     changes: dict[str, Any] = {"vocab": {token: id_ for id_, token in enumerate(tokens)}}
@@ -89,16 +108,3 @@ def _model(
         prefix = model["continuing_subword_prefix"] or ""
         changes["merges"] = without_special_merges(model["merges"], dropped, path, prefix)
     return model | changes
-
-
-def _measure(
-    backend: Tokenizer, theirs: Tokenizer, listing: Listing, dropped: Sequence[str]
-) -> str | None:
-    new_ids = {old: new for new, old in enumerate(listing.rows.values(), len(SPECIAL_TOKENS))}
-
-    def encode(lines: list[str]) -> list[list[int]]:
-        encodings = theirs.encode_batch_fast(lines, add_special_tokens=False)
-        return [[new_ids.get(id_, UNK_ID) for id_ in encoding.ids] for encoding in encodings]
-
-    # A special token typed in a sentence is text with us, on purpose.
-    return measure(backend, listing.path, "tokenizers", encode, {*dropped, *SPECIAL_TOKENS})

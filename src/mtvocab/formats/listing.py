@@ -13,20 +13,35 @@ from mtvocab.core.backend import tags_of
 from mtvocab.core.renumbering import renumbered
 from mtvocab.core.tags import add_tags
 from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.errors import MtvocabError, damaged, quote
-from mtvocab.formats.sniffing import byte_level, is_byte_level
-from mtvocab.formats.subword_nmt import JOINER
+from mtvocab.errors import MtvocabError, damaged, quote, warn
+from mtvocab.formats import without_model
+from mtvocab.formats.agreement import Encode, Limit
+from mtvocab.formats.measuring import Reference, with_reference
+from mtvocab.formats.segmenters import Segmenter, open_segmenter
+from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.formats.subword_nmt import JOINER, Codes
 from mtvocab.formats.token_lists import find_specials
-from mtvocab.formats.vocabulary_rows import from_rows
 from mtvocab.settings import MAX_VOCAB_SIZE
-from mtvocab.specials import UNK_ID, WORD_END
+from mtvocab.specials import BOS_ID, UNK_ID, WORD_START
 
 _MAX_COUNT = np.iinfo(np.int64).max
+_ONMT_JOINER = "￭"
+_ONMT_CASE_MARK = "｟mrk_"
+_MARKED_SHARE = 0.02  # a word vocabulary has a stray marker or two; a subword one, thousands
+_APPROXIMATE = (
+    "Imported without its subword model, so the segmentation is approximate: "
+    "many sentences get other pieces than the model gives."
+)
+_PIECES_PARTED = Limit(
+    "text with other spaces than plain ones",
+    "the toolkit parts pieces at them after they are cut",
+    lambda line: any(char.isspace() for char in line.replace(" ", "")),
+)
 
 
 @dataclass(frozen=True)
 class Listing:
-    """The tokens of another program, its owner, with the owner's IDs for them."""
+    """The tokens of another program, their owner, with the owner's IDs for them."""
 
     path: Path
     kind: str  # of file, for messages: "a JSON vocabulary"
@@ -34,6 +49,9 @@ class Listing:
     special_ids: Sequence[int | None]  # of padding, unknown, start and end, where it has them
     counts: Mapping[str, int] = field(default_factory=dict)  # how often each row occurred
     tags: Mapping[str, int] = field(default_factory=dict)  # as typed in a sentence; rows or not
+    specials: Mapping[str, int] = field(default_factory=dict)  # as the owner spells them
+    decoder_start: int | None = None  # the ID that its decoder starts from, if not the start's
+    any_space_parts: bool = False  # it parts tokens at all whitespace, not only at plain spaces
 
     @classmethod
     def of(
@@ -43,15 +61,69 @@ class Listing:
         ids: Mapping[str, int],
         specials: Sequence[str | None] | None = None,
     ) -> Self:
-        """Make a listing from every token's ID. Without `specials`, their spellings tell."""
+        """Make a listing from every token's ID.
+
+        `specials` are the padding, unknown, start and end tokens. By default, the spellings tell.
+        """
         require_distinct_ids(ids, path)
         specials = specials or find_specials(ids)
         in_order = sorted(ids, key=ids.__getitem__)
         rows = {token: ids[token] for token in in_order if token and token not in specials}
         special_ids = [None if token is None else ids.get(token) for token in specials]
-        listing = cls(path, kind, rows, special_ids)
-        listing._require_tokens()
+        spelled = {token: ids[token] for token in in_order if token in specials}
+        listing = cls(path, kind, rows, special_ids, specials=spelled)
+        listing._require_rows()
         return listing
+
+    @property
+    def ids(self) -> dict[str, int]:
+        """Every token that the owner can look up, with its ID."""
+        return {**self.specials, **self.rows}
+
+    @property
+    def unknown_id(self) -> int:
+        """The owner's ID for unknown text. A listing without one is refused."""
+        if (id_ := self.special_ids[UNK_ID]) is None:
+            raise MtvocabError(
+                f"{self.path}: is {self.kind}, but has no token for unknown text, such as <unk>. "
+                "Add the special tokens, at the IDs that the model has for them."
+            )
+        return id_
+
+    def marker(self) -> str | None:
+        """Return the mark by which the rows show that they are subwords; `None` for whole words."""
+        marked = {
+            WORD_START: sum(WORD_START in row for row in self.rows),
+            JOINER: sum(row.endswith(JOINER) for row in self.rows),
+            _ONMT_JOINER: sum(_ONMT_JOINER in row for row in self.rows),
+        }
+        marker = max(marked, key=marked.__getitem__)
+        self._refuse_onmt_modes(marker)
+        return marker if marked[marker] > _MARKED_SHARE * len(self.rows) else None
+
+    def encoder(self, segmenter: Segmenter | None) -> Encode:
+        """Return the owner's way from lines to IDs: `segmenter` cuts, and each piece is looked up.
+
+        Without a segmenter, the words are looked up whole.
+        """
+        ids, unknown = self.ids, self.unknown_id
+        separator = None if self.any_space_parts else " "
+
+        def look_up(text: str) -> list[int]:
+            return [ids.get(token, unknown) for token in text.split(separator) if token]
+
+        def encode(lines: list[str]) -> list[list[int]]:
+            # A tag is put before a sentence once that is cut, so no subword model sees it.
+            tags = [word if (word := line.partition(" ")[0]) in self.tags else "" for line in lines]
+            texts = [line.removeprefix(tag) for tag, line in zip(tags, lines, strict=True)]
+            if segmenter:
+                texts = [" ".join(pieces) for pieces in segmenter.cut(texts)]
+            return [
+                [self.tags[tag], *look_up(text)] if tag else look_up(text)
+                for tag, text in zip(tags, texts, strict=True)
+            ]
+
+        return encode
 
     def cut_by(
         self, model: Path | None, *, others: Collection[str] = (), exported: bool = False
@@ -59,14 +131,34 @@ class Listing:
         """Return the vocabulary that cuts text as `model`, codes or SentencePiece's, does.
 
         Without a model, words are looked up whole, and subwords are approximated. `others` are
-        rows that need not come from the model. `exported` says that we wrote the rows.
+        rows that need not come from the model. `exported` says that we wrote the rows, and so in
+        the order of their merges.
         """
-        self._require_tokens()
-        rows = list(self.rows)
+        self._require_rows()
+        rows, marker = list(self.rows), self.marker()
+        if model:
+            joiner = _ONMT_JOINER if marker == _ONMT_JOINER else JOINER
+            return self.with_segmenter(open_segmenter(model.expanduser(), joiner), others)
+        if marker is None:
+            return self.around(without_model.from_words(rows, any_space=self.any_space_parts))
+        warn(f"{self.path}: {_APPROXIMATE} Give the model too.")
+        if marker == WORD_START and exported:
+            return self.around(without_model.from_merge_order(rows), _APPROXIMATE)
         # Without counts, go by Zipf's law: vocabularies list the commonest tokens first.
         counts = [self.counts.get(row, len(rows) // rank) for rank, row in enumerate(rows, 1)]
-        return self.around(
-            *from_rows(self.path, rows, counts, model, exported=exported, others=others)
+        return self.around(without_model.from_frequencies(rows, counts, marker), _APPROXIMATE)
+
+    def with_segmenter(self, segmenter: Segmenter, others: Collection[str] = ()) -> Vocabulary:
+        """Return the vocabulary that cuts as `segmenter` does, ready to be measured against it."""
+        vocabulary = self.around(segmenter.backend(list(self.rows), others, self.tags))
+        limits = [self.tags_inside_text(), *([_PIECES_PARTED] if self.any_space_parts else [])]
+        if isinstance(segmenter, Codes):
+            limits += segmenter.limits
+        else:
+            limits += sentencepiece_limits(vocabulary.backend, fuses_unknowns=False)
+        encode = self.encoder(segmenter) if segmenter.runs_itself else None
+        return with_reference(
+            vocabulary, Reference(segmenter.path, segmenter.owner, encode, limits)
         )
 
     def around(self, backend: Tokenizer, note: str | None = None) -> Vocabulary:
@@ -78,6 +170,8 @@ class Listing:
         add_tags(backend, list(self.tags))
         old_ids = [*self.special_ids, *self.rows.values()]
         old_ids += [None] * (backend.get_vocab_size() - len(old_ids))
+        if self.decoder_start is not None:
+            old_ids[BOS_ID] = self.decoder_start
         for id_, tag in tags_of(backend).items():
             old_ids[id_] = self.tags.get(tag, old_ids[id_])
         known_ids = [self.unknown_id if id_ is None else id_ for id_ in old_ids]
@@ -89,36 +183,34 @@ class Listing:
                 by_id[id_] = self.counts.get(token, 0)
         return replace(renumbered(backend, known_ids, frequencies), note=note)
 
-    @property
-    def unknown_id(self) -> int:
-        """The owner's ID for unknown text."""
-        if (id_ := self.special_ids[UNK_ID]) is None:
-            raise MtvocabError(
-                f"{self.path}: is {self.kind}, but has no token for unknown text, such as <unk>. "
-                "Add the special tokens, at the IDs that the model has for them."
-            )
-        return id_
+    def tags_inside_text(self) -> Limit:
+        """Return the limit that an import and its owner agree on a tag only before a sentence."""
 
-    def as_subwords(self, model: Path | None) -> Self:
-        """Respell rows that end words in `</w>` as codes do, and refuse rows that we cannot cut."""
-        rows = list(self.rows)
-        if not model and is_byte_level(rows):
-            raise byte_level(self.path)
-        if not model and 10 * sum(row.startswith("##") for row in rows) > len(rows):
-            raise MtvocabError(
-                f"{self.path}: is a WordPiece vocabulary, as BERT has, and does not say how text "
-                "is split. Import its tokenizer.json."
-            )
-        if 10 * sum(row.endswith(WORD_END) for row in rows) <= len(rows):
-            return self
-        new = {r: r.removesuffix(WORD_END) if r.endswith(WORD_END) else r + JOINER for r in rows}
-        counts = {new[row]: count for row, count in self.counts.items() if row in new}
-        return replace(self, rows={new[row]: self.rows[row] for row in rows}, counts=counts)
+        def covers(line: str) -> bool:
+            first, _, rest = line.partition(" ")
+            return any(tag in (rest if first in self.tags else line) for tag in self.tags)
 
-    def _require_tokens(self) -> None:
+        reason = "here it is a tag wherever no letter or digit touches it"
+        return Limit("a language tag anywhere but before a sentence", reason, covers)
+
+    def _require_rows(self) -> None:
         if not self.rows:
             raise MtvocabError(
                 f"{self.path}: is {self.kind}, but has only special tokens. Give the whole file."
+            )
+
+    def _refuse_onmt_modes(self, marker: str) -> None:
+        """Refuse rows from the modes of OpenNMT's tokenizer that split punctuation off words.
+
+        Only those modes put the joiner before a piece, and only case markup has its own tokens.
+        """
+        marks = (_ONMT_CASE_MARK, _ONMT_JOINER) if marker == _ONMT_JOINER else _ONMT_CASE_MARK
+        if telltales := [row for row in self.rows if row.startswith(marks) and len(row) > 1]:
+            raise MtvocabError(
+                f"{self.path}: tokens such as {quote(telltales[:3])} come from onmt_tokenize in "
+                "aggressive or conservative mode, or with case markup. `tokenizers` cannot "
+                "reproduce how it splits text, so the IDs would differ. Keep tokenizing with "
+                "pyonmttok, or train anew."
             )
 
 

@@ -1,4 +1,4 @@
-"""One-way conversion of the JSON that pure-Python BPE tokenizers save.
+"""Converts the JSON that pure-Python BPE tokenizers save.
 
 They lowercase, split at whitespace, end each word with `</w>`, apply the merges in order, and only
 then look pieces up. `tokenizers` needs an ID for every piece on the way, so those are appended.
@@ -25,7 +25,9 @@ from mtvocab.specials import END_SYMBOL, SPECIAL_TOKENS, WORD_END
 _CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
 
 
-class _File(BaseModel, defer_build=True):
+class _PlainJson(BaseModel, defer_build=True):
+    """The keys of such a file."""
+
     vocab_size: int = 0
     min_frequency: int = Field(2, ge=0)
     token_to_id: dict[str, int]
@@ -33,11 +35,13 @@ class _File(BaseModel, defer_build=True):
 
 
 def convert(content: dict[str, Any], path: Path) -> Vocabulary:
+    """Return the tokenizer that gives every text the IDs which the file's own program gave it."""
     file = _validate(content, path)
     names = special_names(file.token_to_id, path)
     ids = {names.get(token, token): id_ for token, id_ in file.token_to_id.items()}
     merges = without_special_merges(file.merges, names, path)
 
+    # Some programs make `</w>` a symbol of its own; others join it to the last character.
     standalone = any(WORD_END in merge for merge in merges) or (
         WORD_END in ids and not any(right.endswith(WORD_END) for _, right in merges)
     )
@@ -65,7 +69,7 @@ def convert(content: dict[str, Any], path: Path) -> Vocabulary:
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     backend.decoder = decoders.BPEDecoder(end)
     settings = Settings(
-        vocab_size=min(max(file.vocab_size, len(tokens), 5), MAX_VOCAB_SIZE),
+        vocab_size=min(max(file.vocab_size, len(tokens), len(SPECIAL_TOKENS) + 1), MAX_VOCAB_SIZE),
         min_frequency=file.min_frequency,
         lowercase=True,
         unicode_form="none",
@@ -78,7 +82,9 @@ def convert(content: dict[str, Any], path: Path) -> Vocabulary:
 
 
 def applicable(merges: list[Merge]) -> list[Merge]:
-    """The merges that can fire when applied in order. `tokenizers` would go back for the others.
+    """Return the merges that can apply when each is tried once, in order.
+
+    `tokenizers` would go back for the others, and so cut words differently.
 
     >>> applicable([("ab", "c"), ("a", "b"), ("a", "b"), ("ab", "d</w>")])
     [('a', 'b'), ('ab', 'd</w>')]
@@ -92,9 +98,9 @@ def applicable(merges: list[Merge]) -> list[Merge]:
     return list(kept)
 
 
-def _validate(content: dict[str, Any], path: Path) -> _File:
+def _validate(content: dict[str, Any], path: Path) -> _PlainJson:
     try:
-        file = _File.model_validate(content)
+        file = _PlainJson.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
@@ -106,6 +112,7 @@ def _validate(content: dict[str, Any], path: Path) -> _File:
 
 
 def _normalizer(standalone: bool) -> Any:
+    """Build the normaliser that does what Python's `lower` and `split` do."""
     steps: list[Any] = [
         # Python's `lower` knows the final sigma, and its `split` takes four more separators.
         normalizers.Replace(Regex(f"(?<={_CASED})Σ(?!{_CASED})"), "ς"),

@@ -1,5 +1,6 @@
-"""What the importers share: the rows of a vocabulary file on their way to becoming our tokens."""
+"""Helps every importer to make our tokens and merges of the rows of a vocabulary file."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from tokenizers import Regex, pre_tokenizers
 
 from mtvocab.core.backend import Merge, any_of
+from mtvocab.corpus.corpora import LANGUAGE_CODE
 from mtvocab.errors import MtvocabError, warn
+from mtvocab.formats.agreement import Limit
 from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, WORD_END
 
 SPECIAL_NAMES = "(?:" + "|".join(token[1:] for token in SPECIAL_TOKENS) + ")"  # all but the "<"
@@ -20,9 +23,28 @@ SPELLINGS = (
     ("<eos>", "[eos]", "</s>", "[sep]", "<end>", "[end]"),
 )
 
+_CODE = f"(?:{LANGUAGE_CODE}|[a-z]{{3}})"  # between brackets, three letters are no word
+_BRACKETED_TAG = re.compile(rf"<2{_CODE}>|>>[\w-]+<<|__{_CODE}__")
+
+# A vocabulary may have this many rows that its subword model cannot give, because a toolkit's
+# other steps add a few tokens.
+_STRAY_ROWS, _STRAY_SHARE = 2, 0.02
+
+
+def is_language_tag(token: str, *, bare_too: bool = False) -> bool:
+    """Say whether a token is spelled as multilingual models spell their language tags.
+
+    A code without brackets could be a word, so it counts only with `bare_too`.
+
+    >>> [is_language_tag(token) for token in ("<2de>", ">>zh-CN<<", "__en__", "<b>", "eng_Latn")]
+    [True, True, True, False, False]
+    """
+    is_bare = "_" in token and re.fullmatch(LANGUAGE_CODE, token)  # as NLLB's and mBART's are
+    return bool(_BRACKETED_TAG.fullmatch(token) or (bare_too and is_bare))
+
 
 def find_specials(ids: Mapping[str, int]) -> list[str | None]:
-    """The first token that is spelled like each of our four specials.
+    """Return the first token that is spelled like each of our four specials.
 
     >>> find_specials({"</s>": 0, "[UNK]": 1, "the": 2, "<eos>": 3})
     [None, '[UNK]', None, '</s>']
@@ -32,7 +54,7 @@ def find_specials(ids: Mapping[str, int]) -> list[str | None]:
 
 
 def numbered(rows: Iterable[str], needed: Iterable[str] = ()) -> list[str]:
-    """The specials, then the rows in their order, then the `needed` pieces that the rows lack.
+    """Return the specials, then the rows in their order, then the `needed` pieces that they lack.
 
     A row that is spelled like a special, but is none, keeps its place under another spelling.
 
@@ -48,11 +70,14 @@ def numbered(rows: Iterable[str], needed: Iterable[str] = ()) -> list[str]:
 
 
 def pieces_in(merges: Iterable[Merge]) -> list[str]:
+    """Return every piece that the merges use or make, in their order."""
     return [piece for left, right in merges for piece in (left, right, left + right)]
 
 
 def every_split(pieces: Sequence[str], length: Callable[[str], int] = len) -> list[Merge]:
-    """Merges for pieces in rank order. Of a piece's splits, BPE only ever meets the learned one.
+    """Return merges for `pieces`, which are in rank order: every way to make each from two others.
+
+    Of a piece's splits, BPE only ever meets the one that was learned.
 
     >>> every_split(["ab", "bc", "abc", "a", "b", "c"])
     [('a', 'b'), ('b', 'c'), ('a', 'bc'), ('ab', 'c')]
@@ -84,20 +109,30 @@ def without_special_merges(
 
 
 def cut_specials(*, bytes_too: bool = False, controls: Collection[str] = ()) -> Any:
-    """A pre-tokenizer for models that look whole strings up, so that typed `<eos>` stays text.
+    """Build a pre-tokenizer that cuts the `<` off a typed `<eos>`, so that it stays text.
 
-    `controls` are further tokens that no text may give.
+    A model that looks whole strings up needs it. `controls` are more tokens that no text may give.
     """
     names = f"{SPECIAL_NAMES}|0x[0-9A-F]{{2}}>" if bytes_too else SPECIAL_NAMES
     pattern = f"<(?={names})|(?={any_of(controls)})." if controls else f"<(?={names})"
     return pre_tokenizers.Split(Regex(pattern), "merged_with_previous")
 
 
+def typed_specials(theirs: Iterable[str]) -> Limit:
+    """Return the limit that text never gives a special token here, neither ours nor `theirs`."""
+    specials = (*theirs, *SPECIAL_TOKENS)
+    return Limit(
+        "a special token typed in a sentence",
+        "it stays text here",
+        lambda line: any(token in line for token in specials),
+    )
+
+
 def require_fit(rows: Sequence[str], pieces: Collection[str], model: Path) -> None:
     """Refuse a subword model that cannot have produced most of the rows."""
     subwords = [row for row in rows if len(row.removesuffix(WORD_END)) > 1]
     strangers = [row for row in subwords if row not in pieces]
-    if len(strangers) > 2 + 0.02 * len(subwords):  # other transforms add a few tokens
+    if len(strangers) > _STRAY_ROWS + _STRAY_SHARE * len(subwords):
         raise MtvocabError(
             f"{model}: is not the model of this vocabulary: it cannot produce {len(strangers):,} "
             f"of {len(subwords):,} subwords, such as {strangers[:3]}. "

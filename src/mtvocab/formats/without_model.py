@@ -1,4 +1,4 @@
-"""Tokenizers from a vocabulary file alone: exact for words, approximate for subwords."""
+"""Builds a backend from a vocabulary file alone: exact for words, approximate for subwords."""
 
 import itertools
 import math
@@ -18,6 +18,7 @@ from mtvocab.specials import (
     END_SYMBOL,
     ESCAPE,
     SPECIAL_TOKENS,
+    UNICODE_WHITESPACE,
     UNK_ID,
     UNK_TOKEN,
     WORD_END,
@@ -25,13 +26,19 @@ from mtvocab.specials import (
 )
 
 
-def from_words(rows: Sequence[str]) -> Tokenizer:
-    """Only a space separates words: a token may hold a tab or a no-break space."""
+def from_words(rows: Sequence[str], *, any_space: bool) -> Tokenizer:
+    """Build a backend that looks whole words up.
+
+    Only a plain space parts words, so a token may hold a tab or a no-break space. With
+    `any_space`, all that Python takes for whitespace does.
+    """
     vocab = {token: id_ for id_, token in enumerate(numbered(rows))}
     backend = Tokenizer(models.WordLevel(vocab, UNK_TOKEN))
     backend.normalizer = normalizers.Sequence(
         [
+            *([normalizers.Replace(Regex(r"[\s\x1c-\x1f]"), " ")] if any_space else []),
             normalizers.Replace(Regex(r"\A[\t-\r ]+|[\t-\r ]+\z"), ""),
+            # A word that spells one of our specials stays text.
             normalizers.Replace(Regex(f"(?<![^ ])<(?={SPECIAL_NAMES}(?![^ ]))"), ESCAPE),
         ]
     )
@@ -42,8 +49,12 @@ def from_words(rows: Sequence[str]) -> Tokenizer:
     return standardise(backend)
 
 
-def from_frequencies(rows: Sequence[str], counts: Sequence[int], joiner: str | None) -> Tokenizer:
-    """Without the merges, the best guess is the likeliest segmentation, as in a unigram model."""
+def from_frequencies(rows: Sequence[str], counts: Sequence[int], marker: str) -> Tokenizer:
+    """Build a unigram model of subword rows: without merges, the likeliest cut is the best guess.
+
+    `marker` is `WORD_START`, or the joiner of the pieces whose word goes on.
+    """
+    joiner = None if marker == WORD_START else marker
     tokens = numbered(respell(row, joiner, END_SYMBOL) if joiner else row for row in rows)
     total = sum(counts) + len(counts)
     scores = [math.log((count + 1) / total) for count in (*[0] * len(SPECIAL_TOKENS), *counts)]
@@ -68,8 +79,12 @@ def from_frequencies(rows: Sequence[str], counts: Sequence[int], joiner: str | N
 
 
 def from_merge_order(rows: Sequence[str]) -> Tokenizer:
-    """An export of ours lists its tokens in the order of their merges. Its settings are lost."""
+    """Rebuild an export of ours from its tokens, which are in the order of their merges.
+
+    Its settings are lost, so they are guessed from the tokens.
+    """
     suffix = sum(row.endswith(WORD_START) for row in rows) > 1
+    # Only the tags come before the single characters.
     leading = itertools.takewhile(lambda row: WORD_START in row and len(row) > 2, rows)
     settings = TextSettings.parse(
         {
@@ -77,6 +92,7 @@ def from_merge_order(rows: Sequence[str]) -> Tokenizer:
             "split_punctuation": False,
             "byte_fallback": set(rows).issuperset(BYTE_TOKENS),
             "language_tags": [row.strip(WORD_START) for row in leading],
+            "keep_unicode_spaces": not set(rows).isdisjoint(UNICODE_WHITESPACE),
             "lowercase": all(row == row.lower() for row in rows if row not in BYTE_TOKENS),
         }
     )

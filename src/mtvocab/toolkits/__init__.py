@@ -12,6 +12,7 @@ from mtvocab.toolkits import (
     marian,
     sentencepiece,
 )
+from mtvocab.toolkits.ctranslate2.importing import CTranslate2Importer
 from mtvocab.toolkits.eole.config import is_config, read_config
 from mtvocab.toolkits.eole.verifying import verify_eole
 from mtvocab.toolkits.huggingface_verifying import HuggingFaceVerifier
@@ -37,15 +38,27 @@ class EoleVerifier(Verifier):
 TOOLKITS = {
     "eole": Toolkit("EOLE", eole.ExportOptions, eole.ImportOptions, EoleVerifier),
     "sentencepiece": Toolkit(
-        "SentencePiece", sentencepiece.ExportOptions, sentencepiece.ImportOptions
+        "SentencePiece",
+        sentencepiece.SentencePieceExporter,
+        sentencepiece.SentencePieceImporter,
+        sentencepiece.SentencePieceVerifier,
     ),
-    "huggingface": Toolkit("Hugging Face", None, huggingface.ImportOptions, HuggingFaceVerifier),
-    "marian": Toolkit("Marian", marian.ExportOptions, marian.ImportOptions),
-    "fairseq": Toolkit("fairseq", fairseq.ExportOptions, fairseq.ImportOptions),
-    "json": Toolkit("JSON", importer=json_vocabulary.ImportOptions),
-    "subword-nmt": Toolkit("subword-nmt", importer=codes.SubwordNmtOptions),
-    "fastbpe": Toolkit("fastBPE", importer=codes.FastBpeOptions),
+    "huggingface": Toolkit(
+        "Hugging Face", None, huggingface.HuggingFaceImporter, HuggingFaceVerifier
+    ),
+    "marian": Toolkit(
+        "Marian", marian.MarianExporter, marian.MarianImporter, marian.MarianVerifier
+    ),
+    "fairseq": Toolkit(
+        "fairseq", fairseq.FairseqExporter, fairseq.FairseqImporter, fairseq.FairseqVerifier
+    ),
+    "json": Toolkit("JSON", None, json_vocabulary.JsonImporter, json_vocabulary.JsonVerifier),
+    "subword-nmt": Toolkit("subword-nmt", None, codes.SubwordNmtImporter, codes.CodesVerifier),
+    "fastbpe": Toolkit("fastBPE", None, codes.FastBpeImporter, codes.CodesVerifier),
     "ctranslate2": Toolkit(
-        "CTranslate2", ctranslate2.CTranslate2Exporter, None, ctranslate2.CTranslate2Verifier
+        "CTranslate2",
+        ctranslate2.CTranslate2Exporter,
+        CTranslate2Importer,
+        ctranslate2.CTranslate2Verifier,
     ),
 }

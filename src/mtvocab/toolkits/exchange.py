@@ -1,27 +1,38 @@
-"""Exporting and importing by a toolkit's name, and telling whose file a path is."""
+"""Exports and imports by a toolkit's name, and tells whose file a path is."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from mtvocab._support.atomic import backup_advice
 from mtvocab._support.files import require_file
+from mtvocab._support.protection import protecting_inputs
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
+from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
-from mtvocab.formats.sniffing import refuse_companion
+from mtvocab.formats.measuring import measured
+from mtvocab.formats.sniffing import first_lines, refuse_companion, refuse_non_vocabulary
 from mtvocab.settings import Options
+from mtvocab.specials import BOS_ID, EOS_ID, UNK_ID
 from mtvocab.toolkits import TOOLKITS
 from mtvocab.toolkits.fairseq import could_be_dictionary
+from mtvocab.toolkits.given import temporary_copies
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import MANIFEST, mixed_files
 
 EXPORTERS = {name: kit.exporter for name, kit in TOOLKITS.items() if kit.exporter}
-IMPORTERS = {name: kit.importer for name, kit in TOOLKITS.items() if kit.importer}
+IMPORTERS = {name: kit.importer for name, kit in TOOLKITS.items()}
+
+# OpenNMT-tf's specials, with which a CTranslate2 vocabulary starts that has no <unk> of its own.
+_CTRANSLATE2_START = ["<blank>", "<s>", "</s>"]
 
 Place = Callable[[str], str]  # how the user spelled an option, for errors
 _Chosen = TypeVar("_Chosen", bound=Options)
 
 
+@protecting_inputs()
 def export_tokenizer(
     tokenizer: AnyTokenizer,
     folder: str | os.PathLike[str],
@@ -52,24 +63,50 @@ def export_tokenizer(
 
 
 def exporter_for(toolkit: str, options: Mapping[str, Any], place: Place = str) -> Exporter:
+    """Return the toolkit's exporter with these options, once they are checked."""
     return _choose(EXPORTERS, "export to", toolkit, options, place)
 
 
+class Imported(NamedTuple):
+    """The result of an import."""
+
+    data: TokenizerData  # its `original_ids` are the numbering of what was given
+    toolkit: str  # that it was read as
+    measurements: list[str]  # sentences for the user, about those that found no difference
+
+
 def read_tokenizer(
-    path: Path,
+    given: Any,
     toolkit: str | None = None,
     options: Mapping[str, Any] | None = None,
+    texts: Sequence[Corpus] = (),
     place: Place = str,
-) -> TokenizerData:
-    """Open any toolkit's file or folder. `original_ids` is always the numbering of what is there.
+) -> Imported:
+    """Import a path, a name on the Hub or a tokenizer object, and measure it, on `texts` too.
 
-    Without `toolkit`, the content tells.
+    Without `toolkit`, the content tells whose it is.
     """
-    if toolkit is None:
-        toolkit = identify(path)
-    importer = _choose(IMPORTERS, "import from", toolkit, options or {}, place)
-    owner = owner_of(path)
-    if owner and owner not in importer.also_reads and not importer.recognises(path):
+    with temporary_copies() as copies:
+        path = copies.path_of(given, hub_too=toolkit in (None, "huggingface"))
+        toolkit = identify(path) if toolkit is None else toolkit
+        importer = _choose(IMPORTERS, "import from", toolkit, options or {}, place)
+        files = {key: copies.file_of(value) for key, value in importer if isinstance(value, Path)}
+        _refuse_wrong_files(path, toolkit)
+        data = importer.model_copy(update=files).convert(path)
+        _warn_of_unknown_start(data, path)
+
+        source, results = measured(data.source, path, texts)
+        target, more = measured(data.target, path, texts) if data.separate_target else (None, [])
+        measurements = [copies.renamed(result) for result in (*results, *more)]
+    return Imported(replace(data, source=source, separate_target=target), toolkit, measurements)
+
+
+def _refuse_wrong_files(path: Path, toolkit: str) -> None:
+    """Refuse another toolkit's file, one that is no vocabulary, and a mixture of two exports."""
+    owner, importer = owner_of(path), IMPORTERS[toolkit]
+    if not owner:
+        refuse_non_vocabulary(path)
+    elif owner not in importer.also_reads and not importer.recognises(path):
         raise MtvocabError(
             f"{path}: is {IMPORTERS[owner].file_kind}, not one of {TOOLKITS[toolkit].title}'s "
             "files. Give it to `mtvocab import` or import_tokenizer without naming a format."
@@ -77,32 +114,45 @@ def read_tokenizer(
     if mixed := mixed_files(path):
         raise MtvocabError(
             f"{path}: {quote(mixed)} are not the files that {MANIFEST} lists: an export was "
-            "interrupted, or they were changed. Export again."
+            f"interrupted, or they were changed. Export again.{backup_advice(path)}"
         )
-    return importer.convert(path)
+
+
+def _warn_of_unknown_start(data: TokenizerData, path: Path) -> None:
+    """Warn if `original_ids` would start a decoder from the embedding of unknown text."""
+    old_ids = data.target.original_ids
+    if old_ids and old_ids[BOS_ID] == old_ids[UNK_ID] != old_ids[EOS_ID]:
+        warn(
+            f"{path}: names no token that a decoder starts from, so original_ids lead <bos> to the "
+            f"unknown token. When you reorder a model with them, give row {BOS_ID} what its "
+            "decoder started from: zeros for Marian, the row of <pad> for T5."
+        )
 
 
 def identify(path: Path) -> str:
-    """The toolkit to read a path as. Any list of words is an EOLE vocabulary."""
+    """Return the toolkit to read a path as. A list of words that nobody claims is EOLE's."""
     if owner := owner_of(path):
         return owner
     if path.is_dir():
         raise MtvocabError(
-            f"{path}: holds no export, no trained EOLE model and no tokenizer.json. "
+            f"{path}: holds no export, no trained EOLE model and no Hugging Face tokenizer. "
             "Name the vocabulary file or the subword model in it."
         )
+    refuse_non_vocabulary(path)
+    if first_lines(path)[: len(_CTRANSLATE2_START)] == _CTRANSLATE2_START:
+        return "ctranslate2"
     if could_be_dictionary(path):
         if path.name.startswith("dict."):
             return "fairseq"
         warn(
             f"{path}: is read as an EOLE vocabulary, but could be a fairseq dictionary, whose "
-            "specials have other IDs. Name the format: eole or fairseq."
+            "specials have other IDs. Say which with --from (format= in Python): eole or fairseq."
         )
     return "eole"
 
 
 def owner_of(path: Path) -> str | None:
-    """The toolkit that a path certainly belongs to."""
+    """Return the toolkit that a path certainly belongs to, if there is one."""
     if not path.is_dir():
         require_file(path)
         refuse_companion(path)
@@ -116,17 +166,18 @@ def _choose(
     options: Mapping[str, Any],
     place: Place,
 ) -> _Chosen:
+    """Return the toolkit's one of `classes`, given `options`. An error names whose option it is."""
     if toolkit not in classes:
         raise UsageError(f"There is no {verb} {quote(toolkit)}. {suggest(str(toolkit), classes)}")
     for key in options:
         takers = [name for name, other in classes.items() if key in other.model_fields]
-        if toolkit not in takers:
-            remedy = (
-                f"It is for {' and '.join(takers)}." if takers else _known(classes[toolkit], key)
-            )
-            raise UsageError(f"{place(key)} is not an option of the {verb} {toolkit}. {remedy}")
+        if toolkit in takers:
+            continue
+        if takers:
+            remedy = f"It is for {' and '.join(takers)}."
+        elif own := classes[toolkit].model_fields:
+            remedy = suggest(key, own)
+        else:
+            remedy = "It has none."
+        raise UsageError(f"{place(key)} is not an option of the {verb} {toolkit}. {remedy}")
     return classes[toolkit].parse(options, place)
-
-
-def _known(chosen: type[Options], key: str) -> str:
-    return suggest(key, chosen.model_fields) if chosen.model_fields else "It has none."

@@ -1,35 +1,37 @@
 """fairseq: a dictionary of `token count` rows, which follow four specials that it never lists."""
 
+import codecs
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tokenizers import Regex, models, normalizers
 
 from mtvocab._support.files import read_bytes
-from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.formats.agreement import Limit
 from mtvocab.formats.listing import Listing
 from mtvocab.formats.sentencepiece.writing import to_piece
 from mtvocab.formats.sniffing import first_lines, mostly
-from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, UNICODE_WHITESPACE
+from mtvocab.specials import ASCII_WHITESPACE, EOS_ID, ESCAPE, SPECIAL_TOKENS, UNICODE_WHITESPACE
 from mtvocab.toolkits.interface import Exporter
-from mtvocab.toolkits.listed import ListedImporter
+from mtvocab.toolkits.listed import ListedImporter, ListedVerifier, SideFiles
 from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
+from mtvocab.toolkits.sentencepiece import check_saved_tag, warn_of_saved_tag
 from mtvocab.toolkits.subword_model import SubwordModel, subword_model
+from mtvocab.toolkits.verify.findings import Cause, Findings
 
 _SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _SPECIAL_IDS = (1, 3, 0, 2)  # of padding, unknown, start and end
 _OVERWRITE = " #fairseq:overwrite"  # lets a row repeat a token, and take it over
 _PADDING = r"madeupword\d{4}"  # rows that round the size up
+_DICTIONARIES = {"joint": "dict.txt", "src": "dict.src.txt", "tgt": "dict.tgt.txt"}
 _OWN_TAG = r"__.+__"  # how its multilingual tasks spell a language
-_ROW = rf"(.+) (\d+)({_OVERWRITE})?\s*"
+_ROW = rf"(.+) ([+-]?\d+)({_OVERWRITE})?\s*"
 
 
 class FairseqExporter(Exporter):
@@ -40,8 +42,7 @@ class FairseqExporter(Exporter):
         for stem, vocabulary in by_stem(data).items():
             subwords = subword_model(vocabulary, "fairseq", fillers=True)
             caveats += _caveats(subwords)
-            name = "dict.txt" if stem == "joint" else f"dict.{stem}.txt"
-            files[name] = _dictionary(subwords.pieces, vocabulary)
+            files[_DICTIONARIES[stem]] = _dictionary(subwords.pieces, vocabulary)
             files[f"{stem}.model"] = subwords.proto
         write_export(folder, "fairseq", files)
         ending = "" if data.template == "eos" else " It ends every source with </s>."
@@ -51,6 +52,7 @@ class FairseqExporter(Exporter):
         )
         for caveat in dict.fromkeys(caveats):
             warn(caveat)
+        warn_of_saved_tag(data, "fairseq")
         return folder
 
     def next_step(self, written: Path) -> str:
@@ -93,6 +95,7 @@ def _caveats(model: SubwordModel) -> Iterator[str]:
 
 
 def _dictionary(pieces: tuple[str, ...], vocabulary: Vocabulary) -> bytes:
+    """Return the file: a row for each piece after the specials, with its count in training."""
     counts = sum(vocabulary.token_counts.values(), np.zeros(len(pieces), np.int64))
     rows = [
         f"{piece} {count}{_OVERWRITE if piece in _SPECIALS else ''}\n"
@@ -102,11 +105,13 @@ def _dictionary(pieces: tuple[str, ...], vocabulary: Vocabulary) -> bytes:
 
 
 def could_be_dictionary(path: Path) -> bool:
-    """Whether the rows have fairseq's shape, which other toolkits read too."""
-    return mostly(r"[^ \t]+ \d+\s*", first_lines(path))
+    """Say whether the rows have fairseq's shape, which other toolkits read too."""
+    return mostly(r"[^ \t]+ -?\d+\s*", first_lines(path))
 
 
 class FairseqImporter(ListedImporter):
+    """Imports a dictionary, or an export's folder."""
+
     file_kind = "a fairseq dictionary"
     source_template = "eos"
 
@@ -114,34 +119,30 @@ class FairseqImporter(ListedImporter):
     def recognises(cls, path: Path) -> bool:
         if path.is_dir():
             return bool(exported_files(path, "fairseq"))
-        lines = first_lines(path)
-        if any(line.rstrip().endswith(_OVERWRITE) for line in lines):
+        lines = [line.rstrip() for line in first_lines(path)]
+        if any(line.endswith(_OVERWRITE) for line in lines):
             return True
-        return could_be_dictionary(path) and b"\nmadeupword0000 " in read_bytes(path)
+        # Only fairseq takes negative counts, such as SentencePiece's scores, or pads its files.
+        has_scores = any(re.search(r" -\d+$", line) for line in lines)
+        return could_be_dictionary(path) and (
+            has_scores or b"\nmadeupword0000 " in read_bytes(path)
+        )
 
-    def in_folder(self, folder: Path) -> tuple[Path, dict[str, Path]]:
+    def in_folder(self, folder: Path) -> list[SideFiles]:
         names = {path.name for path in exported_files(folder, "fairseq")}
-        if not names:
-            return super().in_folder(folder)
-        if "dict.txt" in names:
-            return folder / "dict.txt", {"model": folder / "joint.model"}
-        found = {"model": "src.model", "tgt_vocab": "dict.tgt.txt", "tgt_model": "tgt.model"}
-        return folder / "dict.src.txt", {key: folder / name for key, name in found.items()}
+        sides = [
+            SideFiles(folder / dictionary, folder / f"{stem}.model")
+            for stem, dictionary in _DICTIONARIES.items()
+            if dictionary in names
+        ]
+        return sides or super().in_folder(folder)
 
-    def vocabulary(self, path: Path, model: Path | None, others: set[str]) -> Vocabulary:
-        listing = self.read(path)
-        idle = {
+    def idle_rows(self, listing: Listing) -> set[str]:
+        return {
             row
             for row in listing.rows
             if row in _SPECIALS or row.startswith(ESCAPE) or re.fullmatch(_PADDING, row)
         }
-        vocabulary = listing.as_subwords(model).cut_by(model, others=others | idle)
-        if not isinstance(vocabulary.backend.model, models.WordLevel):
-            return vocabulary
-        backend = standard_copy(vocabulary.backend)
-        any_whitespace = normalizers.Replace(Regex(r"[\s\x1c-\x1f]"), " ")  # as Python splits
-        backend.normalizer = normalizers.Sequence([any_whitespace, backend.normalizer])
-        return replace(vocabulary, backend=backend)
 
     def read(self, path: Path) -> Listing:
         lines = list(read_lines(path))
@@ -164,9 +165,47 @@ class FairseqImporter(ListedImporter):
             if token in ids:  # its old ID stays, though no text gives it
                 ids[f"{ESCAPE}{ids[token]}"] = ids[token]
             ids[token], counts[token] = len(_SPECIALS) + number - 1, int(count)
-        rows = dict(sorted(ids.items(), key=lambda row: row[1]))
-        return Listing(path, self.file_kind, rows, _SPECIAL_IDS, counts)
+        return Listing(
+            path,
+            self.file_kind,
+            dict(sorted(ids.items(), key=lambda row: row[1])),
+            _SPECIAL_IDS,
+            counts if min(counts.values(), default=0) >= 0 else {},
+            # A special whose spelling a row has taken over keeps its ID, which no text gives.
+            specials={ESCAPE * (name in ids) + name: id_ for id_, name in enumerate(_SPECIALS)},
+            decoder_start=_SPECIAL_IDS[EOS_ID],
+            any_space_parts=True,
+        )
 
 
-ImportOptions = FairseqImporter
-ExportOptions = FairseqExporter
+class FairseqVerifier(ListedVerifier):
+    """Verifies a dictionary or an export's folder, and what fairseq puts around a source."""
+
+    importer = FairseqImporter
+    toolkit = "fairseq"
+    limits = (
+        Limit(
+            "text with a separator or a Unicode space that is a character here",
+            "fairseq parts its pieces at it",
+            lambda line: any(char.isspace() and char not in ASCII_WHITESPACE for char in line),
+        ),
+    )
+
+    def check(self, findings: Findings, path: Path) -> str:
+        kind = super().check(findings, path)
+        cause = Cause(str(path), "fairseq always appends it.", "Save with source_eos=True.")
+        findings.compare_source_end(True, cause)
+        check_saved_tag(findings, path, self.toolkit)
+        findings.notes.append("fairseq's decoder starts from </s>, not from <s>.")
+        return kind
+
+    def check_side(self, findings: Findings, ours: Vocabulary, name: str, files: SideFiles) -> None:
+        super().check_side(findings, ours, name, files)
+        # Our reader forgives two things that an editor may add, and fairseq's does not.
+        content, place = read_bytes(files.vocabulary), str(files.vocabulary)
+        if content.startswith(codecs.BOM_UTF8):
+            cause = Cause(f"{place}:1", "the file starts with a byte order mark.", "Remove it.")
+            findings.differ(f"the first {name} token has U+FEFF before it there.", [cause])
+        if re.search(rb"\n[ \t\r]*\n\s*\Z", content):
+            cause = Cause(place, "the file ends in a blank line.", "Remove it.")
+            findings.differ(f"fairseq does not load the {name} dictionary.", [cause])

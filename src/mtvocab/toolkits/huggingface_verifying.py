@@ -15,7 +15,7 @@ from mtvocab.errors import MtvocabError, quote
 from mtvocab.formats.loading import load
 from mtvocab.specials import MODEL_TOKEN_IDS, SPECIAL_ROLES, SPECIAL_TOKENS
 from mtvocab.toolkits import interface
-from mtvocab.toolkits.huggingface import ImportOptions
+from mtvocab.toolkits.huggingface import HuggingFaceImporter
 from mtvocab.toolkits.model_folders import (
     CONFIG,
     CTRANSLATE2_WEIGHTS,
@@ -46,7 +46,7 @@ class HuggingFaceVerifier(interface.Verifier):
 
     def check(self, findings: Verifier, path: Path) -> str:
         if not path.is_dir():
-            return verify_imported(findings, path, "Hugging Face", ImportOptions().convert)
+            return verify_imported(findings, path, "Hugging Face", HuggingFaceImporter().convert)
         verify_huggingface(findings, path)
         return "a Hugging Face folder"
 

@@ -87,6 +87,6 @@ class Toolkit:
     """All that mtvocab can do with one toolkit."""
 
     title: str  # as its makers spell it
-    exporter: type[Exporter] | None = None
-    importer: type[Importer] | None = None
-    verifier: type[Verifier] | None = None  # without one, its files are verified by importing them
+    exporter: type[Exporter] | None
+    importer: type[Importer]
+    verifier: type[Verifier]

@@ -1,50 +1,50 @@
 """SentencePiece: one model file holds the subwords and their IDs."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from mtvocab._support.files import read_bytes
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
-from mtvocab.errors import MtvocabError, UsageError, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.formats.agreement import Encode, Limit
 from mtvocab.formats.listing import Listing
+from mtvocab.formats.measuring import Reference, with_reference
+from mtvocab.formats.probes import word_of
+from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.sentencepiece.reading import SentencePieceModel
+from mtvocab.formats.sentencepiece.writing import Piece
 from mtvocab.formats.sniffing import is_sentencepiece_model
-from mtvocab.toolkits.interface import Exporter, Importer
-from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
+from mtvocab.formats.token_lists import is_language_tag
+from mtvocab.specials import SPECIAL_TOKENS, WORD_START
+from mtvocab.toolkits.interface import Exporter, Importer, Verifier
+from mtvocab.toolkits.manifest import by_stem, exported_files, mixed_files, write_export
 from mtvocab.toolkits.subword_model import subword_model
+from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.verify.sides import Side, in_their_spelling
+
+_ID_SETTINGS = ("pad_id", "unk_id", "bos_id", "eos_id")  # in the order of our specials
 
 
 class SentencePieceExporter(Exporter):
+    """Writes a model of exactly our tokens."""
+
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "sentencepiece", model_files(data, "SentencePiece", ".model"))
         if data.template == "eos":
             warn("A SentencePiece model cannot hold source_eos. Encode sources with add_eos=True.")
+        warn_of_saved_tag(data, "SentencePiece")
         return folder
 
     def next_step(self, written: Path) -> str:
         files = exported_files(written, "sentencepiece")
-        return f"SentencePiece gives the same IDs with {' and '.join(map(str, files))}"
-
-
-def model_files(data: TokenizerData, toolkit: str, suffix: str) -> dict[str, bytes]:
-    """Checked models of exactly our tokens, by file name."""
-    models = {
-        stem + suffix: subword_model(vocabulary, toolkit, fillers=False)
-        for stem, vocabulary in by_stem(data).items()
-    }
-    if lossy := [model.settings for model in models.values() if not model.settings.byte_fallback]:
-        suffix_marker = any(settings.word_marker == "suffix" for settings in lossy)
-        remedy = "the prefix marker and byte_fallback" if suffix_marker else "byte_fallback"
-        warn(
-            f"{toolkit} gives one <unk> for a run of unknown characters, where the tokenizer gives "
-            f"one for each. Text without <unk> gets the same IDs; with {remedy}, all text does."
-        )
-    return {name: model.proto for name, model in models.items()}
+        return f"Give SentencePiece {' and '.join(map(str, files))}"
 
 
 class SentencePieceImporter(Importer):
+    """Imports a BPE or unigram model, with its own IDs as `original_ids`."""
+
     file_kind = "a SentencePiece model"
 
     tgt_model: Path | None = Field(None, description="a separate target model")
@@ -54,24 +54,165 @@ class SentencePieceImporter(Importer):
         return is_sentencepiece_model(path) or bool(exported_files(path, "sentencepiece"))
 
     def convert(self, path: Path) -> TokenizerData:
-        files = exported_files(path, "sentencepiece") if path.is_dir() else [path]
-        if not files:
-            raise MtvocabError(f"{path}: is a folder. Name the model file in it.")
+        files = _models_in(path)
         if self.tgt_model and len(files) > 1:
             raise UsageError(f"{path}: holds a target model already. Leave out tgt_model.")
-        source, *target = map(read_model, [*files, self.tgt_model] if self.tgt_model else files)
+        source, *target = map(import_model, [*files, self.tgt_model] if self.tgt_model else files)
         return TokenizerData(source, target[0], "bare") if target else TokenizerData(source)
 
 
-def read_model(path: Path) -> Vocabulary:
-    """A model alone, with its own IDs as `original_ids`."""
-    model = SentencePieceModel(read_bytes(path), path)
+class SentencePieceVerifier(Verifier):
+    """Verifies a model, or an export's folder, by running SentencePiece on it."""
+
+    def check(self, findings: Findings, path: Path) -> str:
+        files = _models_in(path)
+        for role, name in findings.roles(shared=len(files) == 1).items():
+            file = files[0 if role == "src" else -1]
+            check_model(findings, findings.data.of(role), name, file, range(len(SPECIAL_TOKENS)))
+        if findings.data.template == "eos":
+            why = "a model cannot hold source_eos. Encode sources with add_eos=True."
+            findings.leave_out("how a source ends", why)
+        check_saved_tag(findings, path, "SentencePiece")
+        return "an export for SentencePiece" if path.is_dir() else SentencePieceImporter.file_kind
+
+
+def model_files(data: TokenizerData, toolkit: str, suffix: str) -> dict[str, bytes]:
+    """Return checked models of exactly our tokens by file name, and warn of unknown characters."""
+    models = {
+        stem + suffix: subword_model(vocabulary, toolkit, fillers=False)
+        for stem, vocabulary in by_stem(data).items()
+    }
+    if lossy := [model.settings for model in models.values() if not model.settings.byte_fallback]:
+        suffix_marker = any(settings.word_marker == "suffix" for settings in lossy)
+        remedy = "the prefix marker and byte_fallback" if suffix_marker else "byte_fallback"
+        warn(
+            f"{toolkit} gives one <unk> for a run of unknown characters, where the tokenizer gives "
+            f"one for each. With {remedy}, no character is unknown."
+        )
+    return {name: model.proto for name, model in models.items()}
+
+
+def warn_of_saved_tag(data: TokenizerData, toolkit: str) -> None:
+    """Warn that a toolkit will not start each source with the tag of a saved `tgt_lang`."""
+    if data.tgt_lang:
+        warn(
+            f"{toolkit} does not add the tag of tgt_lang {quote(data.tgt_lang)}. Put it and a "
+            "space before each source."
+        )
+
+
+def check_saved_tag(findings: Findings, path: Path, toolkit: str) -> None:
+    """Record that a toolkit does not start each source with the tag of a saved `tgt_lang`."""
+    remedy = "Put the tag and a space before each source, and save without tgt_lang."
+    findings.compare_tag(False, Cause(str(path), f"{toolkit} adds no tag.", remedy))
+
+
+def import_model(path: Path) -> Vocabulary:
+    """Import a model alone, with its own IDs as `original_ids`."""
+    model = SentencePieceModel.open(path)
     specials = model.special_ids()
     rows = {piece: id_ for id_, piece in enumerate(model.pieces) if id_ not in specials}
-    backend = model.backend(list(rows))
-    listing = Listing(path, SentencePieceImporter.file_kind, rows, specials)
-    return listing.around(backend, model.measure(backend, list(rows)))
+    tags = {piece.lstrip(WORD_START): rows[piece] for piece in _tag_pieces(model) if piece in rows}
+    listing = Listing(path, SentencePieceImporter.file_kind, rows, specials, tags=tags)
+    vocabulary = listing.around(model.backend(list(rows)))
+    limits = _limits(model, vocabulary)
+    if tags:
+        limits.append(
+            Limit(
+                "a language tag typed in the text",
+                "SentencePiece leaves a control symbol to its caller",
+                lambda line: any(tag in line for tag in tags),
+            )
+        )
+    return with_reference(vocabulary, Reference(path, model.owner, model.processor.encode, limits))
 
 
-ImportOptions = SentencePieceImporter
-ExportOptions = SentencePieceExporter
+def _tag_pieces(model: SentencePieceModel) -> list[str]:
+    """Return the pieces that become language tags: control symbols, and those after a marker."""
+    unmarked = tag_like_symbols(model)
+    pieces = [*model.scores_of(Piece.CONTROL), *model.scores_of(Piece.USER_DEFINED)]
+    return [
+        piece
+        for piece in pieces
+        if is_language_tag(piece.lstrip(WORD_START), bare_too=True) and piece not in unmarked
+    ]
+
+
+def tag_like_symbols(model: SentencePieceModel) -> list[str]:
+    """Return the symbols that are spelled like language tags, and warn that they stay symbols.
+
+    SentencePiece cuts `<2de> a` into `▁ <2de> ▁a`. As a tag, it would lose the first of those IDs.
+    """
+    symbols = model.scores_of(Piece.USER_DEFINED)
+    found = [symbol for symbol in symbols if is_language_tag(symbol, bare_too=True)]
+    if found:
+        warn(
+            f"{model.path}: {quote(found)} stay symbols, because SentencePiece puts a lone "
+            f"{WORD_START!r} before each, and a language tag has none. To use them with tgt_lang, "
+            "give them to `extend` as language_tags."
+        )
+    return found
+
+
+def check_model(
+    findings: Findings, ours: Vocabulary, name: str, path: Path, roles: Collection[int]
+) -> None:
+    """Compare one side with a model that numbers its own pieces.
+
+    `roles` are our IDs of the specials that the toolkit asks the model for.
+    """
+    model = SentencePieceModel.open(path)
+    ids = {piece: id_ for id_, piece in enumerate(model.pieces)}
+    specials = list(SPECIAL_TOKENS)
+    for role, id_ in enumerate(model.special_ids()):
+        if id_ is not None and (role in roles or specials[role] not in ids):
+            specials[role] = model.pieces[id_]
+        elif role in roles and specials[role] in ids:
+            what = f"{specials[role]} is no special token there."
+            cause = f"SentencePiece gives -1 for {_ID_SETTINGS[role]}."
+            findings.differ(what, [Cause(str(path), cause, "Export again.")])
+    side = Side(name, ours, in_their_spelling(ours, ids, specials), ids)
+    compare_numbering(findings, side, path)
+    findings.compare_cuts(side, sentencepiece_cutter(model, side, model.processor.encode))
+
+
+def compare_numbering(findings: Findings, side: Side, path: Path) -> None:
+    """Compare the ID of every token in a file, which may have been changed since its export."""
+    # fairseq's specials are in another order even if nobody has touched the file.
+    only_specials = not side.extra() and all(id_ < len(SPECIAL_TOKENS) for id_ in side.moved())
+    findings.compare_tokens(side, str(path), [] if only_specials else _cause_of_change(path))
+
+
+def sentencepiece_cutter(model: SentencePieceModel, side: Side, encode: Encode) -> Cutter:
+    """Describe the other side's way to its IDs, `encode`, in which `model` cuts the text."""
+    general = Cause(
+        str(model.path), "it has other merges, or normalises otherwise.", "Export again."
+    )
+    cause = next(iter(_cause_of_change(model.path)), general)
+    only_theirs = set(model.pieces).difference(side.ours)
+    probes = sorted(word for word in map(word_of, only_theirs) if len(word) > 1)
+    return Cutter(
+        model.owner, encode, True, lambda _: cause, _limits(model, side.vocabulary), probes
+    )
+
+
+def _limits(model: SentencePieceModel, ours: Vocabulary) -> list[Limit]:
+    """Return the kinds of text on which `model` cannot agree with our vocabulary."""
+    we_fuse = getattr(ours.backend.model, "fuse_unk", True)  # a unigram model always does
+    only_they_fuse = not (we_fuse or model.proto.trainer_spec.byte_fallback)
+    return sentencepiece_limits(ours.backend, fuses_unknowns=only_they_fuse)
+
+
+def _cause_of_change(path: Path) -> list[Cause]:
+    """Return the cause of a difference in a file, if it is not as its export wrote it."""
+    if path.name not in mixed_files(path.parent):
+        return []
+    cause = "it is not from the same run as the rest of the export, or was changed since."
+    return [Cause(str(path), cause, "Export again.")]
+
+
+def _models_in(path: Path) -> list[Path]:
+    """Return the model that `path` is, or the source's and the target's in an export's folder."""
+    if files := exported_files(path, "sentencepiece") if path.is_dir() else [path]:
+        return files
+    raise MtvocabError(f"{path}: is a folder. Name the model file in it.")

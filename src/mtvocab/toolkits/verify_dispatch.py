@@ -1,6 +1,5 @@
 """`verify`: telling whose file or folder a path is, and handing it to that toolkit's verifier."""
 
-import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +9,8 @@ from mtvocab.corpus.corpora import Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
 from mtvocab.toolkits import TOOLKITS
-from mtvocab.toolkits.exchange import identify, read_tokenizer
+from mtvocab.toolkits.exchange import identify
 from mtvocab.toolkits.verify.findings import Findings
-from mtvocab.toolkits.verify.imported import verify_imported
 from mtvocab.toolkits.verify.verdict import Verdict
 
 
@@ -40,18 +38,13 @@ def verify(
 
 def verify_data(data: TokenizerData, path: Path, texts: Sequence[Corpus]) -> Verdict:
     """Do the work of `verify`, for a tokenizer that is given as data."""
-    findings, name = Findings(data), _toolkit_of(path)
-    toolkit = TOOLKITS[name]
-    if toolkit.verifier:
-        kind = toolkit.verifier().check(findings, path)
-    else:
-        convert = functools.partial(read_tokenizer, toolkit=name)
-        kind = verify_imported(findings, path, toolkit.title, convert)
+    findings = Findings(data)
+    kind = TOOLKITS[_toolkit_of(path)].verifier().check(findings, path)
     return findings.verdict(f"{path} ({kind})", (lines.to_pylist() for lines in all_lines(texts)))
 
 
 def _toolkit_of(path: Path) -> str:
     for name, toolkit in TOOLKITS.items():
-        if toolkit.verifier and toolkit.verifier.recognises(path):
+        if toolkit.verifier.recognises(path):
             return name
     return identify(path)

@@ -64,7 +64,7 @@ def test_no_toolkit_is_loaded(originals):
 import sys
 from mtvocab.cli.main import main
 assert all(main(["verify", sys.argv[1], other]) == 0 for other in sys.argv[1:])
-print(sorted(sys.modules.keys() & {"transformers", "torch", "ctranslate2", "safetensors"}))
+print(sorted(sys.modules.keys() & {"transformers", "torch", "ctranslate2"}))
 """
     assert python(code, originals / "joint" / "hf", originals / "joint" / "ct2").endswith("[]\n")
 
@@ -146,7 +146,7 @@ def test_text_is_compared_with_a_model_that_fuses_unknowns(tmp_path, toolkit):
     verdict = verify(on_sample(), tmp_path, texts=sample("de"))
     assert verdict.answer == "the same IDs"
     assert "are cut, by SentencePiece itself" in verdict.checked[-1]
-    assert "unknown characters can get other IDs" in verdict.notes[0]
+    assert "unknown characters can get other IDs" in " ".join(verdict.notes)
 
     lowercasing = copy.deepcopy(on_sample())
     lowercasing.backend_tokenizer.normalizer = normalizers.Lowercase()

@@ -1,26 +1,27 @@
-"""A SentencePiece model as a backend."""
+"""Opens a SentencePiece model, and builds the backend that cuts text as it does."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import sentencepiece
 from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2 as proto
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
+from mtvocab._support.files import read_bytes
 from mtvocab.core.backend import any_of
 from mtvocab.core.pipeline import bpe_model, build_backend
 from mtvocab.core.standard import standardise
 from mtvocab.errors import MtvocabError, damaged
-from mtvocab.formats.measuring import measure
 from mtvocab.formats.sentencepiece.normalizing import normalizer, unknown_character
 from mtvocab.formats.sentencepiece.writing import Piece, from_piece, read_note
 from mtvocab.formats.token_lists import cut_specials, every_split, numbered, pieces_in, require_fit
-from mtvocab.specials import BYTE_TOKENS, ESCAPE, SPECIAL_TOKENS, UNK_ID, WORD_START
+from mtvocab.specials import BYTE_TOKENS, ESCAPE, UNK_ID, WORD_START
 
 _NEVER = -10_000.0  # the unigram score of a token that must lose to any other segmentation
-_REQUIRED = {
+# The whitespace options that `tokenizers` can follow, by the part of the model that holds them.
+_USUAL_OPTIONS = {
     "normalizer_spec": {
         "add_dummy_prefix": True,
         "remove_extra_whitespaces": True,
@@ -31,65 +32,76 @@ _REQUIRED = {
 
 
 class SentencePieceModel:
-    """A model file, with SentencePiece's own reading of it."""
+    """A model file, with SentencePiece's own processor for it."""
+
+    owner = "SentencePiece"
+    runs_itself = True
 
     def __init__(self, data: bytes, path: Path) -> None:
         self.path = path
         try:
-            self._model = proto.ModelProto.FromString(data)
-            self._processor = sentencepiece.SentencePieceProcessor(model_proto=data)
+            self.proto = proto.ModelProto.FromString(data)
+            # The normaliser follows the pieces, so a file that was cut short lacks it.
+            if not self.proto.HasField("normalizer_spec"):
+                raise DecodeError
+            self.processor = sentencepiece.SentencePieceProcessor(model_proto=data)
         except (DecodeError, RuntimeError, ValueError):
             raise damaged(path, "it is not a whole SentencePiece model") from None
-        if not self._model.HasField("normalizer_spec"):  # it follows the pieces
-            raise damaged(path, "it is not a whole SentencePiece model")
-        self.pieces: list[str] = [piece.piece for piece in self._model.pieces]
+        self.pieces: list[str] = [piece.piece for piece in self.proto.pieces]
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """Read the model in a file."""
+        return cls(read_bytes(path), path)
 
     def special_ids(self) -> list[int | None]:
-        """Of padding, unknown, start and end; `None` for one that the model lacks."""
-        own = self._processor
+        """Return the IDs of padding, unknown, start and end; `None` for one that it lacks."""
+        own = self.processor
         ids = (own.pad_id(), own.unk_id(), own.bos_id(), own.eos_id())
         return [id_ if id_ >= 0 else None for id_ in ids]
 
-    def backend(self, rows: Sequence[str], others: Collection[str] = ()) -> Tokenizer:
-        """IDs from 4 on are `rows`, then the pieces that they lack.
+    def scores_of(self, kind: int) -> dict[str, float]:
+        """Return the pieces of one kind, such as `Piece.NORMAL`, with their scores."""
+        return {piece.piece: piece.score for piece in self.proto.pieces if piece.type == kind}
 
-        `others` are rows that need not come from this model.
+    def cut(self, lines: list[str]) -> list[list[str]]:
+        """Have SentencePiece cut each line into pieces."""
+        return self.processor.encode(lines, out_type=str)
+
+    def backend(
+        self, rows: Sequence[str], others: Collection[str] = (), tags: Collection[str] = ()
+    ) -> Tokenizer:
+        """Build a backend whose IDs from 4 on are `rows`, and then the pieces that they lack.
+
+        `others` and `tags` are rows that need not come from this model.
         """
-        known = {WORD_START}.union(*self._of_type(Piece.NORMAL))
-        known.update(piece for piece in self._of_type(Piece.USER_DEFINED) if len(piece) == 1)
-        pieces = set(self.pieces)
+        known = {WORD_START}.union(*self.scores_of(Piece.NORMAL))  # characters
+        known.update(piece for piece in self.scores_of(Piece.USER_DEFINED) if len(piece) == 1)
+        pieces = {*self.pieces, *tags}
         # SentencePiece makes one piece of a run of characters that it does not know. A toolkit
         # with a vocabulary of its own looks that piece up, and may find it.
         runs = [row for row in rows if row not in pieces and known.isdisjoint(row)]
         require_fit([row for row in rows if row not in others], {*runs, *pieces}, self.path)
-        if note := read_note(self._model, self.path):
+        if note := read_note(self.proto, self.path):
             settings, merges = note
             tokens = [from_piece(row, settings) for row in rows]
             needed = [*settings.reserved_tokens, *pieces_in(merges)]
             return build_backend(settings, numbered(tokens, needed), merges)
         self._refuse_unusual()
-        runs = [] if self._model.trainer_spec.byte_fallback else runs
+        runs = [] if self.proto.trainer_spec.byte_fallback else runs
         return self._assemble(rows, known, runs, set(others).difference(pieces, runs))
-
-    def measure(self, backend: Tokenizer, rows: Sequence[str]) -> str | None:
-        """The caveat, if `backend`, made for `rows`, is not SentencePiece's equal."""
-        ids = backend.get_vocab() | {row: id_ for id_, row in enumerate(rows, len(SPECIAL_TOKENS))}
-
-        def theirs(lines: list[str]) -> list[list[int]]:
-            encoded = self._processor.encode(lines, out_type=str)
-            return [[ids.get(piece, UNK_ID) for piece in line] for line in encoded]
-
-        return measure(backend, self.path, "SentencePiece", theirs)
-
-    def _of_type(self, kind: int) -> dict[str, float]:
-        return {piece.piece: piece.score for piece in self._model.pieces if piece.type == kind}
 
     def _assemble(
         self, rows: Sequence[str], known: set[str], runs: Sequence[str], foreign: set[str]
     ) -> Tokenizer:
-        scores, symbols = self._of_type(Piece.NORMAL), list(self._of_type(Piece.USER_DEFINED))
-        byte_fallback = self._model.trainer_spec.byte_fallback
-        is_bpe = self._model.trainer_spec.model_type == proto.TrainerSpec.BPE
+        """Build the backend of a model that we did not write.
+
+        `known` are its characters, `runs` the rows made of other characters, and `foreign` the rows
+        that it can never give.
+        """
+        scores, symbols = self.scores_of(Piece.NORMAL), list(self.scores_of(Piece.USER_DEFINED))
+        byte_fallback = self.proto.trainer_spec.byte_fallback
+        is_bpe = self.proto.trainer_spec.model_type == proto.TrainerSpec.BPE
         whole = _whole_pieces(symbols, known, runs)
         # Text must not find a foreign row. BPE could if it looks whole pieces up, and a unigram
         # model would prefer it to <unk>. Such rows keep their IDs under another spelling.
@@ -105,12 +117,13 @@ class SentencePieceModel:
             scores |= dict.fromkeys(symbols, 0.0)
             vocab = [(token, scores.get(token, _NEVER)) for token in tokens]
             backend = Tokenizer(models.Unigram(vocab, UNK_ID, byte_fallback))
-        charsmap = self._model.normalizer_spec.precompiled_charsmap
+        charsmap = self.proto.normalizer_spec.precompiled_charsmap
         backend.normalizer = normalizer(charsmap, symbols, known, runs)
-        controls = self._of_type(Piece.CONTROL).keys() & set(rows)
+        controls = self.scores_of(Piece.CONTROL).keys() & set(rows)
         backend.pre_tokenizer = pre_tokenizers.Sequence(
             [
-                pre_tokenizers.WhitespaceSplit(),
+                # Any other space parts words only if the model's rules make a plain one of it.
+                pre_tokenizers.Split(" ", "removed"),
                 pre_tokenizers.Metaspace(WORD_START),
                 *([pre_tokenizers.Split(Regex(whole), "isolated")] if whole else []),
                 cut_specials(bytes_too=byte_fallback, controls=controls),
@@ -122,25 +135,26 @@ class SentencePieceModel:
         return standardise(backend)
 
     def _refuse_unusual(self) -> None:
+        """Refuse a model whose options `tokenizers` cannot follow."""
         unusual = [
             f"{key}={not usual}"
-            for part, keys in _REQUIRED.items()
+            for part, keys in _USUAL_OPTIONS.items()
             for key, usual in keys.items()
-            if getattr(getattr(self._model, part), key) != usual
+            if getattr(getattr(self.proto, part), key) != usual
         ]
         spec = proto.TrainerSpec
-        if self._model.trainer_spec.model_type not in (spec.BPE, spec.UNIGRAM):
+        if self.proto.trainer_spec.model_type not in (spec.BPE, spec.UNIGRAM):
             unusual.append("a word or character model")
         if unusual:
             raise MtvocabError(
-                f"{self.path}: cannot be reproduced: it has {', '.join(unusual)}. Import its "
-                "tokenizer.json if there is one, or a vocabulary file without the model for an "
-                "approximate tokenizer."
+                f"{self.path}: cannot be reproduced: it has {', '.join(unusual)}, which "
+                "`tokenizers` cannot follow. Import its tokenizer.json if there is one, or a "
+                "vocabulary file without the model for an approximate tokenizer."
             )
 
 
 def _whole_pieces(symbols: Sequence[str], known: Collection[str], runs: Sequence[str]) -> str:
-    """A pattern for what must become a single token; empty if nothing must."""
+    """Return a pattern for what must become a single token, or "" if nothing must."""
     patterns = [any_of(symbols)] if symbols else []
     if runs:
         before_no_symbol = f"(?!{any_of(symbols)})" if symbols else ""

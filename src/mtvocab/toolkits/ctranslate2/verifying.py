@@ -11,6 +11,7 @@ from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, damaged, quote
 from mtvocab.specials import BOS_TOKEN, EOS_TOKEN, UNK_TOKEN
 from mtvocab.toolkits import interface
+from mtvocab.toolkits.ctranslate2.importing import VocabularyFileVerifier
 from mtvocab.toolkits.huggingface_verifying import check_rows, check_tokenizer
 from mtvocab.toolkits.model_folders import (
     CONFIG,
@@ -42,6 +43,8 @@ class CTranslate2Verifier(interface.Verifier):
         return (path / CTRANSLATE2_WEIGHTS).is_file()
 
     def check(self, findings: Verifier, path: Path) -> str:
+        if path.is_file():
+            return VocabularyFileVerifier().check(findings, path)
         verify_ctranslate2(findings, path)
         return "a CTranslate2 model"
 

@@ -1,0 +1,98 @@
+"""`verify` and an import's measurement, both of which run SentencePiece on the raw text."""
+
+import pytest
+from sentencepiece import sentencepiece_model_pb2 as proto
+
+from mtvocab import (
+    MtvocabWarning,
+    TranslationTokenizer,
+    export_tokenizer,
+    import_tokenizer,
+    verify,
+)
+from support import bare, ntrex, on_sample, succeed, trained, write
+from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+OUR_IDS = {"pad_id": 0, "unk_id": 1, "bos_id": 2, "eos_id": 3}
+
+
+@pytest.mark.parametrize(
+    ("to", "name"), [("sentencepiece", "joint.model"), ("marian", "joint.spm")]
+)
+def test_text_that_sentencepiece_cuts_otherwise(tmp_path, to, name):
+    tok = on_sample("bytes-tags")
+    theirs = processor((export_tokenizer(tok, tmp_path, to=to) / name).read_bytes())
+    assert verify(tok, tmp_path, texts=["<2de> Ein Hund"]).answer == "the same IDs"
+    assert "text that holds '▁'" in verify(tok, tmp_path).left_out
+    for line in ("<2de>Ein Hund", "(<2de>) Hund", "Ein ▁Hund"):
+        assert theirs.encode(line) != bare(tok, line)
+        assert verify(tok, tmp_path, texts=[line]).answer == "other IDs"
+
+
+def test_what_a_model_cannot_put_around_a_source(tmp_path):
+    pair = TranslationTokenizer(on_sample("bytes-tags"), source_eos=True)
+    with pytest.warns(MtvocabWarning, match="cannot hold source_eos"):
+        export_tokenizer(pair, tmp_path, to="sentencepiece")
+    assert verify(pair, tmp_path, texts=LINES).left_out == ("how a source ends",)
+    pair.tgt_lang = "de"
+    assert [found.cause for found in verify(pair, tmp_path).differences] == [
+        "SentencePiece adds no tag."
+    ]
+
+
+def test_a_special_that_the_model_no_longer_knows_as_one(tmp_path):
+    tok = on_sample("bytes-tags")
+    path = export_tokenizer(tok, tmp_path, to="sentencepiece") / "joint.model"
+    model = proto.ModelProto.FromString(path.read_bytes())
+    model.trainer_spec.eos_piece = "</s>"
+    write(path, model.SerializeToString())
+    assert "SentencePiece gives -1 for eos_id" in str(verify(tok, path))
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_a_model_that_keeps_no_break_spaces(tmp_path, kind):
+    options = {"normalization_rule_name": "identity", "user_defined_symbols": "oui\xa0!"}
+    model = sentencepiece_model(
+        extra=tuple(ntrex("fr")[:200]), model_type=kind, **options, **OUR_IDS
+    )
+    path, lines = write(tmp_path / "m", model), [*ntrex("fr"), "oui\xa0! a\tb \u3000"]
+    tok = import_tokenizer(path)
+    assert their_ids(tok, lines) == processor(model).encode(lines)
+    if kind == "bpe":  # a unigram model breaks a tie otherwise on one of the probe lines
+        assert verify(tok, path, texts=lines).answer == "the same IDs"
+
+
+def test_a_symbol_with_a_space_is_reported_by_both(tmp_path):
+    path = write(tmp_path / "m", sentencepiece_model(user_defined_symbols="New▁York", **OUR_IDS))
+    with pytest.warns(MtvocabWarning, match="other IDs than SentencePiece .*'New York'"):
+        tok = import_tokenizer(path)
+    assert "'New York' has" in str(verify(tok, path))
+
+
+def test_an_import_beside_its_own_model_is_diagnosed_as_renumbered(tmp_path):
+    path = write(tmp_path / "m", sentencepiece_model())
+    [found] = verify(import_tokenizer(path), path).differences
+    assert "'<unk>' is 1 here and 0 there" in found.what
+    assert found.cause == "the tokenizer was imported or edited from this numbering."
+
+
+def test_an_import_is_measured_on_the_users_text(tmp_path):
+    model = write(tmp_path / "m", sentencepiece_model(normalization_rule_name="identity"))
+    plain, odd = write(tmp_path / "a", "Ein Hund\nzwei\n"), write(tmp_path / "b", "ein ▁Hund\n")
+    done = succeed("import", model, "--text", plain, "--out", tmp_path / "x")
+    assert "gives the IDs of SentencePiece on all 2 lines of your text" in done.out
+    done = succeed("import", model, "--text", plain, odd, "--out", tmp_path / "y")
+    assert "other IDs than SentencePiece on 1 of 3 lines of your text" in done.err
+    assert "The first is text that holds '▁'" in done.err
+
+    with caveats() as messages:
+        import_tokenizer(write(tmp_path / "v", "the\ndog\n"), texts=["the dog"])
+    assert "your text is not used" in messages[-1]
+
+
+def test_an_export_does_not_promise_the_same_ids_for_all_text(tmp_path):
+    with caveats() as messages:
+        export_tokenizer(trained(["a b"] * 2), tmp_path, to="sentencepiece")
+    assert messages[0].endswith("With byte_fallback, no character is unknown.")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from places import ROOT, WORK
 from racing import Bench
-from suites import calls, coding, eole, inputs, spark, training
+from suites import calls, coding, eole, inputs, spaces, spark, training
 
 SUITES = {
     "train": partial(training.train, corpus="100mb"),
@@ -37,6 +37,7 @@ SUITES = {
     "json-lines": inputs.json_lines,
     "documents": inputs.documents,
     "stats": inputs.stats,
+    "spaces": spaces.with_and_without,
     "languages": inputs.languages,
     "spark": partial(spark.beside_one_machine, corpus="100mb"),
     "spark-1gb": partial(spark.beside_one_machine, corpus="1gb"),

@@ -34,6 +34,7 @@ PIPELINES = {
     "nfkc-lower": {"unicode_form": "nfkc", "lowercase": True, "language_tags": ("eng_Latn",)},
     "raw": {"unicode_form": "none", "split_punctuation": False, "character_coverage": 0.999},
     "symbols": {"symbols": SYMBOLS, "split_digits": True, "max_token_length": 6},
+    "spaces": {"keep_unicode_spaces": True, "required_characters": "\xa0\u3000"},
 }
 
 _AWKWARD = [

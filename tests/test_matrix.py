@@ -24,6 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
 PLAIN = [*sample("de")[:20], *sample("en")[:20]]
 LINES = [*PLAIN, "<2de> Ein <b>Hund</b> {0}qq läuft 2024 zu ｟ph1｠.", "<eos> ﬁ e\u0301  山 🦊"]
+SPACED = ["Oui\xa0! C'est 10\u202f% de «\xa0tout\xa0» \u3000 Hund\xa0"] * 3
+LINES += SPACED[:1]
 NEW_TEXT = ["Un garçon à côté d'une fenêtre fermée."] * 3
 EVERYTHING = {
     "symbols": SYMBOLS,
@@ -53,6 +55,10 @@ def with_added_token():
 KINDS = {
     **{name: functools.partial(on_sample, name) for name in PIPELINES},
     "everything": lambda: trained(sample("de") + sample("en"), 900, **EVERYTHING),
+    "spaces-suffix": lambda: trained(
+        PLAIN + SPACED, keep_unicode_spaces=True, word_marker="suffix"
+    ),
+    "spaces-edited": lambda: on_sample("spaces").extend(SPACED, add=30).shrink(PLAIN + SPACED),
     "separate": lambda: TranslationTokenizer(
         trained(sample("de"), 700, **EVERYTHING), trained(sample("en"), word_marker="suffix")
     ),
@@ -109,6 +115,9 @@ def dropout(pair, folder):
     plain, dropped = (p(text_target=PLAIN)["input_ids"] for p in (pair, pair.with_dropout(0.3)))
     assert dropped != plain
     assert pair.batch_decode(dropped) == pair.batch_decode(plain)
+    text = Dataset.from_dict({"src": LINES, "tgt": LINES})
+    for p in (1e-12, 1):
+        assert encode_dataset(text, pair.with_dropout(p))[:] == call(pair.with_dropout(p))
 
 
 def side_of(pair):
@@ -159,12 +168,13 @@ USES = {
     **{toolkit: functools.partial(export, toolkit) for toolkit in TOOLKITS},
 }
 NO_MERGES = ("imported-unigram", "imported-words")
-SUFFIX_MARKER = ("suffix", "suffix-tags", "extended-suffix", "imported-codes")
+SUFFIX_MARKER = ("suffix", "suffix-tags", "spaces-suffix", "extended-suffix", "imported-codes")
 REFUSALS = [  # these kinds, in these uses, for this reason
     (NO_MERGES, ["dropout"], "has no merges to drop"),
     (NO_MERGES, ["extending", "adding_symbols", "shrinking"], "BPE"),
     (SUFFIX_MARKER, ["adding_symbols"], "suffix"),
     (["imported-bpe", *NO_MERGES], TOOLKITS, "cannot be given this pipeline"),
+    (["spaces", "spaces-suffix", "spaces-edited"], ["fairseq"], "cannot carry keep_unicode_spaces"),
     (["added-token"], TOOLKITS, "cannot reproduce the added tokens"),
 ]
 

@@ -6,6 +6,7 @@ import json
 import pickle
 import platform
 import random
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from transformers import PreTrainedTokenizerFast
 
 from mtvocab import JointBPETokenizer, TranslationTokenizer, Vocab, encode_dataset
 from mtvocab.training import tally, thinning
-from support import NTREX_LANGUAGES, PIPELINES, multi30k, ntrex, sample, trained
+from support import NTREX_LANGUAGES, PIPELINES, multi30k, ntrex, on_sample, sample, trained
 
 SAVED = Path(__file__).parent / "saved"
 SOURCES, TARGETS = ["<2de> Ein Hund [x] läuft.", "", "<eos>"], ["A dog runs.", "[x]", "<eos> ü"]
@@ -65,10 +66,30 @@ def digest_of(name, patch):
     return hashlib.sha256(json.dumps([list(tok.token_to_id), tok.merges]).encode()).hexdigest()
 
 
-@pytest.mark.filterwarnings("ignore:The text has over")
+@pytest.mark.filterwarnings("ignore:The text has over", "ignore:.* hold a no-break")
 @pytest.mark.parametrize("name", TRAININGS)
 def test_the_same_text_and_settings_give_the_same_tokens_and_merges(monkeypatch, name):
     assert digest_of(name, monkeypatch) == json.loads((SAVED / "digests.json").read_text())[name]
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("v[2-9]/*/")), ids=lambda path: path.name)
+def test_a_folder_is_saved_again_as_its_release_saved_it(tmp_path, folder):
+    TranslationTokenizer.load(folder).save(tmp_path)
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        assert json.loads((tmp_path / name).read_text()) == json.loads((folder / name).read_text())
+
+
+def test_what_it_was_made_from_is_kept_and_needs_no_new_format(tmp_path):
+    made_from = {"digest": "0", "files": {"a.txt": 1}}
+    data = on_sample()._data()
+    tok = JointBPETokenizer._from_data(
+        replace(data, source=replace(data.source, made_from=made_from))
+    )
+    TranslationTokenizer(on_sample(), tok).save_pretrained(tmp_path)
+    pair = pickle.loads(pickle.dumps(TranslationTokenizer.load(tmp_path)))
+    assert (pair._data().source.made_from, pair._data().target.made_from) == ({}, made_from)
+    config = json.loads((tmp_path / "target" / "tokenizer_config.json").read_text())
+    assert config["mtvocab"]["format_version"] == 1
 
 
 def behaviour(tok):

@@ -20,6 +20,7 @@ from mtvocab.settings import TextSettings
 from mtvocab.specials import UNICODE_WHITESPACE
 from support import (
     NTREX_LANGUAGES,
+    ROOT,
     bare,
     cli,
     ntrex,
@@ -116,6 +117,12 @@ def test_only_a_tokenizer_that_uses_it_is_saved_in_version_3(tmp_path):
     assert record(TranslationTokenizer(on_sample(), keeping()))["format_version"] == 3
     assert record(on_sample())["format_version"] == 1
     assert "keep_unicode_spaces" not in record(on_sample())["settings"]
+
+
+def test_the_frozen_folder_of_version_3_keeps_them():
+    tok = JointBPETokenizer.load(ROOT / "tests" / "saved" / "v3" / "spaces")
+    assert tok.batch_decode(bare(tok, FRENCH)) == FRENCH
+    assert tok._data().source.settings.keep_unicode_spaces
 
 
 def test_a_required_space_is_kept_or_named():

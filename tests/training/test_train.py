@@ -33,6 +33,8 @@ from support import (
     trained,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* hold a no-break")
+
 
 def stock_merges(tok, lines, size):
     stock = Tokenizer(models.BPE())
@@ -129,7 +131,7 @@ def test_no_merge_spells_a_reserved_string_or_holds_a_space(pipeline, lines):
         token = (left + right).removesuffix("</w>" if "suffix" in pipeline else "")
         assert not any(reserved in token for reserved in (*SPECIAL_TOKENS, *tags, "</w>"))
         assert not BYTE_LIKE.search(token)
-        assert tidy(token).split(" ") == [tidy(token)]
+        assert set(token).isdisjoint(tok._data().source.settings.word_separators)
     assert not {0, 2, 3} & {id_ for row in bare(tok, [*lines, "<eos>"]) for id_ in row}
 
 

@@ -55,6 +55,35 @@ def test_bad_held_out_text_leaves_the_output_as_it_was(tmp_path, content):
     assert "val.de" in result.err
 
 
+def test_one_file_does_not_claim_to_keep_original_ids(tmp_path):
+    words = write(tmp_path / "words.vocab", "Hund\t3\nKatze\t2\n")
+    alone = succeed("import", words, "--out", tmp_path / "t.json")
+    assert "does not keep original_ids" in alone.err and "original_ids" not in alone.out
+    whole = succeed("import", words, "--out", tmp_path / "t")
+    assert "original_ids" in whole.out and "original_ids" not in whole.err
+
+
+@pytest.mark.parametrize(
+    ("command", "closed", "status", "message"),
+    [
+        ("encode", 0, 1, b"error: stdin: is closed"),
+        ("decode", 1, 1, b"error: stdout is closed"),
+        ("stats", 2, 0, b""),
+    ],
+)
+def test_a_closed_stream_is_no_traceback(tmp_path, command, closed, status, message):
+    on_sample().save(tmp_path)
+    arguments = ["-", "--json"] if command == "stats" else []
+    done = subprocess.run(
+        [sys.executable, "-m", "mtvocab", command, tmp_path, *arguments],
+        input="🦊".encode(),
+        capture_output=True,
+        preexec_fn=lambda: os.close(closed),
+    )
+    assert (done.returncode, done.stderr[: len(message)]) == (status, message)
+    assert b"Traceback" not in done.stderr and b"warning" not in done.stdout
+
+
 def counting(tmp_path, stop, disposition):
     """Signal a process that has spilled counts to disk, and is still reading."""
     code = (

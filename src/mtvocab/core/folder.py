@@ -142,7 +142,7 @@ def _source_files(
         note=vocabulary.note,
         original_ids=vocabulary.original_ids,
         tgt_lang=data.tgt_lang,
-        made_from=dict(vocabulary.made_from) or None,
+        made_from=dict(vocabulary.made_from) if vocabulary.made_from else None,
     )
     config = {
         # Without a class, AutoTokenizer goes by the model that is saved beside us.
@@ -257,7 +257,6 @@ def _read_vocabularies(
     folder: Path, config: Mapping[str, Any]
 ) -> tuple[Vocabulary, Vocabulary | None, Record]:
     """Return the source, the separate target if there is one, and the source's record."""
-    protect(folder / SUMMARY)
     summary = _our_part(folder / SUMMARY)
     source, record = _read_vocabulary(folder, config, summary)
     if not record.target_digest:

@@ -30,7 +30,7 @@ _NEIGHBOURS = ("@ a 1 @", "a @ a", "@a", "a@", "a@a", "1@1", "(@) a", "a @@. a")
 _MOST_WITH_NEIGHBOURS = 100  # tags and symbols; the rest are only tried alone
 _PAIRED_WORDS = 1000
 _WORDS_BEFORE_A_TIE = 8
-_SPELLINGS_A_LINE = 16
+_TOKENS_A_LINE = 16
 
 
 def probes_for(backend: Tokenizer) -> list[str]:
@@ -54,18 +54,18 @@ def probe_lines(tokens: Sequence[str], whole: Collection[str] = ()) -> list[str]
     tokens = [token for token in tokens if ESCAPE not in token and "\n" not in token]
     words = list(map(word_of, tokens))
     marked = [token for token, word in zip(tokens, words, strict=True) if token != word]
+    kept_whole = set(whole)
+    ordinary = [word for word in words if word not in kept_whole]
     placed = [*SPACES, *itertools.islice(whole, _MOST_WITH_NEIGHBOURS)]
     lines = itertools.chain(
         HARD_SENTENCES,
         (word for sentence in HARD_SENTENCES for word in sentence.split()),
         words,
         map(" ".join, itertools.pairwise(words[:_PAIRED_WORDS])),
-        _ties([word for word in words if word not in whole]),
+        _ties(ordinary),
         (place.replace("@", text) for text in placed for place in _NEIGHBOURS),
-        (
-            " ".join(marked[start : start + _SPELLINGS_A_LINE])
-            for start in range(0, len(marked), _SPELLINGS_A_LINE)
-        ),
+        _several_a_line(marked, " "),
+        _several_a_line(ordinary, ","),  # with no word marker, as inside a word
     )
     return list(dict.fromkeys(lines))
 
@@ -77,6 +77,11 @@ def word_of(token: str) -> str:
     ('Hund', 'e', 'New York')
     """
     return token.removeprefix(WORD_START).removesuffix(WORD_END).replace(WORD_START, " ")
+
+
+def _several_a_line(texts: Sequence[str], separator: str) -> Iterator[str]:
+    for start in range(0, len(texts), _TOKENS_A_LINE):
+        yield separator.join(texts[start : start + _TOKENS_A_LINE])
 
 
 def _ties(words: Sequence[str]) -> Iterator[str]:

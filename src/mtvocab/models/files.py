@@ -33,6 +33,24 @@ def model_type(folder: Path) -> str | None:
     return read_settings(folder / CONFIG).get("model_type")
 
 
+def loaded_settings(folder: Path) -> dict[str, dict[str, Any]]:
+    """Return the configs of a model by their files, with the defaults that loading it fills in.
+
+    Those of an architecture that `transformers` lacks are returned as they are written.
+    """
+    from transformers import CONFIG_MAPPING, AutoConfig
+
+    config = written = read_settings(folder / CONFIG)
+    if written.get("model_type") in CONFIG_MAPPING:
+        try:
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False).to_dict()
+        except Exception as error:  # each config class checks its values in its own way
+            raise damaged(folder / CONFIG, quote(str(error), 200), "Correct it.") from error
+    if (folder / GENERATION_CONFIG).is_file():
+        return {CONFIG: config, GENERATION_CONFIG: read_settings(folder / GENERATION_CONFIG)}
+    return {CONFIG: written | config}  # an older model keeps its settings for `generate` there
+
+
 def has_weights(folder: Path) -> bool:
     return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
 

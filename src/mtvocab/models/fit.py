@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.models.files import CONFIG, GENERATION_CONFIG, Shapes, read_settings, tensor_shapes
+from mtvocab.models.files import CONFIG, GENERATION_CONFIG, Shapes, loaded_settings, tensor_shapes
 from mtvocab.models.token_ids import token_ids
 from mtvocab.specials import MODEL_TOKEN_IDS, PAD_ID, SPECIAL_TOKENS
 
@@ -20,6 +20,7 @@ MAX_SPARE_ROWS = 1024
 
 _MAY_BE_UNSET = ("bos_token_id", "forced_eos_token_id")
 _ENDS_AND_PADS_LABELS = ("eos_token_id", "pad_token_id")
+_NAME_SPECIALS = ("decoder_start_token_id", "forced_eos_token_id")
 _SIDES: dict[Role, str] = {"src": "source", "tgt": "target"}
 
 # How `transformers` names the tensors that have a row for each token.
@@ -46,6 +47,7 @@ class Needs:
     # These two are for a stock tokenizer, whose model has more freedom than a model of ours.
     special_ids: frozenset[int] | None = None
     rowless: int = 0  # how many of the last tokens can do without a row
+    forces_language: bool = False  # whether `forced_bos_token_id` names the target's language
 
     @classmethod
     def of(cls, data: TokenizerData) -> Self:
@@ -57,20 +59,25 @@ class Needs:
     @classmethod
     def of_stock(cls, tokenizer: Any) -> Self:
         """Return the needs of a tokenizer of `transformers`."""
-        size = max(tokenizer.get_vocab().values()) + 1
+        size = max(stock_ids(tokenizer).values()) + 1
         separate = bool(getattr(tokenizer, "separate_vocabs", False))  # only Marian's has it
         sizes: dict[Role, int] = {"src": size, "tgt": size}
         if separate:
             sizes["tgt"] = max(tokenizer.target_encoder.values()) + 1
         roles = {key: getattr(tokenizer, key) for key in ("bos_token_id", *_ENDS_AND_PADS_LABELS)}
         ids = {key: id_ for key, id_ in roles.items() if id_ is not None}
-        special = frozenset([*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder])
+        codes = language_codes(tokenizer).values()
+        special = frozenset([*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder, *codes])
         # Some models that never see <mask>, such as Bart for summaries, have no row for it.
         rowless = int(tokenizer.mask_token_id == size - 1)
-        return cls(sizes, separate, ids, special_ids=special, rowless=rowless)
+        forces = hasattr(tokenizer, "src_lang")
+        return cls(
+            sizes, separate, ids, special_ids=special, rowless=rowless, forces_language=forces
+        )
 
     @property
     def ours(self) -> bool:
+        """Whether the tokenizer is of one of our own classes."""
         return self.special_ids is None
 
 
@@ -84,6 +91,7 @@ class ModelFacts:
 
     @classmethod
     def of(cls, model: Any) -> Self:
+        """Return the facts of a model in memory."""
         if not hasattr(model, "config") or not hasattr(model, "named_modules"):
             raise MtvocabError(f"Expected a model of `transformers`, not a {type(model).__name__}.")
         settings = {CONFIG: model.config.to_dict()}
@@ -99,11 +107,12 @@ class ModelFacts:
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:
-        files = [name for name in (CONFIG, GENERATION_CONFIG) if (folder / name).is_file()]
-        return cls({name: read_settings(folder / name) for name in files}, tensor_shapes(folder))
+        """Return the facts that the model in `folder` would have, without loading its weights."""
+        return cls(loaded_settings(folder), tensor_shapes(folder))
 
     @property
     def config(self) -> Mapping[str, Any]:
+        """The values of the model's main config."""
         return self.settings.get(CONFIG, {})
 
     @property
@@ -125,6 +134,17 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"{Path(self.file).stem}.{self.text}" if self.file and self.key else self.text
+
+
+def language_codes(tokenizer: Any) -> dict[str, int]:
+    """Return the language codes that a stock class numbers itself, as M2M100's and mBART's do."""
+    tables = (getattr(tokenizer, name, None) for name in ("lang_token_to_id", "lang_code_to_id"))
+    return dict(next(filter(None, tables), {}))
+
+
+def stock_ids(tokenizer: Any) -> dict[str, int]:
+    """Return the ID of every token of a stock tokenizer. M2M100's `get_vocab` can omit codes."""
+    return language_codes(tokenizer) | tokenizer.get_vocab()
 
 
 def has_two_embeddings(config: Mapping[str, Any]) -> bool:
@@ -207,7 +227,9 @@ def _id_problems(facts: ModelFacts, file: str, needs: Needs) -> Iterator[Problem
             reasons[key] = f"not {wanted}"
     for key, id_ in token_ids(settings):
         size = needs.sizes["tgt"]
-        names_a_special = key in (*needs.token_ids, "decoder_start_token_id", "forced_eos_token_id")
+        names_a_special = key in (*needs.token_ids, *_NAME_SPECIALS) or (
+            key == "forced_bos_token_id" and needs.forces_language
+        )
         if id_ >= size or (id_ < 0 and needs.ours):
             reasons.setdefault(key, f"but {id_} is none of the {size:,} token IDs")
         elif needs.ours and key == "forced_bos_token_id" and id_ < len(SPECIAL_TOKENS):

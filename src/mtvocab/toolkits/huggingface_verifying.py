@@ -1,176 +1,142 @@
-"""A Hugging Face folder: its tokenizer as a stock `AutoTokenizer` runs it, and its model."""
+"""Verifying a Hugging Face folder: its tokenizer as `AutoTokenizer` runs it, and its model."""
 
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
-
-from tokenizers import Tokenizer
 
 from mtvocab._support.files import read_json
-from mtvocab.core.backend import tokens_of
-from mtvocab.core.folder import TARGET, TOKENIZER, TOKENIZER_CONFIG, parse_backend
-from mtvocab.core.standard import standard_copy
-from mtvocab.core.vocabulary import Role
-from mtvocab.errors import MtvocabError, quote
-from mtvocab.formats.loading import load
-from mtvocab.specials import MODEL_TOKEN_IDS, SPECIAL_ROLES, SPECIAL_TOKENS
-from mtvocab.toolkits import interface
+from mtvocab.core.folder import TOKENIZER, parse_backend
+from mtvocab.core.tags import tag_for
+from mtvocab.formats.agreement import Limit, encoder
+from mtvocab.formats.paths import PathKind, config_beside, kind_of
+from mtvocab.models.files import ADAPTER_CONFIG, CONFIG, model_type
+from mtvocab.models.fit import ModelFacts, Needs, Problem, problems
+from mtvocab.specials import BOS_ID, EOS_ID
+from mtvocab.toolkits.ctranslate2.files import WEIGHTS as CTRANSLATE2_WEIGHTS
 from mtvocab.toolkits.huggingface import HuggingFaceImporter
-from mtvocab.toolkits.model_folders import (
-    CONFIG,
-    CTRANSLATE2_WEIGHTS,
-    model_type,
-    place_in_json,
-    read_settings,
-    safetensors_shapes,
-)
+from mtvocab.toolkits.interface import Verifier
+from mtvocab.toolkits.verify.checkpoint import check_checkpoint
+from mtvocab.toolkits.verify.findings import Cause, CheckLog, Cutter, Findings, place_in_json
 from mtvocab.toolkits.verify.imported import verify_imported
-from mtvocab.toolkits.verify.verifier import SIDES, Cause, Side, Verifier, encoder
+from mtvocab.toolkits.verify.pretrained import (
+    AUTO_TOKENIZER,
+    Pretrained,
+    compare_frames,
+    compare_pretrained,
+)
+from mtvocab.toolkits.verify.stock import (
+    SAVE_AGAIN,
+    check_no_dropout,
+    compare_with_stock,
+    has_tokenizer,
+)
 
-_PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
-_MAY_BE_UNSET = ("bos_token_id", "forced_eos_token_id")
-_TENSORS: dict[str, Role] = {
-    "shared.weight": "src",
-    "encoder.embed_tokens.weight": "src",
-    "decoder.embed_tokens.weight": "tgt",
-    "lm_head.weight": "tgt",
-}
-_SAVE_AGAIN = "Save the tokenizer there again."
+_KIND = "a Hugging Face folder"
+_FRAMES = {"bare": ([], []), "eos": ([], [EOS_ID]), "bos_eos": ([BOS_ID], [EOS_ID])}
 
 
-class HuggingFaceVerifier(interface.Verifier):
+class HuggingFaceVerifier(Verifier):
+    """Verifies a folder that `from_pretrained` opens, or a tokenizer's JSON file."""
+
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        is_converted = (path / CTRANSLATE2_WEIGHTS).is_file()
-        return not is_converted and ((path / TOKENIZER).is_file() or model_type(path) is not None)
+        if not path.is_dir() or (path / CTRANSLATE2_WEIGHTS).is_file():
+            return False
+        return model_type(path) is not None or has_tokenizer(path)
 
-    def check(self, findings: Verifier, path: Path) -> str:
+    def check(self, findings: Findings, path: Path) -> str:
         if not path.is_dir():
-            return verify_imported(findings, path, "Hugging Face", HuggingFaceImporter().convert)
-        verify_huggingface(findings, path)
-        return "a Hugging Face folder"
+            return _check_file(findings, path)
+        if has_tokenizer(path):
+            source = compare_with_stock(findings, path)["src"]
+            _compare_frame(findings, path, source)
+        else:
+            _leave_out_tokens(findings, path)
+        remedy = "Build the model's config with **pair.model_config()."
+        _check_model(findings, path, Needs.of(findings.data), remedy)
+        return _KIND
+
+    def check_pretrained(self, log: CheckLog, pretrained: Pretrained, path: Path) -> str:
+        if not path.is_dir():
+            return super().check_pretrained(log, pretrained, path)
+        stock = pretrained.stock
+        if has_tokenizer(path):
+            loaded = pretrained
+            if pretrained.path is None or pretrained.path.resolve() != path.resolve():
+                loaded = Pretrained.open(path)
+                compare_pretrained(log, pretrained, loaded, path)
+            check_checkpoint(log, path, loaded)
+            stock = loaded.stock if stock is None else stock
+        else:
+            _leave_out_tokens(log, path)
+        if stock is not None:
+            remedy = "Write the ID that the tokenizer has for that token."
+            _check_model(log, path, Needs.of_stock(stock), remedy)
+        return _KIND
 
 
-def verify_huggingface(verifier: Verifier, folder: Path) -> None:
-    if (folder / TOKENIZER).is_file():
-        check_tokenizer(verifier, folder)
-    else:
-        verifier.unchecked.append(
-            f"which token each row stands for: {folder} has no {TOKENIZER}. If it has another "
-            "vocabulary file, verify that."
-        )
-    if model_type(folder):
-        _check_model(verifier, folder)
-
-
-def check_tokenizer(verifier: Verifier, folder: Path) -> None:
-    config = read_settings(folder / TOKENIZER_CONFIG)
-    separate = (folder / TARGET / TOKENIZER).is_file()
-    for role, name in verifier.roles(not separate).items():
-        _check_side(verifier, folder / TARGET if separate and role == "tgt" else folder, role, name)
-    if "mtvocab" in config:
-        try:
-            load(folder)
-        except MtvocabError as error:
-            cause = Cause(str(folder), str(error).removeprefix(f"{folder}: "))
-            verifier.differ("the tokenizer's files are not those of one save.", [cause])
-    if (kind := config.get("tokenizer_class")) not in _PLAIN_CLASSES:
-        verifier.unchecked.append(
-            f"what AutoTokenizer changes in {TOKENIZER}, since its class is {kind or 'not named'}."
-        )
-
-
-def _check_side(verifier: Verifier, folder: Path, role: Role, name: str) -> None:
-    path, config = folder / TOKENIZER, read_settings(folder / TOKENIZER_CONFIG)
-    backend = parse_backend(read_json(path), path)
+def _check_file(findings: Findings, path: Path) -> str:
+    """Verify a tokenizer's JSON file. `tokenizers` itself runs one that is in its format."""
+    convert = HuggingFaceImporter().convert
+    if kind_of(path) is PathKind.PLAIN_JSON:
+        return verify_imported(findings, path, "the pure-Python tokenizer", convert)
+    spec = read_json(path)
+    backend = parse_backend(spec, path)
     backend.no_padding()
     backend.no_truncation()
-    backend.encode_special_tokens = bool(config.get("split_special_tokens"))
-    ids, vocabulary = backend.get_vocab(), verifier.data.of(role)
-    specials = [_spelling(config.get(key), ours, ids) for key, ours in SPECIAL_ROLES.items()]
-    ours = [*specials, *tokens_of(vocabulary.backend)[len(SPECIAL_TOKENS) :]]
-    side = Side(name, vocabulary, ours, dict(sorted(ids.items(), key=lambda row: row[1])))
-    verifier.compare_tokens(side, str(path))
-
-    def explain(line: str) -> Cause:
-        if not backend.encode_special_tokens and any(token in line for token in specials):
-            cause = "a special token that is typed in a sentence gets its ID."
-            remedy = 'Write `"split_special_tokens": true`'
-            return Cause(str(folder / TOKENIZER_CONFIG), cause, remedy)
-        return Cause(str(path), "it has other merges, or normalises otherwise.", _SAVE_AGAIN)
-
-    verifier.compare_cutting(side, encoder(backend), explain)
-    if role == "src" and not side.moved():
-        _check_source_ends(verifier, backend, path)
-
-
-def _spelling(named: Any, ours: str, ids: Mapping[str, int]) -> str:
-    token = named.get("content") if isinstance(named, dict) else named
-    return token if isinstance(token, str) and token in ids else ours
-
-
-def _check_source_ends(verifier: Verifier, backend: Tokenizer, path: Path) -> None:
-    data = verifier.data
-    if data.template == "bos_eos":  # a JointBPETokenizer, which leaves that to its users
-        return
-    here, there = (
-        standard_copy(data.source.backend, data.template).encode("").ids,
-        backend.encode("").ids,
+    specials = [t.content for t in backend.get_added_tokens_decoder().values() if t.special]
+    typed = Limit(
+        "text that spells a special token",
+        "`tokenizers` gives it that token's ID, unless you set encode_special_tokens",
+        lambda line: any(token in line for token in specials),
     )
-    if here != there:
-        cause = "it was saved with another source_eos, or not by a TranslationTokenizer."
-        what = f"a source gets the special IDs {here} here and {there} there."
-        verifier.differ(what, [Cause(str(path), cause, _SAVE_AGAIN)])
+    cause = Cause(str(path), "it has other merges, or normalises otherwise.", SAVE_AGAIN)
+    cutter = Cutter("tokenizers", encoder(backend), True, cause.for_any_line, [typed])
+    check_no_dropout(findings, path, spec["model"].get("dropout"))
+    verify_imported(findings, path, "Hugging Face", convert, cutter)
+    return "a tokenizer.json"
 
 
-def _check_model(verifier: Verifier, folder: Path) -> None:
-    sizes = {role: verifier.data.of(role).backend.get_vocab_size() for role in SIDES}
-    wanted = {"vocab_size": sizes["src"], "decoder_vocab_size": sizes["tgt"]}
-    causes = [
-        *_wrong_settings(folder / CONFIG, MODEL_TOKEN_IDS | wanted),
-        *_wrong_settings(folder / "generation_config.json", MODEL_TOKEN_IDS),
-    ]
-    verifier.differ("the model's settings do not fit the tokenizer.", causes)
-    if not causes:
-        verifier.checked.append("the special IDs and sizes in the model's settings.")
-
-    shapes = safetensors_shapes(folder)
-    rows = {
-        name: (shapes[name][0], role)
-        for ending, role in _TENSORS.items()
-        for name in shapes
-        if name.endswith(ending) and shapes[name]
-    }
-    if rows and not any(role == "tgt" for _, role in rows.values()):  # all are tied to one
-        rows |= {f"{name}, also the target's,": (size, "tgt") for name, (size, _) in rows.items()}
-    check_rows(verifier, folder, rows)
+def _leave_out_tokens(log: CheckLog, folder: Path) -> None:
+    why = f"{folder} has no {TOKENIZER}. If it has another vocabulary file, verify that."
+    log.leave_out("which token each row stands for", why)
 
 
-def check_rows(verifier: Verifier, place: Path, rows: Mapping[str, tuple[int, Role]]) -> None:
-    """`rows` has the size and the side of each embedding or output layer, by its name."""
-    wrong = [
-        f"{name} has {size:,} rows for {tokens:,} {SIDES[role]} tokens"
-        for name, (size, role) in rows.items()
-        if size != (tokens := verifier.data.of(role).backend.get_vocab_size())
-    ]
-    if wrong:
-        cause = "the model was built for another vocabulary."
-        remedy = "Use the tokenizer that it was trained with, or carry it over with `adapt_model`."
-        verifier.differ(f"{'; '.join(wrong)}.", [Cause(str(place), cause, remedy)])
-    elif rows:
-        verifier.checked.append("the number of rows in the model's embeddings.")
-    else:
-        verifier.unchecked.append(f"the model's rows: {place} has no embeddings in a known format.")
+def _compare_frame(findings: Findings, folder: Path, source: Pretrained) -> None:
+    """Compare the special tokens and the language tag that a source gets."""
+    data, (before, after) = findings.data, source.frame()
+    tag = [tag_for(data.source.backend, data.tgt_lang)] if data.tgt_lang else None
+    adds_tag = before[-1:] == tag
+    there = (before[:-1] if adds_tag else before, after)
+    if data.template == "bos_eos" and there in (_FRAMES["bare"], _FRAMES["eos"]):
+        # The folder can be that of a pair, for which the JointBPETokenizer is only the vocabulary.
+        record = config_beside(folder / TOKENIZER).get("mtvocab", {})
+        if record.get("framing", "bos_eos") != "bos_eos" or not record:
+            findings.compare_source_end(bool(there[1]), Cause(str(folder), ""))
+            return
+    cause = "it was saved with another source_eos, or by another class."
+    place = folder / TOKENIZER
+    compare_frames(findings, _FRAMES[data.template], there, Cause(str(place), cause, SAVE_AGAIN))
+    cause = f"{AUTO_TOKENIZER} does not know of tgt_lang."
+    remedy = "Open it with TranslationTokenizer.load, or start each source with the tag yourself."
+    findings.compare_tag(adds_tag, Cause(str(folder), cause, remedy))
 
 
-def _wrong_settings(path: Path, wanted: Mapping[str, int]) -> Iterator[Cause]:
-    settings = read_settings(path)
-    for key in (key for key in wanted if key in settings):
-        found = settings[key]
-        if found not in (wanted[key], [wanted[key]]) and not (
-            found is None and key in _MAY_BE_UNSET
-        ):
-            remedy = "Build the model's config with **pair.model_config()."
-            yield Cause(
-                place_in_json(path, key), f"{key} is {quote(found)}, not {wanted[key]}.", remedy
-            )
+def _check_model(log: CheckLog, folder: Path, needs: Needs, remedy: str) -> None:
+    """Hold the folder's model, if it has one, against a tokenizer. `remedy` mends a setting."""
+    if model_type(folder) is None:
+        if (folder / ADAPTER_CONFIG).is_file():
+            log.leave_out("the model", f"{folder} has only its adapters. Merge them first.")
+        return
+    facts = ModelFacts.in_folder(folder)
+    found = problems(facts, needs)
+
+    def cause_of(problem: Problem) -> Cause:
+        path = folder / (problem.file or CONFIG)
+        if problem.key:
+            return Cause(place_in_json(path, problem.key), f"{problem.text}.", remedy)
+        return Cause(str(path), f"{problem.text}.")
+
+    in_settings = [cause_of(problem) for problem in found if problem.file]
+    log.differ("the model's settings do not fit the tokenizer.", in_settings)
+    if not in_settings:
+        log.checked.append("the special IDs and sizes in the model's settings.")
+    log.record_rows(folder, [p for p in found if not p.file], any_known=bool(facts.rows))

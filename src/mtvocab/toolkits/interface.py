@@ -15,7 +15,8 @@ from pydantic import ValidationInfo, field_validator
 
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.settings import Options
-from mtvocab.toolkits.verify.findings import Findings
+from mtvocab.toolkits.verify.findings import CheckLog, Findings
+from mtvocab.toolkits.verify.pretrained import Pretrained, compare_with_sentencepiece
 
 
 class _ToolkitOptions(Options):
@@ -80,6 +81,14 @@ class Verifier:
     def check(self, findings: Findings, path: Path) -> str:
         """Record every check in `findings`, and return what `path` is: "an EOLE config"."""
         raise NotImplementedError
+
+    def check_pretrained(self, log: CheckLog, pretrained: Pretrained, path: Path) -> str:
+        """Do what `check` does, for somebody else's tokenizer.
+
+        A toolkit that cannot hold such a tokenizer's IDs leaves this as it is, and then only a
+        SentencePiece model is taken.
+        """
+        return compare_with_sentencepiece(log, pretrained, path)
 
 
 @dataclass(frozen=True)

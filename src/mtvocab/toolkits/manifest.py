@@ -1,4 +1,4 @@
-"""An export's list of its own files.
+"""Writes and checks the list that an export keeps of its own files.
 
 Files are renamed into place one by one. If the process is killed in between, the folder holds
 parts of two exports, which a toolkit would read without complaint. The digests tell.
@@ -20,12 +20,14 @@ MANIFEST = "mtvocab-export.json"
 
 
 class Manifest(BaseModel, defer_build=True):
+    """Lists the files of an export with their digests."""
+
     toolkit: str
     sha256: dict[str, str]  # by file name
 
 
 def by_stem(data: TokenizerData) -> dict[str, Vocabulary]:
-    """Each vocabulary under the stem of its files: `joint`, or `src` and `tgt`."""
+    """Return each vocabulary under the stem of its files: `joint`, or `src` and `tgt`."""
     if data.separate_target:
         return {role: data.of(role) for role in ROLES}
     return {"joint": data.source}
@@ -49,6 +51,7 @@ def write_export(
 
 
 def read_manifest(folder: Path) -> Manifest | None:
+    """Return the manifest of the export in `folder`, or `None` if it holds no export."""
     path = folder / MANIFEST
     if not path.is_file():
         return None
@@ -59,14 +62,14 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def exported_files(folder: Path, toolkit: str) -> list[Path]:
-    """The files of an export to `toolkit`, the source's first; none if the folder holds none."""
+    """Return the files of an export to `toolkit`, the source's first, if the folder holds one."""
     manifest = read_manifest(folder)
     names = manifest.sha256 if manifest and manifest.toolkit == toolkit else {}
     return [folder / name for name in sorted(names)]
 
 
 def mixed_files(folder: Path) -> list[str]:
-    """The files that are missing, or are not those of the export that wrote the manifest."""
+    """Return the files that are missing, or not those of the export that wrote the manifest."""
     manifest = read_manifest(folder)
     listed = manifest.sha256 if manifest else {}
     return [name for name, digest in listed.items() if _digest(folder / name) != digest]

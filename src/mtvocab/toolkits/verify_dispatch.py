@@ -1,30 +1,36 @@
-"""`verify`: telling whose file or folder a path is, and handing it to that toolkit's verifier."""
+"""Starts a `verify`: tells whose file or folder a path is, and hands it to that toolkit's verifier.
+
+It stands outside `toolkits/verify/` because it knows every toolkit, and they all import that.
+"""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
+from mtvocab.core.vocabulary import TokenizerData, data_of
 from mtvocab.corpus.corpora import Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
 from mtvocab.toolkits import TOOLKITS
 from mtvocab.toolkits.exchange import identify
-from mtvocab.toolkits.verify.findings import Findings
+from mtvocab.toolkits.interface import Verifier
+from mtvocab.toolkits.verify.findings import CheckLog, Findings
+from mtvocab.toolkits.verify.pretrained import Pretrained
 from mtvocab.toolkits.verify.verdict import Verdict
 
 
-def verify(
-    tokenizer: AnyTokenizer, other: str | os.PathLike[str], *, texts: Texts | None = None
-) -> Verdict:
-    """Whether the file or folder `other` gives the IDs of `tokenizer`.
+def verify(tokenizer: Any, other: str | os.PathLike[str], *, texts: Texts | None = None) -> Verdict:
+    """Check whether the file or folder `other` gives the IDs of `tokenizer`.
 
     `other` is an EOLE config, a trained EOLE model, a Hugging Face or CTranslate2 model's folder,
-    or anything that `import_tokenizer` reads. None of those toolkits is loaded. Text is compared on
-    every token, on some hard sentences, and on `texts` (sentences or `Path`s).
+    or anything that `import_tokenizer` reads. Text is compared on every token, on some hard
+    sentences, and on `texts` (sentences or `Path`s). `tokenizer` can also be a stock one of
+    `transformers`, if `other` is a checkpoint, a CTranslate2 model or a SentencePiece model.
 
-    The result is true if nothing differs, and prints as a report. Each of its `differences` has a
-    `what`, a `place`, a `cause` and a `remedy`; `checked`, `unchecked` and `notes` are sentences.
+    The result is true if nothing differs, and prints as a report. Its `answer` is "the same IDs",
+    "other IDs" or, if something was left out, "no difference found". Each of its `differences` has
+    a `what`, a `place`, a `cause` and a `remedy`; `checked`, `unchecked` and `notes` are sentences.
     A file that cannot be read is an error.
     """
     if not isinstance(other, str | os.PathLike):
@@ -33,18 +39,28 @@ def verify(
             "Save it, and verify what was saved."
         )
     corpora = [] if texts is None else as_corpora(texts)
-    return verify_data(data_of(tokenizer), Path(other).expanduser(), corpora)
+    path = Path(other).expanduser()
+    if hasattr(tokenizer, "all_special_ids") and not hasattr(tokenizer, "_data"):
+        return verify_pretrained(Pretrained.of_stock(tokenizer), path, corpora)
+    return verify_data(data_of(tokenizer), path, corpora)
 
 
 def verify_data(data: TokenizerData, path: Path, texts: Sequence[Corpus]) -> Verdict:
     """Do the work of `verify`, for a tokenizer that is given as data."""
     findings = Findings(data)
-    kind = TOOLKITS[_toolkit_of(path)].verifier().check(findings, path)
+    kind = _verifier_for(path).check(findings, path)
     return findings.verdict(f"{path} ({kind})", (lines.to_pylist() for lines in all_lines(texts)))
 
 
-def _toolkit_of(path: Path) -> str:
-    for name, toolkit in TOOLKITS.items():
+def verify_pretrained(pretrained: Pretrained, path: Path, texts: Sequence[Corpus]) -> Verdict:
+    """Do the work of `verify`, for somebody else's tokenizer."""
+    log = CheckLog()
+    kind = _verifier_for(path).check_pretrained(log, pretrained, path)
+    return log.verdict(f"{path} ({kind})", (lines.to_pylist() for lines in all_lines(texts)))
+
+
+def _verifier_for(path: Path) -> Verifier:
+    for toolkit in TOOLKITS.values():
         if toolkit.verifier.recognises(path):
-            return name
-    return identify(path)
+            return toolkit.verifier()
+    return TOOLKITS[identify(path)].verifier()

@@ -1,4 +1,4 @@
-"""A folder that `ctranslate2.Translator` opens, checked against the original model."""
+"""Writes a folder that `ctranslate2.Translator` opens, and checks it against the original."""
 
 import importlib.util
 import tempfile
@@ -7,27 +7,21 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from mtvocab.core.folder import FILES, TARGET, save
+from mtvocab.core.folder import save
 from mtvocab.core.vocabulary import TokenizerData
-from mtvocab.errors import MtvocabError, UsageError, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.models.files import CONFIG, model_type
+from mtvocab.toolkits.ctranslate2.files import TOKEN_LISTS
+from mtvocab.toolkits.ctranslate2.verifying import FEED_BY_ID, TOKENIZER_FILES, respelled_tokens
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
-from mtvocab.toolkits.model_folders import CONFIG, model_type
 
 # In log-probability. Rounding gives some 1e-5, and a wrong conversion 1e-1 or more.
 _TOLERANCE = 1e-3
-_QUANTIZATION_TOLERANCE = 0.25  # of the mean
+_QUANTIZATION_TOLERANCE = 0.25  # for the mean difference, where the other is for the greatest
 
 # Left by an earlier model, each of these would be read in place of ours, or with them.
-_STALE = (
-    *(
-        f"{side}_vocabulary.{extension}"
-        for side in ("shared", "source", "target")
-        for extension in ("json", "txt")
-    ),
-    *FILES,
-    *(f"{TARGET}/{name}" for name in FILES),
-)
+_STALE = (*TOKEN_LISTS, *TOKENIZER_FILES)
 
 Quantization = Literal[
     "float32",
@@ -42,6 +36,8 @@ Quantization = Literal[
 
 
 class CTranslate2Exporter(Exporter):
+    """Converts a model, and saves its tokenizer in the same folder."""
+
     converts_model: ClassVar[bool] = True
 
     quantization: Quantization = Field("float32", description="the type of the saved weights")
@@ -78,7 +74,10 @@ class CTranslate2Exporter(Exporter):
         return f"Open it with ctranslate2.Translator({str(written)!r}), and feed it tokenize(line)"
 
     def _convert(self, model: Any, data: TokenizerData, scratch: Path) -> Path:
-        """Quantisation would hide a small fault, so float32 is checked first in any case."""
+        """Write the converted model into `scratch`, check it, and return its folder.
+
+        Quantisation would hide a small fault, so float32 is checked first in any case.
+        """
         from mtvocab.toolkits.ctranslate2.original import prepared
         from mtvocab.toolkits.ctranslate2.scoring import deviations
         from mtvocab.toolkits.ctranslate2.spec import write_model
@@ -89,6 +88,12 @@ class CTranslate2Exporter(Exporter):
                 "This is a JointBPETokenizer, so the converted model puts <bos> and <eos> around "
                 "each source. If the model was trained with a TranslationTokenizer, export that."
             )
+        for vocabulary in data.vocabularies().values():
+            if respelled := respelled_tokens(vocabulary.backend):
+                warn(
+                    f"`tokenize` does not give the added tokens {quote(respelled)} as they are "
+                    f"spelled, so CTranslate2 would read them as other tokens. {FEED_BY_ID}"
+                )
         write_model(model, data, scratch / "float32", "float32")
         worst = deviations(model, data, scratch / "float32").max()
         if not worst <= _TOLERANCE:  # also true of NaN

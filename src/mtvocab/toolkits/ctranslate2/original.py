@@ -1,6 +1,7 @@
-"""The Hugging Face model that is to be converted: opening it, and whether it fits."""
+"""Opens the Hugging Face model that is to be converted, and checks that it fits."""
 
 import copy
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,28 @@ _SEARCH_SETTINGS = {
     "length_penalty": "length_penalty",
     "repetition_penalty": "repetition_penalty",
     "no_repeat_ngram_size": "no_repeat_ngram_size",
-    "min_length": "min_decoding_length",
+    "min_length": "min_decoding_length, which is 1 less",
+    "min_new_tokens": "min_decoding_length",
+    "max_length": "max_decoding_length, which is 1 less",
+    "max_new_tokens": "max_decoding_length",
+    "num_return_sequences": "num_hypotheses",
     "forced_bos_token_id": "target_prefix",
     "bad_words_ids": "suppress_sequences",
     "suppress_tokens": "suppress_sequences",
     "do_sample": "sampling_topk",
+    "top_k": "sampling_topk",
+    "top_p": "sampling_topp",
+    "temperature": "sampling_temperature",
 }
+# Those that change a translation, and that CTranslate2 has no keyword for.
+_WITHOUT_KEYWORD = (
+    "sequence_bias",
+    "begin_suppress_tokens",
+    "force_words_ids",
+    "encoder_repetition_penalty",
+    "encoder_no_repeat_ngram_size",
+    "exponential_decay_length_penalty",
+)
 
 
 def prepared(model: Any, data: TokenizerData) -> Any:
@@ -40,11 +57,15 @@ def prepared(model: Any, data: TokenizerData) -> Any:
         _require_own_tokenizer(model, data)
         model = load_model(model)
     require_plain(model)
-    if not isinstance(model, MarianMTModel | BartForConditionalGeneration):
-        raise _unsupported(f"a {type(model).__name__}")
     remedy = "Nothing was exported. Export the tokenizer that the model was trained with."
     require_fit(model, Needs.of(data), remedy)
-    _name_search_settings(model.generation_config)
+    if not isinstance(model, MarianMTModel | BartForConditionalGeneration):
+        raise MtvocabError(
+            f"Cannot convert a {type(model).__name__}: the export takes a MarianMTModel or a "
+            "BartForConditionalGeneration. For others, try CTranslate2's own "
+            "ct2-transformers-converter, and check the result with `mtvocab verify`."
+        )
+    _name_search_settings(vars(model.generation_config), tokens_of(data.target.backend))
     model = (model if from_folder else copy.deepcopy(model)).to("cpu", torch.float32).eval()
     return adapt_to_ours(model, data, data)  # which drops the spare rows
 
@@ -59,19 +80,29 @@ def _require_own_tokenizer(folder: Path, data: TokenizerData) -> None:
             )
 
 
-def _unsupported(what: str) -> MtvocabError:
-    return MtvocabError(
-        f"Cannot convert {what}: the export takes a MarianMTModel or a "
-        "BartForConditionalGeneration. For others, try CTranslate2's own "
-        "ct2-transformers-converter, and check the result with `mtvocab verify`."
-    )
+def _name_search_settings(settings: Mapping[str, Any], tokens: list[str]) -> None:
+    """Warn of the settings of `generate` that are lost, with tokens in place of their IDs."""
 
+    def spelled(ids: Any) -> Any:
+        return tokens[ids] if isinstance(ids, int) else list(map(spelled, ids))
 
-def _name_search_settings(generation_config: Any) -> None:
-    settings = generation_config.to_diff_dict()
+    def shown(key: str) -> str:
+        value = settings[key]
+        if key == "sequence_bias":
+            pairs = value.items() if isinstance(value, dict) else value
+            value = [[spelled(ids), bias] for ids, bias in pairs]
+        elif key == "suppress_tokens":  # each is a sequence of one token there
+            value = [[token] for token in spelled(value)]
+        elif key == "forced_bos_token_id":  # a prefix of one token
+            value = spelled([value])
+        elif key in ("bad_words_ids", "begin_suppress_tokens", "force_words_ids"):
+            value = spelled(value)
+        return f"{key}={value}"
+
+    given = {key for key, value in settings.items() if value is not None}
     if lost := [
-        f"{key}={settings[key]} (there: {keyword})"
-        for key, keyword in _SEARCH_SETTINGS.items()
-        if settings.get(key) is not None
+        f"{shown(k)} (there: {name})" for k, name in _SEARCH_SETTINGS.items() if k in given
     ]:
         warn(f"CTranslate2 saves no search settings. Pass to translate_batch: {', '.join(lost)}.")
+    if lost := [shown(key) for key in _WITHOUT_KEYWORD if key in given]:
+        warn(f"CTranslate2 has no setting for {', '.join(lost)}, so it may translate otherwise.")

@@ -1,4 +1,4 @@
-"""How far a converted model's log-probabilities are from the original's.
+"""Measures how far a converted model's log-probabilities are from the original's.
 
 The sentences are random tokens. A model translates text that it knows by heart correctly even after
 a wrong conversion, so only unseen text shows one.
@@ -22,9 +22,10 @@ _AROUND = {"bare": ([], []), "eos": ([], [EOS_ID]), "bos_eos": ([BOS_ID], [EOS_I
 
 
 def deviations(model: Any, data: TokenizerData, folder: Path) -> NDArray[np.float64]:
-    """The absolute difference for each target token, fed to CTranslate2 as the manual feeds it."""
+    """Return the absolute difference for each target token, fed as the manual feeds it."""
     source_tokens, target_tokens = tokens_of(data.source.backend), tokens_of(data.target.backend)
-    lengths = [min(length, model.config.max_position_embeddings - 2) for length in _LENGTHS]
+    longest = model.config.max_position_embeddings - len([BOS_ID, EOS_ID])
+    lengths = [min(length, longest) for length in _LENGTHS]
     sources = _sentences(len(source_tokens), lengths)
     targets = _sentences(len(target_tokens), lengths[::-1])
     results = ctranslate2.Translator(str(folder), compute_type="float32").score_batch(
@@ -40,7 +41,7 @@ def deviations(model: Any, data: TokenizerData, folder: Path) -> NDArray[np.floa
 
 
 def _sentences(size: int, lengths: list[int]) -> list[list[int]]:
-    """Each ends with the last token, whose row is the likeliest to get lost."""
+    """Draw random sentences. Each ends with the last token, whose row is the easiest to lose."""
     generator, ordinary = random.Random(size), range(len(SPECIAL_TOKENS), size)
     return [[*generator.choices(ordinary, k=length - 1), size - 1] for length in lengths]
 

@@ -1,4 +1,4 @@
-"""The weights of a Marian or Bart model, as CTranslate2 names them.
+"""Writes the weights of a Marian or Bart model as CTranslate2 names them.
 
 Its own converter assumes the layout of OPUS-MT: padding in the last row, which it removes, and a
 decoder that starts from a zero embedding. Ours pads with row 0 and starts from `<bos>`.
@@ -71,7 +71,7 @@ def write_model(model: Any, data: TokenizerData, folder: Path, quantization: str
 
 
 def _set_stack(spec: Any, stack: Any) -> None:
-    """An encoder or a decoder, but for its token embeddings."""
+    """Copy an encoder or a decoder into `spec`, but for its token embeddings."""
     spec.scale_embeddings = math.sqrt(stack.config.d_model) if stack.config.scale_embedding else 1.0
     first_position = getattr(stack.embed_positions, "offset", 0)  # Bart skips two rows
     spec.position_encodings.encodings = _copy(stack.embed_positions.weight[first_position:])
@@ -97,7 +97,7 @@ def _set_layer(spec: Any, layer: Any) -> None:
 
 
 def _set_linear(spec: Any, *layers: Any) -> None:
-    """Layers that read the same input become one."""
+    """Copy linear layers into `spec`. Several, which read the same input, become one."""
     spec.weight = np.concatenate([_copy(layer.weight) for layer in layers])
     spec.bias = np.concatenate([_copy(layer.bias) for layer in layers])
 

@@ -1,113 +1,205 @@
-"""A CTranslate2 folder. It is fed tokens, and looks up their IDs in lists of its own."""
+"""Verifying a CTranslate2 model. It is fed tokens, and looks up their IDs in lists of its own."""
 
+import hashlib
+import importlib.util
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from mtvocab._support.files import read_json
+from tokenizers import Tokenizer
+
 from mtvocab.core.backend import tokens_of
-from mtvocab.core.folder import TOKENIZER
-from mtvocab.core.vocabulary import Role
-from mtvocab.corpus.lines import read_lines
-from mtvocab.errors import MtvocabError, damaged, quote
+from mtvocab.core.folder import CHAT_TEMPLATE, FILES, TARGET, TOKENIZER
+from mtvocab.core.vocabulary import ROLES, Role
+from mtvocab.errors import MtvocabError, quote
+from mtvocab.models.files import CONFIG, read_settings
+from mtvocab.models.fit import Problem
 from mtvocab.specials import BOS_TOKEN, EOS_TOKEN, UNK_TOKEN
-from mtvocab.toolkits import interface
-from mtvocab.toolkits.ctranslate2.importing import VocabularyFileVerifier
-from mtvocab.toolkits.huggingface_verifying import check_rows, check_tokenizer
-from mtvocab.toolkits.model_folders import (
-    CONFIG,
-    CTRANSLATE2_WEIGHTS,
-    ctranslate2_shapes,
-    place_in_json,
-    read_settings,
+from mtvocab.toolkits.ctranslate2.files import (
+    TOKEN_LISTS,
+    WEIGHTS,
+    ids_of,
+    read_tokens,
+    token_list,
+    weight_shapes,
 )
-from mtvocab.toolkits.verify.verifier import SIDES, Cause, Side, Verifier
+from mtvocab.toolkits.ctranslate2.importing import VocabularyFileVerifier
+from mtvocab.toolkits.interface import Verifier
+from mtvocab.toolkits.manifest import read_manifest
+from mtvocab.toolkits.verify.findings import Cause, CheckLog, Findings, place_in_json
+from mtvocab.toolkits.verify.pretrained import Pretrained
+from mtvocab.toolkits.verify.sides import SIDES, Side, numbering_difference
+from mtvocab.toolkits.verify.stock import compare_with_stock
 
+TOKENIZER_FILES = (*FILES, *(f"{TARGET}/{name}" for name in FILES))
+FEED_BY_ID = (
+    "Feed it the tokens of the line's IDs, as the vocabulary spells them, or add such tokens as "
+    "AddedToken(text, normalized=False), with no lstrip or rstrip."
+)
+
+_KIND = "a CTranslate2 model"
 _TENSORS: dict[str, Role] = {
     "encoder/embeddings_0/weight": "src",
     "decoder/embeddings/weight": "tgt",
     "decoder/projection/weight": "tgt",
 }
-_DEFAULTS = {
-    "unk_token": "<unk>",
-    "bos_token": "<s>",
-    "eos_token": "</s>",
-    "decoder_start_token": "<s>",
-    "add_source_bos": False,
-    "add_source_eos": False,
-}
+
+Lists = Mapping[Role, list[str]]  # the model's tokens of each side
 
 
-class CTranslate2Verifier(interface.Verifier):
+class CTranslate2Verifier(Verifier):
+    """Verifies a folder that `ctranslate2.Translator` opens, and the tokenizer in it."""
+
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        return (path / CTRANSLATE2_WEIGHTS).is_file()
+        return (path / WEIGHTS).is_file()
 
-    def check(self, findings: Verifier, path: Path) -> str:
+    def check(self, findings: Findings, path: Path) -> str:
         if path.is_file():
             return VocabularyFileVerifier().check(findings, path)
-        verify_ctranslate2(findings, path)
-        return "a CTranslate2 model"
+        files = {role: token_list(path, role) for role in ROLES}
+        lists = {role: read_tokens(file) for role, file in files.items()}
+        findings.check_export_is_whole(path, _harmless_changes(path, lists))
+        for role, name in findings.roles(shared=files["src"] == files["tgt"]).items():
+            vocabulary = findings.data.of(role)
+            side = Side(name, vocabulary, tokens_of(vocabulary.backend), ids_of(lists[role]))
+            findings.compare_tokens(side, str(files[role]))
+            if respelled := respelled_tokens(vocabulary.backend):
+                what = f"`tokenize` does not give the {name} tokens {quote(respelled)} as spelled."
+                cause = "CTranslate2 does not know the spelling that it gives."
+                findings.differ(what, [Cause(str(files[role]), cause, FEED_BY_ID)])
+        _check_our_settings(findings, path / CONFIG)
+        if (path / TOKENIZER).is_file():
+            compare_with_stock(findings, path)
+        else:
+            findings.leave_out("how text is cut", f"{path} has no {TOKENIZER}.")
+        _check_weights(findings, path, lists)
+        return _KIND
+
+    def check_pretrained(self, log: CheckLog, pretrained: Pretrained, path: Path) -> str:
+        if path.is_file():
+            return super().check_pretrained(log, pretrained, path)
+        lists = {role: read_tokens(token_list(path, role)) for role in ROLES}
+        for role in ROLES:
+            _compare_pretrained_tokens(log, pretrained, role, lists[role], token_list(path, role))
+        if (stock := pretrained.stock) is not None:
+            wanted = {key: getattr(stock, key) for key in ("unk_token", "eos_token")}
+            _check_settings(log, path / CONFIG, {k: v for k, v in wanted.items() if v})
+        why = "a tokenizer says neither where its decoder starts, nor which tokens you feed."
+        log.leave_out("the special tokens around a sentence", why)
+        _check_weights(log, path, lists)
+        return _KIND
 
 
-def verify_ctranslate2(verifier: Verifier, folder: Path) -> None:
-    verifier.check_export_is_whole(folder)
-    for role, name in verifier.roles(_list_of(folder, "src") == _list_of(folder, "tgt")).items():
-        path, vocabulary = _list_of(folder, role), verifier.data.of(role)
-        ids = {token: id_ for id_, token in enumerate(_tokens(path))}
-        verifier.compare_tokens(
-            Side(name, vocabulary, tokens_of(vocabulary.backend), ids), str(path)
-        )
-    _check_settings(verifier, folder / CONFIG)
-    shapes = ctranslate2_shapes(folder)
-    rows = {name: (shapes[name][0], role) for name, role in _TENSORS.items() if name in shapes}
-    check_rows(verifier, folder / CTRANSLATE2_WEIGHTS, rows)
-    if (folder / TOKENIZER).is_file():
-        check_tokenizer(verifier, folder)
+def respelled_tokens(backend: Tokenizer) -> list[str]:
+    """Return the added tokens that `tokenize` spells otherwise than the vocabulary does.
+
+    It gives the text that matched, after normalisation and with any space that it swallowed.
+    """
+    added = {i: t.content for i, t in backend.get_added_tokens_decoder().items() if not t.special}
+    lines = [f"a {token} a" for token in added.values()]
+    found = {
+        added[id_]
+        for encoding in backend.encode_batch(lines, add_special_tokens=False)
+        for id_, spelling in zip(encoding.ids, encoding.tokens, strict=True)
+        if added.get(id_, spelling) != spelling
+    }
+    return sorted(found)
+
+
+def _harmless_changes(folder: Path, lists: Lists) -> list[str]:
+    """Return the files of an export that may differ from its manifest.
+
+    The weights do not say which tokens they belong to. So the lists may only have been saved in
+    another form, while the tokenizer can be checked in full.
+    """
+    manifest = read_manifest(folder)
+    exported = manifest.sha256.values() if manifest else ()
+    as_exported = (json.dumps(tokens, indent=2).encode() for tokens in lists.values())
+    same_tokens = all(hashlib.sha256(text).hexdigest() in exported for text in as_exported)
+    return [*TOKENIZER_FILES, CHAT_TEMPLATE, *(TOKEN_LISTS if same_tokens else ())]
+
+
+def _compare_pretrained_tokens(
+    log: CheckLog, pretrained: Pretrained, role: Role, tokens: list[str], file: Path
+) -> None:
+    """Compare the IDs, allowing for what CTranslate2's own converter does at the end of a list.
+
+    It drops OPUS-MT's `<pad>` and a `<mask>` without a row, and makes up tokens for spare rows.
+    """
+    ids, _ = pretrained.target if role == "tgt" and pretrained.target else pretrained.source
+    optional = {getattr(pretrained.stock, key, None) for key in ("pad_token", "mask_token")}
+    ours = [(id_, t) for t, id_ in ids.items() if id_ < len(tokens) or t not in optional]
+    theirs = ids_of(tokens[: max(ids.values()) + 1])
+    if what := numbering_difference(SIDES[role], ours, theirs):
+        cause = "it was converted with another tokenizer, or before an edit."
+        log.differ(what, [Cause(str(file), cause, "Convert the model again.")])
     else:
-        verifier.unchecked.append(f"how text is cut: {folder} has no {TOKENIZER}.")
+        log.checked.append(f"the IDs of {len(ours):,} {SIDES[role]} tokens, in {file}.")
 
 
-def _list_of(folder: Path, role: Role) -> Path:
-    """In the order in which CTranslate2 looks."""
-    for name in ("shared", SIDES[role]):
-        for extension in ("json", "txt"):
-            if (path := folder / f"{name}_vocabulary.{extension}").is_file():
-                return path
-    raise MtvocabError(
-        f"{folder}: has {CTRANSLATE2_WEIGHTS}, but neither shared_vocabulary.json nor "
-        f"{SIDES[role]}_vocabulary.json. Give the whole folder of a translation model."
-    )
-
-
-def _tokens(path: Path) -> list[str]:
-    tokens = read_json(path) if path.suffix == ".json" else list(read_lines(path))
-    if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
-        raise damaged(path, "it is no list of tokens", "Export again.")
-    return tokens
-
-
-def _check_settings(verifier: Verifier, path: Path) -> None:
-    if not path.is_file():
-        verifier.unchecked.append(f"the special tokens: there is no {path}.")
-        return
-    wanted: dict[str, str | bool] = {
+def _check_our_settings(findings: Findings, path: Path) -> None:
+    data, settings = findings.data, read_settings(path)
+    wanted: dict[str, Any] = {
         "unk_token": UNK_TOKEN,
-        "bos_token": BOS_TOKEN,
         "eos_token": EOS_TOKEN,
         "decoder_start_token": BOS_TOKEN,
     }
-    if (template := verifier.data.template) != "bos_eos":  # a JointBPETokenizer leaves that open
-        wanted |= {"add_source_bos": False, "add_source_eos": template == "eos"}
-    settings = _DEFAULTS | read_settings(path)
+    if data.template != "bos_eos":
+        wanted |= {"add_source_bos": False, "add_source_eos": data.template == "eos"}
+    else:
+        findings.compare_source_end(bool(settings.get("add_source_eos")), Cause(str(path), ""))
+    if settings.get("add_source_bos"):  # nothing else uses it
+        wanted["bos_token"] = BOS_TOKEN
+    _check_settings(findings, path, wanted)
+    if data.tgt_lang:
+        why = "CTranslate2 adds none. TranslationTokenizer.tokenize does; other tokenizers do not."
+        findings.leave_out(f"the tag of tgt_lang {quote(data.tgt_lang)}", why)
+
+
+def _check_settings(log: CheckLog, path: Path, wanted: Mapping[str, Any]) -> None:
+    if not path.is_file():
+        log.leave_out("the special tokens", f"there is no {path}.")
+        return
+    settings = read_settings(path)
     causes = [
         Cause(
             place_in_json(path, key),
-            f"{key} is {quote(settings[key])}.",
+            f"{key} is {json.dumps(settings[key]) if key in settings else 'missing'}.",
             f'Write `"{key}": {json.dumps(value)}`',
         )
         for key, value in wanted.items()
-        if settings[key] != value
+        if settings.get(key) != value
     ]
-    verifier.differ("the model puts other special tokens around a sentence.", causes)
+    log.differ("the model uses other special tokens.", causes)
     if not causes:
-        verifier.checked.append(f"the special tokens, in {path}.")
+        log.checked.append(f"the special tokens, in {path}.")
+
+
+def _check_weights(log: CheckLog, folder: Path, lists: Lists) -> None:
+    """Check that each listed token has a row, and have CTranslate2 run the model if it can."""
+    shapes = weight_shapes(folder)
+    rows = {name: (shapes[name][0], role) for name, role in _TENSORS.items() if name in shapes}
+    wrong = [
+        Problem(f"{name} has {size:,} rows for {len(lists[role]):,} {SIDES[role]} tokens")
+        for name, (size, role) in rows.items()
+        if size != len(lists[role])
+    ]
+    log.record_rows(folder / WEIGHTS, wrong, any_known=bool(rows))
+    # With a token that has no row, it would read past the end of its weights.
+    if rows and not log.differences and importlib.util.find_spec("ctranslate2"):
+        _run_model(folder, lists)
+        log.checked.append("that CTranslate2 itself opens the model, and scores a sentence.")
+
+
+def _run_model(folder: Path, lists: Lists) -> None:
+    import ctranslate2
+
+    try:
+        translator = ctranslate2.Translator(str(folder), compute_type="auto")
+        translator.score_batch([lists["src"][-1:]], [lists["tgt"][-1:]])
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise MtvocabError(
+            f"{folder}: CTranslate2 cannot run this model ({error}). Export it again."
+        ) from None

@@ -5,15 +5,17 @@ a sentence. They are kept apart, so that a shifted ID is not reported again for 
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mtvocab._support.files import read_text
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.errors import quote
 from mtvocab.formats.agreement import Agreement, Encode, Limit, Mismatch, encoder, limit_of
 from mtvocab.formats.probes import probes_for
 from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.models.fit import Problem
 from mtvocab.specials import EOS_TOKEN
 from mtvocab.toolkits.manifest import mixed_files
 from mtvocab.toolkits.verify.sides import SIDES, Side
@@ -29,6 +31,10 @@ class Cause(NamedTuple):
     cause: str
     remedy: str = ""
 
+    def for_any_line(self, line: str) -> "Cause":
+        """Serve as the `explain` of a `Cutter` that has only this one cause."""
+        return self
+
 
 class Cutter(NamedTuple):
     """The other side's way from a line to its own IDs."""
@@ -41,25 +47,29 @@ class Cutter(NamedTuple):
     probes: Sequence[str] = ()  # further lines to try, such as tokens that only they have
 
 
-class Findings:
+class _Cuts(NamedTuple):
+    """A running comparison of how one side's text is cut."""
+
+    name: str  # joint, source or target
+    their_ids: Mapping[str, int]
+    cutter: Cutter
+    agreement: Agreement
+
+
+class CheckLog:
     """Collects what differs, what is the same, and what could not be checked.
 
     Any difference makes the answer "other IDs". Without one it is "the same IDs", unless something
     was left out: then it is "no difference found".
     """
 
-    def __init__(self, data: TokenizerData) -> None:
-        self.data = data
+    def __init__(self) -> None:
         self.differences: list[Difference] = []
         self.checked: list[str] = []  # each completes "Checked: "
         self.notes: list[str] = []  # what changes no ID, but may not be meant
         self.unchecked: list[str] = []
         self._left_out: list[str] = []
-        self._cuts: list[tuple[Side, Cutter, Agreement]] = []
-
-    def roles(self, shared: bool) -> dict[Role, str]:
-        """Return the sides to compare, with their names: one, if both have a joint vocabulary."""
-        return {"src": "joint"} if shared and not self.data.separate_target else SIDES
+        self._cuts: list[_Cuts] = []
 
     def differ(self, what: str, causes: Iterable[Cause]) -> None:
         """Record that `what` differs, once for each cause. Without a cause, nothing does."""
@@ -69,6 +79,102 @@ class Findings:
         """Record that `what`, a few words for the first line, could not be checked."""
         self._left_out.append(what)
         self.unchecked.append(f"{what}: {why}")
+
+    def compare_lines(
+        self, name: str, ours: Encode, cutter: Cutter, their_ids: Mapping[str, int]
+    ) -> None:
+        """Compare `ours` with `cutter` on its probes. The user's text follows in `verdict`."""
+        agreement = Agreement(ours, cutter.encode, cutter.limits).probe(list(cutter.probes))
+        self._cuts.append(_Cuts(name, their_ids, cutter, agreement))
+
+    def record_rows(self, place: Path, wrong: Sequence[Problem], *, any_known: bool) -> None:
+        """Record how the rows of a model's embeddings fit, or that none of them were found."""
+        if wrong:
+            cause = "the model was built for another vocabulary."
+            remedy = "Use the tokenizer that it was trained with, or carry it over: `adapt_model`."
+            self.differ(f"{'; '.join(map(str, wrong))}.", [Cause(str(place), cause, remedy)])
+        elif any_known:
+            self.checked.append("the number of rows in the model's embeddings.")
+        else:
+            self.leave_out("the model's rows", f"{place} has no embeddings in a known format.")
+
+    def check_export_is_whole(self, path: Path, harmless: Collection[str] = ()) -> bool:
+        """Return whether an export's folder, or one file in it, is as its manifest lists it.
+
+        If it is not, that is recorded as a difference. Files that are named as `harmless` may have
+        changed, because the caller checks all that they say.
+        """
+        folder = path if path.is_dir() else path.parent
+        changed = [name for name in mixed_files(folder) if path.is_dir() or name == path.name]
+        if mixed := [name for name in changed if name not in harmless]:
+            cause = "an export was interrupted, or files were replaced or changed since."
+            what = f"{quote(mixed, 200)} are not from the same run as the rest of the export."
+            self.differ(what, [Cause(str(folder), cause, "Export again.")])
+        elif changed:
+            self.notes.append(f"{quote(changed, 200)} were changed or removed after the export.")
+        return not mixed
+
+    def verdict(self, other: str, text: Iterable[list[str]] = ()) -> Verdict:
+        """Compare the cuts on each batch of lines in `text` too, and sum everything up."""
+        has_text = False
+        for lines in text:
+            has_text = True
+            for cuts in self._cuts:
+                cuts.agreement.compare(lines)
+        if has_text and not self._cuts:
+            self.notes.append("your text was not used: there are no two ways to cut it to compare.")
+        for cuts in self._cuts:
+            if cuts.agreement.differing:
+                self._record_other_cuts(cuts)
+            else:
+                self._record_same_cuts(cuts, has_text)
+        parts = (self.checked, self.unchecked, self.notes, self._left_out)
+        once_each = (tuple(dict.fromkeys(part)) for part in parts)
+        return Verdict(other, tuple(dict.fromkeys(self.differences)), *once_each)
+
+    def _record_other_cuts(self, cuts: _Cuts) -> None:
+        name, their_ids, cutter, agreement = cuts
+
+        def explain(line: str) -> Cause:
+            if limit := limit_of(line, cutter.limits):
+                remedy = "Keep such text out, or cut all text with one of the two."
+                return Cause(cutter.name, f"{limit.text} gets other IDs: {limit.reason}.", remedy)
+            return cutter.explain(line)
+
+        examples = "; ".join(_describe(example, their_ids) for example in agreement.examples)
+        self.differ(
+            f"{agreement.differing:,} of {agreement.lines:,} lines of {name} text: {examples}.",
+            [explain(example.line) for example in agreement.examples],
+        )
+
+    def _record_same_cuts(self, cuts: _Cuts, has_text: bool) -> None:
+        name, _, cutter, agreement = cuts
+        lines = f"{agreement.lines:,} lines of {name} text"
+        if cutter.own_code:
+            self.checked.append(f"how {lines} are cut, by {cutter.name} itself.")
+        else:
+            why = f"only mtvocab's reproduction of it was run, which agrees on {lines}."
+            self.leave_out(f"how {cutter.name} itself cuts text", why)
+        for limit in (limit for limit in agreement.limits_met if limit.reason):
+            if has_text:
+                self.notes.append(
+                    f"{limit.text} can get other IDs: {limit.reason}. No line of your text does."
+                )
+            else:
+                why = f"it can get other IDs: {limit.reason}. Give your text, to see if yours does."
+                self.leave_out(limit.text, why)
+
+
+class Findings(CheckLog):
+    """Adds to the log the comparisons with one of our own tokenizers, which is `data`."""
+
+    def __init__(self, data: TokenizerData) -> None:
+        super().__init__()
+        self.data = data
+
+    def roles(self, shared: bool) -> dict[Role, str]:
+        """Return the sides to compare, with their names: one, if both have a joint vocabulary."""
+        return {"src": "joint"} if shared and not self.data.separate_target else SIDES
 
     def compare_tokens(self, side: Side, place: str, causes: Iterable[Cause] = ()) -> None:
         """Compare the ID of every token. `causes` are those that the toolkit's settings suggest."""
@@ -80,14 +186,14 @@ class Findings:
             )
 
     def compare_cuts(self, side: Side, cutter: Cutter) -> None:
-        """Compare how the probe lines are cut. The user's text follows in `verdict`."""
+        """Compare how our probe lines are cut, and the cutter's own."""
         if side.missing():
             self.leave_out(f"how {side.name} text is cut", "it has to have all tokens first.")
             return
         backend = side.vocabulary.backend
         ours = encoder(backend, [side.theirs[token] for token in side.ours])
-        agreement = Agreement(ours, cutter.encode, cutter.limits)
-        self._cuts.append((side, cutter, agreement.probe([*probes_for(backend), *cutter.probes])))
+        probes = [*probes_for(backend), *cutter.probes]
+        self.compare_lines(side.name, ours, cutter._replace(probes=probes), side.theirs)
 
     def compare_cutting(
         self,
@@ -122,71 +228,17 @@ class Findings:
             what = f"a source starts with the tag of tgt_lang {quote(language)} here, not there."
             self.differ(what, [cause])
 
-    def check_export_is_whole(self, path: Path) -> bool:
-        """Return whether an export's folder, or one file in it, is as its manifest lists it.
 
-        If it is not, that is recorded as a difference.
-        """
-        folder = path if path.is_dir() else path.parent
-        mixed = [name for name in mixed_files(folder) if path.is_dir() or name == path.name]
-        if mixed:
-            cause = "an export was interrupted, or files were replaced or changed since."
-            what = f"{quote(mixed, 200)} are not from the same run as the rest of the export."
-            self.differ(what, [Cause(str(folder), cause, "Export again.")])
-        return not mixed
-
-    def verdict(self, other: str, text: Iterable[list[str]] = ()) -> Verdict:
-        """Compare the cuts on each batch of lines in `text` too, and sum everything up."""
-        has_text = False
-        for lines in text:
-            has_text = True
-            for _, _, agreement in self._cuts:
-                agreement.compare(lines)
-        for side, cutter, agreement in self._cuts:
-            if agreement.differing:
-                self._record_other_cuts(side, cutter, agreement)
-            else:
-                self._record_same_cuts(side, cutter, agreement, has_text)
-        parts = (self.checked, self.unchecked, self.notes, self._left_out)
-        once_each = (tuple(dict.fromkeys(part)) for part in parts)
-        return Verdict(other, tuple(dict.fromkeys(self.differences)), *once_each)
-
-    def _record_other_cuts(self, side: Side, cutter: Cutter, agreement: Agreement) -> None:
-        def explain(line: str) -> Cause:
-            if limit := limit_of(line, cutter.limits):
-                remedy = "No export can mend that: change the text."
-                return Cause(cutter.name, f"{limit.text} gets other IDs: {limit.reason}.", remedy)
-            return cutter.explain(line)
-
-        examples = "; ".join(_describe(example, side) for example in agreement.examples)
-        self.differ(
-            f"{agreement.differing:,} of {agreement.lines:,} lines of {side.name} text: "
-            f"{examples}.",
-            [explain(example.line) for example in agreement.examples],
-        )
-
-    def _record_same_cuts(
-        self, side: Side, cutter: Cutter, agreement: Agreement, has_text: bool
-    ) -> None:
-        lines = f"{agreement.lines:,} lines of {side.name} text"
-        if cutter.own_code:
-            self.checked.append(f"how {lines} are cut, by {cutter.name} itself.")
-        else:
-            why = f"only mtvocab's reproduction of it was run, which agrees on {lines}."
-            self.leave_out(f"how {cutter.name} itself cuts text", why)
-        for limit in (limit for limit in agreement.limits_met if limit.reason):
-            if has_text:
-                self.notes.append(
-                    f"{limit.text} can get other IDs: {limit.reason}. No line of your text does."
-                )
-            else:
-                why = f"it can get other IDs: {limit.reason}. Give your text, to see if yours does."
-                self.leave_out(limit.text, why)
+def place_in_json(path: Path, key: str) -> str:
+    """Return the place of a `Cause`: the file, with the first line that has this key."""
+    before, found, _ = (read_text(path) if path.is_file() else "").partition(f'"{key}"')
+    line = before.count("\n") + 1
+    return f"{path}:{line}" if found else str(path)
 
 
-def _describe(mismatch: Mismatch, side: Side) -> str:
+def _describe(mismatch: Mismatch, their_ids: Mapping[str, int]) -> str:
     """Show a line, and both sides' tokens from where they part."""
-    tokens = {id_: token for token, id_ in reversed(list(side.theirs.items()))}
+    tokens = {id_: token for token, id_ in reversed(list(their_ids.items()))}
     pairs = itertools.zip_longest(mismatch.ours, mismatch.theirs)
     first = next(index for index, (ours, theirs) in enumerate(pairs) if ours != theirs)
     here, there = (

@@ -40,16 +40,7 @@ class Side:
 
     def difference(self) -> str | None:
         """Say in a sentence how the two numberings differ, if they do."""
-        if moved := self.moved():
-            examples = ", ".join(
-                f"{quote(self.ours[id_])} is {id_} here and "
-                f"{self.theirs.get(self.ours[id_], 'absent')} there"
-                for id_ in moved[:_EXAMPLES]
-            )
-            return f"{len(moved):,} of {len(self.ours):,} {self.name} tokens: {examples}."
-        if extra := self.extra():
-            return f"{len(extra):,} {self.name} tokens are only there: {quote(extra[:_EXAMPLES])}."
-        return None
+        return numbering_difference(self.name, list(enumerate(self.ours)), self.theirs)
 
     def likely_cause(self) -> tuple[str, str]:
         """Guess from the pattern of a difference what caused it. Return that, and its remedy."""
@@ -80,6 +71,26 @@ class Side:
             f"{len(extra):,} others{f', such as {quote(extra[:_EXAMPLES])}' if extra else ''}.",
             "Verify against the tokenizer that it was made from, or export again.",
         )
+
+
+def numbering_difference(
+    name: str, here: Sequence[tuple[int, str]], there: Mapping[str, int]
+) -> str | None:
+    """Say in a sentence how two numberings differ, if they do. `here` has IDs with their tokens.
+
+    >>> numbering_difference("joint", [(0, "a"), (1, "b")], {"a": 0})
+    "1 of 2 joint tokens: 'b' is 1 here and absent there."
+    """
+    if moved := [(id_, token) for id_, token in here if there.get(token) != id_]:
+        examples = ", ".join(
+            f"{quote(token)} is {id_} here and {there.get(token, 'absent')} there"
+            for id_, token in moved[:_EXAMPLES]
+        )
+        return f"{len(moved):,} of {len(here):,} {name} tokens: {examples}."
+    tokens = {token for _, token in here}
+    if extra := [token for token in there if token not in tokens]:
+        return f"{len(extra):,} {name} tokens are only there: {quote(extra[:_EXAMPLES])}."
+    return None
 
 
 def in_their_spelling(

@@ -2,14 +2,13 @@
 
 import json
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from external.real_eole import CORPUS, WHAT_THE_USER_ADDS, eole
 from mtvocab import (
     MtvocabError,
     TranslationTokenizer,
@@ -21,8 +20,6 @@ from mtvocab import (
     verify,
     write_eole_vocab,
 )
-from mtvocab.toolkits.eole.config import read_config
-from mtvocab.toolkits.eole.numbering import numbering
 from support import (
     NTREX_LANGUAGES,
     PIPELINES,
@@ -46,35 +43,8 @@ from support import (
 
 pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore:.*original_ids assumes")]
 
-CORPUS = {"path_src": str(SAMPLE / "train.de"), "path_tgt": str(SAMPLE / "train.en")}
-WHAT_THE_USER_ADDS = {
-    "data": {"corpus_1": CORPUS},
-    "model": {
-        "architecture": "transformer",
-        "layers": 1,
-        "hidden_size": 32,
-        "heads": 2,
-        "embeddings": {"word_vec_size": 32},
-    },
-    "training": {"train_steps": 3, "batch_size": 8, "bucket_size": 64, "num_workers": 0},
-}
 
-
-@pytest.fixture(scope="module")
-def eole():
-    command = [environment("eole") / "python", Path(__file__).with_name("eole_driver.py")]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as driver:
-
-        def ask(name, *arguments):
-            print(json.dumps([name, arguments], default=str), file=driver.stdin, flush=True)
-            return json.loads(driver.stdout.readline())
-
-        yield ask
-
-
-def assert_read_alike(eole, path, min_frequency=0):
+def assert_read_alike(path, min_frequency=0):
     theirs = eole("read", path, min_frequency)
     assert cli("check", path).status == ("error" in theirs)
     if "tokens" in theirs:
@@ -97,18 +67,18 @@ rows = fields | st.tuples(fields, st.sampled_from("\t\t "), st.sampled_from("012
     st.lists(rows, max_size=4), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.integers(0, 3)
 )
 @example(["hello 100", "a b\t1"], "\n", False, 0)
-def test_generated_files_read_alike(eole, tmp_path_factory, lines, end, final, min_frequency):
+def test_generated_files_read_alike(tmp_path_factory, lines, end, final, min_frequency):
     path = write(tmp_path_factory.mktemp("read") / "v", end.join(lines) + end * final)
-    assert_read_alike(eole, path, min_frequency)
+    assert_read_alike(path, min_frequency)
 
 
 @pytest.mark.parametrize("name", ["words", "bpe", "sp_bpe", "sp_unigram", "onmt"])
-def test_shared_files_read_alike(eole, name):
-    assert_read_alike(eole, shared(f"eole/{name}.vocab"), 3)
+def test_shared_files_read_alike(name):
+    assert_read_alike(shared(f"eole/{name}.vocab"), 3)
 
 
 @given(st.lists(fields | st.text(max_size=2), max_size=4), st.booleans())
-def test_what_we_write_eole_reads_back(eole, tmp_path_factory, tokens, counted):
+def test_what_we_write_eole_reads_back(tmp_path_factory, tokens, counted):
     path = tmp_path_factory.mktemp("write") / "v"
     try:
         write_eole_vocab(Vocab(tokens, [1] * len(tokens) if counted else None), path)
@@ -118,7 +88,7 @@ def test_what_we_write_eole_reads_back(eole, tmp_path_factory, tokens, counted):
         assert eole("read", path) == {"tokens": tokens}
 
 
-def assert_same_ids(eole, pair, folder, lines):
+def assert_same_ids(pair, folder, lines):
     config = yaml.safe_load(export_eole(pair, folder).read_text())
     tokens = eole("load", config | WHAT_THE_USER_ADDS)
     assert [len(tokens["src"]), len(tokens["tgt"])] == [len(pair.source), len(pair.target)]
@@ -129,24 +99,22 @@ def assert_same_ids(eole, pair, folder, lines):
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
-def test_a_joint_export_gives_our_ids(eole, tmp_path, pipeline):
+def test_a_joint_export_gives_our_ids(tmp_path, pipeline):
     tagged = [
         "<2de> Ein Hund eng_Latn ÜBER >>en<<",
         "type <eos> or <s> here",
         "Vie\u0302\u0323t â\u0323",
     ]
-    assert_same_ids(
-        eole, TranslationTokenizer(on_multi30k(pipeline)), tmp_path, held_out() + tagged
-    )
+    assert_same_ids(TranslationTokenizer(on_multi30k(pipeline)), tmp_path, held_out() + tagged)
 
 
 @pytest.mark.parametrize("marker", ["prefix", "suffix"])
-def test_a_separate_export_gives_our_ids(eole, tmp_path, marker):
+def test_a_separate_export_gives_our_ids(tmp_path, marker):
     news = [line for language in NTREX_LANGUAGES for line in ntrex(language)[:1500]]
     source = trained(news, 40_003, word_marker=marker, character_coverage=0.9995)
     assert len(source) == 40_003
     pair = TranslationTokenizer(source, trained(multi30k("en"), 3001, word_marker=marker))
-    assert_same_ids(eole, pair, tmp_path, held_out())
+    assert_same_ids(pair, tmp_path, held_out())
 
 
 @pytest.mark.parametrize("joint", [True, False])
@@ -190,9 +158,9 @@ symbol_text = st.lists(
 
 
 @pytest.mark.parametrize("settings", [{}, {"byte_fallback": True, "split_digits": True}])
-def test_symbols_give_our_ids(eole, tmp_path, settings):
+def test_symbols_give_our_ids(tmp_path, settings):
     tok = trained(multi30k("de", "val"), 1500, symbols=SYMBOLS, **settings)
-    assert_same_ids(eole, TranslationTokenizer(tok), tmp_path, multi30k("de", "test"))
+    assert_same_ids(TranslationTokenizer(tok), tmp_path, multi30k("de", "test"))
 
     @given(st.lists(symbol_text, min_size=5, max_size=20))
     @example(["<b>Hund", "Hund</b>", "Hu{0}nd", "<b></b>{0}{0}{1}", "<b>>", "%s%s", " <BT> <BT>"])
@@ -211,14 +179,14 @@ def test_symbols_give_our_ids(eole, tmp_path, settings):
         {"max_token_length": 4, "required_characters": "€+山", "word_marker": "suffix"},
     ],
 )
-def test_piece_settings_give_our_ids(eole, tmp_path, settings):
+def test_piece_settings_give_our_ids(tmp_path, settings):
     tok = trained(ntrex("de") + ntrex("en"), 3000, **settings)
     lines = [*ntrex("fr"), *ntrex("hi")[:200], "5 € + 3 = 2024山 x²³ ٢٠ a1b22 1.000,50€"]
-    assert_same_ids(eole, TranslationTokenizer(tok), tmp_path, lines)
+    assert_same_ids(TranslationTokenizer(tok), tmp_path, lines)
 
 
 @pytest.mark.parametrize("pipeline", ["default", "suffix-tags", "bytes-tags"])
-def test_edited_tokenizers_give_our_ids(eole, tmp_path, pipeline):
+def test_edited_tokenizers_give_our_ids(tmp_path, pipeline):
     symbols = [] if "suffix" in pipeline else ["<b>", "{0}"]
     bigger = on_sample(pipeline).extend(
         multi30k("fr", "val"), add=500, language_tags=["<2fr>"], symbols=symbols
@@ -227,10 +195,10 @@ def test_edited_tokenizers_give_our_ids(eole, tmp_path, pipeline):
     smaller = bigger.shrink(multi30k("fr", "val"), vocab_size=700)
     lines = [*multi30k("fr", "test"), *multi30k("de", "test"), "<2fr> Ein <b>Hund{0} <2de> <2fr>"]
     for tok in (bigger, lossless, smaller):
-        assert_same_ids(eole, TranslationTokenizer(tok), tmp_path, lines)
+        assert_same_ids(TranslationTokenizer(tok), tmp_path, lines)
 
 
-def test_training_on_two_tagged_corpora_ends_with_our_ids(eole, tmp_path):
+def test_training_on_two_tagged_corpora_ends_with_our_ids(tmp_path):
     tok = on_sample("bytes-tags").extend(language_tags=["<2fr>"])
     tok.save(tmp_path / "tok")
     de, en, fr = (
@@ -267,7 +235,7 @@ def test_training_on_two_tagged_corpora_ends_with_our_ids(eole, tmp_path):
 
 
 @pytest.mark.parametrize("pipeline", ["bytes-tags", "suffix-tags"])
-def test_each_exported_corpus_gets_its_tag(eole, tmp_path, pipeline):
+def test_each_exported_corpus_gets_its_tag(tmp_path, pipeline):
     pair, files = TranslationTokenizer(on_sample(pipeline)), tuple(CORPUS.values())
     tags = PIPELINES[pipeline]["language_tags"]
     path = export_eole(pair, tmp_path, corpus=[(*files, tag) for tag in tags])
@@ -278,128 +246,12 @@ def test_each_exported_corpus_gets_its_tag(eole, tmp_path, pipeline):
         assert eole("encode", lines, f"exported_{number}")["src"] == ours
 
 
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    """By whether the vocabulary is joint: a tokenizer, and the config that was exported."""
-    tok, folder = on_sample("bytes-tags"), tmp_path_factory.mktemp("exported")
-    english = trained(sample("en"), 500, byte_fallback=True, language_tags=["<2de>"])
-    pairs = {True: TranslationTokenizer(tok), False: TranslationTokenizer(tok, english)}
-    return {
-        joint: (pair, yaml.safe_load(export_eole(pair, folder / str(joint)).read_text()))
-        for joint, pair in pairs.items()
-    }
-
-
-UNSET = object()
-EDITS = {
-    "share_vocab": [True, False],
-    "src_vocab_size": [UNSET, 0, 799, 800, 805],
-    "tgt_vocab_size": [UNSET, 499, 800],
-    "src_words_min_frequency": [UNSET, 1],
-    "tgt_words_min_frequency": [UNSET, 2],
-    "vocab_size_multiple": [UNSET, 7],
-    "pad_token": [UNSET],
-    "unk_token": [UNSET, "<UNK>"],
-    "bos_token": [UNSET, "<eos>"],
-    "eos_token": [UNSET],
-    "decoder_start_token": [UNSET, "<eos>"],
-}
-ROW_EDITS = {
-    "as exported": lambda rows: rows,
-    "CRLF": lambda rows: [row + "\r" for row in rows],
-    "no counts": lambda rows: [row.split("\t")[0] for row in rows],
-    "byte order mark": lambda rows: ["\ufeff" + rows[0], *rows[1:]],
-    "repeated": lambda rows: [*rows, rows[300]],
-    "first repeated": lambda rows: [*rows, rows[0]],
-    "one more": lambda rows: [*rows, "new\t1"],
-    "no specials": lambda rows: rows[4:],
-}
-edits = st.lists(
-    st.sampled_from([(key, value) for key, values in EDITS.items() for value in values]), max_size=2
-)
-affixes = st.sampled_from(["", "", "▁<2de>", "▁<2de>", "▁<2de> ▁der", "<2de>", "▁<2xx>", None])
-pipelines = st.sampled_from(
-    [
-        ["sentencepiece"],
-        ["sentencepiece", "filtertoolong"],
-        ["sentencepiece", "prefix"],
-        ["sentencepiece", "prefix", "docify"],
-        ["prefix", "sentencepiece"],
-        ["sentencepiece", "tokenmask"],
-        [],
-    ]
-)
-
-
-def eole_gives_our_ids(eole, pair, config, tokens):
-    if "crash" in tokens:
-        return False
-    lines, corpus = sample("de", "val")[:5], config["data"]["corpus_1"]
-    theirs = eole("encode", lines)
-    if "crash" in theirs:
-        return False
-    for role, tok in (("src", pair.source), ("tgt", pair.target)):
-        real = [token for token in tokens[role] if not token.startswith("averyunlikelytoken")]
-        if [token.replace("▁<2", "<2").replace("▁>>", ">>") for token in real] != list(
-            tok.token_to_id
-        ):
-            return False
-    prefixes = {"src": "", "tgt": ""}
-    if "prefix" in corpus["transforms"]:
-        prefixes = {role: corpus[f"{role}_prefix"].replace("▁", "") for role in prefixes}
-    specials = [tokens["specials"][key] for key in ("pad_token", "unk_token", "bos_token")]
-    return (
-        specials == ["<pad>", "<unk>", "<bos>"]
-        and theirs["src"] == bare(pair.source, [f"{prefixes['src']} {line}" for line in lines])
-        and theirs["tgt"] == pair.target([f"{prefixes['tgt']} {line}" for line in lines]).input_ids
-    )
-
-
-def test_verify_and_eole_agree_on_generated_configs(eole, exported, tmp_path):
-    answers = []
-
-    @settings(max_examples=150)
-    @given(
-        st.booleans(),
-        edits,
-        st.just("as exported") | st.sampled_from(list(ROW_EDITS)),
-        pipelines,
-        affixes,
-        affixes,
-    )
-    def agree(joint, changes, row_edit, transforms, src_prefix, tgt_prefix):
-        pair, config = exported[joint]
-        rows = ROW_EDITS[row_edit](Path(config["src_vocab"]).read_text().split("\n")[:-1])
-        vocab = write(tmp_path / "edited.vocab", "\n".join(rows) + "\n")
-        corpus = {"transforms": transforms, "src_prefix": src_prefix, "tgt_prefix": tgt_prefix}
-        config = config | WHAT_THE_USER_ADDS | dict(changes)
-        config |= {"src_vocab": str(vocab), "data": {"corpus_1": CORPUS | corpus}}
-        config = {key: value for key, value in config.items() if value is not UNSET}
-        verdict = verify(pair, write(tmp_path / "eole.yaml", yaml.safe_dump(config)))
-        tokens = eole("load", config)
-        assert bool(verdict) == eole_gives_our_ids(eole, pair, config, tokens), str(verdict)
-        answers.append(bool(verdict))
-
-        if "crash" not in tokens:
-            for role in ("src", "tgt"):
-                found = numbering(read_config(tmp_path / "eole.yaml"), role)
-                assert len(found.tokens) + found.padding == len(tokens[role])
-                # What transforms add comes in no fixed order.
-                assert set(found.tokens[:10]) == set(tokens[role][:10])
-                assert found.tokens[10:] == tokens[role][10 : len(found.tokens)]
-
-    agree()
-    assert min(answers.count(True), answers.count(False)) > 15
-
-
 def their_ids(tok, lines):
     original = tok.original_ids
     return [[original[id_] for id_ in row] for row in tok(lines)["input_ids"]]
 
 
-def assert_import_matches(
-    eole, tmp_path, tok, lines, vocab, transform=None, options=None, **config
-):
+def assert_import_matches(tmp_path, tok, lines, vocab, transform=None, options=None, **config):
     if transform:
         config |= {"transforms": [transform], "transforms_configs": {transform: options}}
     config |= {"src_vocab": vocab, "share_vocab": True, **WHAT_THE_USER_ADDS}
@@ -427,31 +279,31 @@ def validation():
         ("sp_unigram", "sp_unigram.model", "sentencepiece"),
     ],
 )
-def test_subword_imports_match(eole, tmp_path, name, model, transform, min_frequency):
+def test_subword_imports_match(tmp_path, name, model, transform, min_frequency):
     vocab, model = shared(f"eole/{name}.vocab"), shared(f"eole/{model}")
     tok = import_eole(vocab, model, min_frequency=min_frequency)
     lines = validation() + [" ".join(line.split()) for line in ntrex("zh") + ntrex("fr")]
     options = {"src_subword_model": model}
     threshold = {"src_words_min_frequency": min_frequency}
-    assert_import_matches(eole, tmp_path, tok, lines, vocab, transform, options, **threshold)
+    assert_import_matches(tmp_path, tok, lines, vocab, transform, options, **threshold)
 
 
-def test_an_onmt_space_mode_import_matches(eole, tmp_path):
+def test_an_onmt_space_mode_import_matches(tmp_path):
     vocab = write(tmp_path / "v", shared("eole/bpe.vocab").read_text().replace("@@", "￭"))
     codes = shared("eole/bpe.codes")
     options = {"src_subword_model": codes, "src_subword_type": "bpe"}
     options["src_onmttok_kwargs"] = {"mode": "space", "joiner_annotate": True}
     tok = import_eole(vocab, codes)
-    assert_import_matches(eole, tmp_path, tok, validation(), vocab, "onmt_tokenize", options)
+    assert_import_matches(tmp_path, tok, validation(), vocab, "onmt_tokenize", options)
 
 
 @pytest.mark.filterwarnings("ignore:.*stand twice")
-def test_a_word_import_matches_with_duplicates_and_a_size(eole, tmp_path):
+def test_a_word_import_matches_with_duplicates_and_a_size(tmp_path):
     succeed("check", shared("eole/words.vocab"), "--fix", "--out", tmp_path / "v")
     vocab = write(tmp_path / "v", "<s>\t1\n" + (tmp_path / "v").read_text() + "Hund\t1\n")
     tok = import_eole(vocab, vocab_size=3000)
     lines = [line for line in multi30k("de", "val") + multi30k("en", "val") if "  " not in line]
-    assert_import_matches(eole, tmp_path, tok, lines, vocab, src_vocab_size=3000)
+    assert_import_matches(tmp_path, tok, lines, vocab, src_vocab_size=3000)
 
 
 @pytest.mark.parametrize(
@@ -463,7 +315,7 @@ def test_a_word_import_matches_with_duplicates_and_a_size(eole, tmp_path):
     ],
 )
 def test_a_config_with_a_prefix_and_its_own_specials_imports(
-    eole, tmp_path, name, model, transform, options
+    tmp_path, name, model, transform, options
 ):
     rows = "<s>\t1\n<pad>\t1\n</s>\t1\n<unk>\t1\n" + shared(f"eole/{name}.vocab").read_text()
     config = WHAT_THE_USER_ADDS | {
@@ -484,7 +336,7 @@ def test_a_config_with_a_prefix_and_its_own_specials_imports(
 
 
 @pytest.mark.parametrize("transform", ["docify", "tokenmask"])
-def test_a_token_that_a_transform_adds_is_found_and_the_remedy_works(eole, tmp_path, transform):
+def test_a_token_that_a_transform_adds_is_found_and_the_remedy_works(tmp_path, transform):
     token = {"docify": "｟newline｠", "tokenmask": "<mask>"}[transform]
     for tok, shift in ((on_sample(), 1), (on_sample().extend(symbols=[token]), 0)):
         path = export_eole(tok, tmp_path / str(shift))

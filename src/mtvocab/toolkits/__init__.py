@@ -1,7 +1,5 @@
 """The toolkits that a vocabulary goes to and comes from, one module or folder each."""
 
-from pathlib import Path
-
 from mtvocab.toolkits import (
     codes,
     ctranslate2,
@@ -13,30 +11,12 @@ from mtvocab.toolkits import (
     sentencepiece,
 )
 from mtvocab.toolkits.ctranslate2.importing import CTranslate2Importer
-from mtvocab.toolkits.eole.config import is_config, read_config
-from mtvocab.toolkits.eole.verifying import verify_eole
 from mtvocab.toolkits.huggingface_verifying import HuggingFaceVerifier
-from mtvocab.toolkits.interface import Toolkit, Verifier
-from mtvocab.toolkits.verify.findings import Findings
-from mtvocab.toolkits.verify.imported import verify_imported
-
-
-class EoleVerifier(Verifier):
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return is_config(path)
-
-    def check(self, findings: Findings, path: Path) -> str:
-        if not is_config(path):
-            return verify_imported(findings, path, "EOLE", eole.ImportOptions().convert)
-        config = read_config(path)
-        verify_eole(findings, config)
-        return "a trained EOLE model" if config.trained else "an EOLE config"
-
+from mtvocab.toolkits.interface import Toolkit
 
 # An import asks them in this order whether a path is theirs.
 TOOLKITS = {
-    "eole": Toolkit("EOLE", eole.ExportOptions, eole.ImportOptions, EoleVerifier),
+    "eole": Toolkit("EOLE", eole.EoleExporter, eole.EoleImporter, eole.EoleVerifier),
     "sentencepiece": Toolkit(
         "SentencePiece",
         sentencepiece.SentencePieceExporter,

@@ -5,7 +5,7 @@ import gzip
 import pytest
 import yaml
 
-from mtvocab import MtvocabError, MtvocabWarning, export_eole, verify
+from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, export_eole, verify
 from support import SAMPLE, cli, files_in, lines_of, on_sample, sample, succeed, trained, write
 
 DE, EN = SAMPLE / "val.de", SAMPLE / "val.en"
@@ -131,3 +131,37 @@ def test_corpora_that_eole_would_misread(tmp_path, monkeypatch, corpus, message)
 def test_a_corpus_without_its_language_is_pointed_out(tmp_path):
     with pytest.warns(MtvocabWarning, match="gets no language tag"):
         export_eole(tagged(), tmp_path, corpus=[(DE, EN)])
+
+
+def test_a_corpus_without_a_language_has_the_saved_one(tmp_path):
+    pair = TranslationTokenizer(tagged(), tgt_lang="de")
+    with pytest.warns(MtvocabWarning, match="`eole predict` will not add the tag"):
+        path = export_eole(pair, tmp_path, corpus=[(EN, DE)])
+    assert values(path)["data"]["exported_1"]["src_prefix"] == "▁<2de>"
+
+
+@pytest.mark.parametrize("option", ["corpus", "val_corpus"])
+def test_the_export_replaces_no_text_that_it_reads(tmp_path, option):
+    tagged().save(tmp_path / "tok")
+    out = tmp_path / "out"
+    export_eole(tagged(), out)
+    mine = [write(out / "valid.src", DE.read_bytes()), write(out / "valid.tgt", EN.read_bytes())]
+    before = files_in(out)
+    corpora = {"val_corpus": [(DE, EN, "en")], option: [(*mine, "en")]}
+    with pytest.raises(MtvocabError, match="is read as input"):
+        export_eole(tagged(), out, **corpora)
+    flag = f"en={out}/../out/valid.src,{mine[1]}"
+    result = cli("export", tmp_path / "tok", "--out", out, "--overwrite", "--val-corpus", flag)
+    assert (result.status, "is read as input" in result.err) == (1, True)
+    assert files_in(out) == before
+
+
+def test_the_validation_copy_replaces_only_an_earlier_one(tmp_path):
+    mine = write(tmp_path / "valid.tgt", "My own.\n")
+    with pytest.raises(MtvocabError, match="is not from an earlier export"):
+        export_eole(tagged(), tmp_path, val_corpus=[(DE, EN, "en")])
+    assert files_in(tmp_path) == {"valid.tgt": b"My own.\n"}
+    mine.unlink()
+    export_eole(tagged(), tmp_path, val_corpus=[(DE, EN, "en")])
+    export_eole(tagged(), tmp_path, val_corpus=[(EN, DE, "de")])
+    assert lines_of(mine) == sample("de", "val")

@@ -148,8 +148,13 @@ def test_a_bare_file_states_what_it_assumes(tmp_path):
         ("<s>\n<pad>\n</s>\n<unk>\nder\n", "pad_token: <pad>", "der die", [0, 4, 3, 2]),
         ("a\t9\nb\t4\nc\t1\n", "src_words_min_frequency: 4", "b c", [2, 5, 0, 3]),
         ("a\t9\nb\t4\nc\t1\n", "src_vocab_size: 5", "a b", [2, 4, 0, 3]),
+        ("a\nb\nc\nb\n", "src_vocab_size: 0", "a b", [2, 4, 5, 3]),
+        ("a\nb\nc\nb\n", "training:", "a b", [2, 5, 4, 3]),
+        ("a\n", "decoder_start_token: </s>", "a", [3, 4, 3]),
+        ("a\n", "default_specials: [<s>, <blank>, </s>, <unk>, <mask>]", "a b", [0, 5, 3, 2]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no part of the import")
 def test_a_config_gives_the_true_ids(tmp_path, rows, lines, text, ids):
     write(tmp_path / "v", rows)
     tok = import_tokenizer(write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n"))
@@ -171,6 +176,7 @@ def test_a_config_with_two_vocabularies_through_the_command_line(tmp_path):
     assert (refused.status, "Leave out vocab_size" in refused.err) == (2, True)
 
 
+@pytest.mark.filterwarnings("ignore:.*no part of the import")
 def test_what_a_config_leaves_open_or_out_of_reach(tmp_path):
     write(tmp_path / "v", "a\t1\n")
     start = "src_vocab: v\nshare_vocab: true\n"
@@ -179,3 +185,40 @@ def test_what_a_config_leaves_open_or_out_of_reach(tmp_path):
     onmt = "transforms_configs: {onmt_tokenize: {src_onmttok_kwargs: {mode: aggressive}}}"
     with pytest.raises(MtvocabError, match=r"c:4: .*aggressive"):
         import_tokenizer(write(tmp_path / "c", f"{start}transforms: [onmt_tokenize]\n{onmt}"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("transforms: [clean, normalize]", "c:3: the transform 'normalize' is no part"),
+        ("train_from: model.pt", "c:3: train_from is ignored, since EOLE takes it only under"),
+        (
+            "data: {a: {transforms: [prefix], src_prefix: <2en>, tgt_prefix: <2en>}}",
+            "c:3: the imported tokenizer does not add the tgt_prefix '<2en>'",
+        ),
+    ],
+)
+def test_what_an_import_leaves_behind_is_named(tmp_path, lines, message):
+    write(tmp_path / "v", "a\t1\n")
+    with pytest.warns(MtvocabWarning, match=message) as warned:
+        import_tokenizer(write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n"))
+    assert len(warned) == 1
+
+
+def test_only_the_target_has_a_decoder(tmp_path):
+    write(tmp_path / "v", "a\t1\n")
+    config = write(tmp_path / "c", "src_vocab: v\ntgt_vocab: v\ndecoder_start_token: </s>\n")
+    pair = import_tokenizer(config)
+    assert (pair.source.original_ids[2], pair.target.original_ids[2]) == (2, 3)
+
+
+def test_eole_model_dir_is_the_current_folder_unless_it_is_set(tmp_path, monkeypatch):
+    for name in ("here", "there"):
+        (tmp_path / name).mkdir()
+        write(tmp_path / name / "v", f"{name}\t1\n")
+    config = write(tmp_path / "c", "src_vocab: ${EOLE_MODEL_DIR}/v\nshare_vocab: true\n")
+    monkeypatch.chdir(tmp_path / "here")
+    monkeypatch.delenv("EOLE_MODEL_DIR", raising=False)
+    assert "here" in import_tokenizer(config).vocab
+    monkeypatch.setenv("EOLE_MODEL_DIR", str(tmp_path / "there"))
+    assert "there" in import_tokenizer(config).vocab

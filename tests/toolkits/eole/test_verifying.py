@@ -2,15 +2,31 @@
 
 import json
 import shutil
+import sys
 
 import pytest
+import yaml
 
+from eole_codes import as_subword_nmt_cuts, config_with_codes
 from mtvocab import MtvocabError, TranslationTokenizer, export_eole, import_tokenizer, verify
 from mtvocab.toolkits.eole.config import is_config
-from support import SAMPLE, cli, on_sample, sample, shared, succeed, trained, write
+from support import (
+    SAMPLE,
+    cli,
+    lines_of,
+    on_sample,
+    sample,
+    separate,
+    shared,
+    succeed,
+    trained,
+    write,
+)
 
 CORPUS = f"data:\n  a:\n    path_src: {SAMPLE / 'val.de'}\n    path_tgt: {SAMPLE / 'val.en'}\n"
 PREFIX = CORPUS + "    transforms: [sentencepiece, prefix]\n"
+SUFFIX = CORPUS + "    transforms: [sentencepiece, suffix]\n"
+CUTS = "    transforms: [sentencepiece]\n"
 
 
 def tagged():
@@ -40,6 +56,7 @@ def test_an_export_passes_and_says_what_was_checked(folder):
     result = succeed("verify", folder / "tok", folder, "--text", SAMPLE / "val.de")
     assert "(an EOLE config): the same IDs.\n" in result.out
     assert "Checked: the IDs of all 800 joint tokens" in result.out
+    assert "by SentencePiece itself" in result.out
 
 
 @pytest.mark.parametrize(
@@ -54,7 +71,16 @@ def test_an_export_passes_and_says_what_was_checked(folder):
         (PREFIX + '    tgt_prefix: ""\n    src_prefix: ▁der <2de>\n', "800 of", '"▁der ▁<2de>"'),
         (PREFIX + '    src_prefix: ""\n    tgt_prefix: "<2de>"\n', "unknown", '"▁<2de>"'),
         ("transforms: [sentencepiece, tokenmask]\n", "800 of", "--symbols"),
-        ("transforms: [sentencepiece, inlinetags]\n", "800 of", "--symbols"),
+        ("transforms: [inlinetags, sentencepiece]\n", "800 of", "--symbols"),
+        (CORPUS + CUTS + "transforms: []\n", "in prediction", '`transforms: ["sentencepiece"]`'),
+        (SUFFIX + '    tgt_suffix: ""\n    src_suffix: <eos>\n', "ends with", '`src_suffix: ""`'),
+        (SUFFIX + '    src_suffix: ""\n    tgt_suffix: <eos>\n', "would stop", '`tgt_suffix: ""`'),
+        ("transforms: [sentencepiece, suffix]\n", "would stop", "only in the transforms of"),
+        ("transforms: [sentencepiece, normalize]\n", "would stop", "before sentencepiece"),
+        ("training: {src_vocab_size: 800}\n", "would stop", "at the top level"),
+        ("training: {update_vocab: true}\n", "would stop", "name the model"),
+        ("default_specials: [<pad>, <unk>]\n", "would stop", "Write pad_token"),
+        ("data: {a: {transforms: [sentencepiece, prefix], src_prefix: ''}}\n", "stop", "tgt_pre"),
         ("src_vocab_size: 790\n", "10 of 800", "`src_vocab_size: 800`"),
         ("src_words_min_frequency: 1\n", "absent there|<pad>", "`src_words_min_frequency: 0`"),
         ("pad_token: <blank>\n", "799 of 800", '`pad_token: "<pad>"`'),
@@ -72,7 +98,7 @@ def test_the_line_to_change_is_named(folder, lines, what, remedy):
     path, place = with_lines(folder, lines)
     verdict = verify(tagged(), path)
     [difference] = verdict.differences
-    assert not verdict
+    assert verdict.answer == "other IDs"
     assert any(part in difference.what for part in what.split("|"))
     assert (difference.place, remedy in difference.remedy) == (place, True)
 
@@ -114,10 +140,20 @@ def test_a_separate_target_needs_its_own_vocabulary(folder):
     assert "`share_vocab: false`" in difference.remedy
 
 
-def test_the_users_text_is_compared_too(folder):
-    [difference] = verify(tagged(), folder, texts=["Ein Hund.", "das Ende </s>"]).differences
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("das Ende </s>", "'</s>'"),
+        ("a｟newline｠b", "line feed"),
+        ("<2de>Ein Hund", "tag that touches"),
+        ("(<2de>) Hund", "tag that touches"),
+        ("Ein ▁Hund", "'▁'"),
+    ],
+)
+def test_the_users_text_is_compared_too(folder, line, cause):
+    [difference] = verify(tagged(), folder, texts=["Ein Hund.", line]).differences
     assert difference.what.startswith("1 of ")
-    assert "'</s>'" in difference.cause
+    assert cause in difference.cause
 
 
 @pytest.mark.parametrize(
@@ -162,25 +198,106 @@ def test_endless_nesting_is_refused(folder):
         verify(tagged(), with_lines(folder, "data: " + "[" * 100_000)[0])
 
 
-def shifted_model(folder):
-    """What `eole train` saves after `src_prefix: <2de>`, without the weights."""
+def saved_model(folder, first_tokens=(), **keys):
+    """What `eole train` saves, without the weights."""
     model = folder / "model"
     model.mkdir()
     shutil.copy(folder / "joint.model", model)
     rows = [row.split("\t")[0] for row in (folder / "joint.vocab").read_text().splitlines()]
-    tokens = ["<2de>", *rows, "averyunlikelytoken0"]
+    tokens = [*first_tokens, *rows, "averyunlikelytoken0"]
     specials = {f"{name}_token": f"<{name}>" for name in ("pad", "unk", "bos", "eos")}
     vocab = {"src": tokens, "tgt": tokens, "specials": specials, "decoder_start_token": "<bos>"}
     config = {
         "src_vocab": "long/gone",
         "share_vocab": True,
-        "transforms": ["sentencepiece", "prefix"],
+        "transforms": ["sentencepiece"],
         "transforms_configs": {"sentencepiece": {"src_subword_model": "${MODEL_PATH}/joint.model"}},
-        "data": {"a": {"src_prefix": "<2de>", "tgt_prefix": ""}},
     }
     write(model / "vocab.json", json.dumps(vocab))
-    write(model / "config.json", json.dumps(config))
+    write(model / "config.json", json.dumps(config | keys))
     return model
+
+
+def shifted_model(folder):
+    data = {"a": {"src_prefix": "<2de>", "tgt_prefix": ""}}
+    return saved_model(folder, ["<2de>"], transforms=["sentencepiece", "prefix"], data=data)
+
+
+def test_prediction_takes_the_top_level_transforms(folder):
+    model = saved_model(folder, transforms=[], data={"a": {"transforms": ["sentencepiece"]}})
+    [difference] = verify(tagged(), model).differences
+    assert difference.what.startswith("in prediction")
+
+
+def test_the_validation_corpus_passes_its_keys_on_to_prediction(folder):
+    valid = "data: {valid: {transforms: [sentencepiece, prefix], tgt_prefix: '', src_prefix: %s}}\n"
+    path, _ = with_lines(folder, "transforms: []\n" + valid % "''")
+    assert verify(tagged(), path, texts=["Hund"]).answer == "the same IDs"
+    path, _ = with_lines(folder, valid % "▁<2de>")
+    assert verify(tagged(), path, texts=["Hund"]).left_out == ("the src_prefix of `eole predict`",)
+    pair = TranslationTokenizer(tagged(), tgt_lang="de")
+    assert verify(pair, path, texts=["Hund"]).answer == "the same IDs"
+
+
+@pytest.mark.parametrize("inherited", [True, False])
+def test_update_vocab_is_inherited_from_the_model(folder, inherited):
+    saved_model(folder, training={"update_vocab": inherited})
+    path, place = with_lines(folder, "training: {train_from: model}\nsrc_vocab_size: 700\n")
+    assert [found.place for found in verify(tagged(), path).differences] == [place] * inherited
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "nbest", "answer"),
+    [
+        ("suffix-tags", -1, "other IDs"),
+        ("suffix-tags", 1, "the same IDs"),
+        ("bytes-tags", -1, "no difference found"),
+    ],
+)
+def test_sampling_must_stay_within_the_vocabulary(tmp_path, pipeline, nbest, answer):
+    path = export_eole(on_sample(pipeline), tmp_path)
+    sampling = f"    src_subword_alpha: 0.1\n    src_subword_nbest: {nbest}\n"
+    with_lines(tmp_path, sampling)
+    assert verify(on_sample(pipeline), path, texts=["Hund"]).answer == answer
+
+
+def test_the_end_of_a_source_is_compared(folder):
+    [difference] = verify(TranslationTokenizer(tagged(), source_eos=True), folder).differences
+    assert "cannot end a source" in difference.cause
+
+
+def test_a_saved_target_language_needs_its_prefix_everywhere(folder):
+    pair = TranslationTokenizer(tagged(), tgt_lang="de")
+    path, _ = with_lines(folder, CORPUS)
+    training, prediction = verify(pair, path).differences
+    assert ("under data.a" in training.remedy, "`eole predict`" in prediction.cause) == (True, True)
+    config = yaml.safe_load(path.read_text()) | {"transforms": ["sentencepiece", "prefix"]}
+    config["data"]["a"] |= {"src_prefix": "▁>>en<<", "tgt_prefix": ""}
+    for tag, answer in (("▁<2de>", "the same IDs"), ("▁>>en<<", "other IDs")):
+        config["transforms_configs"]["prefix"] = {"src_prefix": tag}
+        assert verify(pair, write(path, yaml.safe_dump(config)), texts=["Hund"]).answer == answer
+
+
+def test_two_subword_models_of_one_name_collide_in_the_trained_model(tmp_path):
+    path = export_eole(separate(), tmp_path)
+    (tmp_path / "other").mkdir()
+    (tmp_path / "tgt.model").rename(tmp_path / "other" / "src.model")
+    write(path, path.read_text().replace("/tgt.model", "/other/src.model"))
+    [difference] = verify(separate(), path).differences
+    assert difference.remedy == "Rename one of them."
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_codes_are_run_by_subword_nmt_or_named_as_not_checked(tmp_path, monkeypatch, installed):
+    tok = as_subword_nmt_cuts()
+    path = write(tmp_path / "c.yaml", json.dumps(config_with_codes(tok, tmp_path)))
+    if not installed:
+        monkeypatch.setitem(sys.modules, "subword_nmt", None)
+    verdict = verify(tok, path, texts=["oui\xa0!"])
+    assert verdict.answer == ("the same IDs" if installed else "no difference found")
+    codes = lines_of(tmp_path / "joint.codes")
+    write(tmp_path / "joint.codes", "\n".join(codes[:-1]))
+    assert verify(tok, path).answer == "other IDs"
 
 
 def test_a_model_with_shifted_ids_is_explained_and_can_be_imported(folder):

@@ -2,7 +2,6 @@
 
 from mtvocab.toolkits.eole.exporting import EoleExporter
 from mtvocab.toolkits.eole.importing import EoleImporter
+from mtvocab.toolkits.eole.verifying import EoleVerifier
 
-ExportOptions, ImportOptions = EoleExporter, EoleImporter
-
-__all__ = ["EoleExporter", "EoleImporter"]
+__all__ = ["EoleExporter", "EoleImporter", "EoleVerifier"]

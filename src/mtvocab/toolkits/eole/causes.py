@@ -1,4 +1,4 @@
-"""Which lines of an EOLE config move IDs, and what to write instead."""
+"""Finds the lines of an EOLE config or vocabulary that move IDs, and says what to write instead."""
 
 import json
 from collections import Counter
@@ -10,15 +10,19 @@ from mtvocab.errors import quote
 from mtvocab.specials import SPECIAL_ROLES, WORD_START
 from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.numbering import Numbering
-from mtvocab.toolkits.eole.transforms import AFFIXES, Addition, additions
+from mtvocab.toolkits.eole.pipelines import AFFIXES
+from mtvocab.toolkits.eole.transforms import Addition, additions
+from mtvocab.toolkits.eole.vocab_file import BYTE_ORDER_MARK
 from mtvocab.toolkits.manifest import mixed_files
-from mtvocab.toolkits.verify.verifier import Cause, Side
+from mtvocab.toolkits.verify.findings import Cause
+from mtvocab.toolkits.verify.sides import Side
 
 
 def numbering_causes(config: Config, role: Role, found: Numbering, side: Side) -> Iterator[Cause]:
-    yield from _specials(config, side)
+    """Yield all that can explain why EOLE numbers the tokens of `role` otherwise."""
+    yield from _respelled_specials(config, side)
     extra, explained = set(side.extra()), set()
-    for addition in additions(config, config.owner(role)):
+    for addition in additions(config, config.vocabulary_side(role)):
         subject = addition.key, addition.token if addition.transform in AFFIXES else None
         if (
             addition.token in extra
@@ -26,47 +30,49 @@ def numbering_causes(config: Config, role: Role, found: Numbering, side: Side) -
             and subject not in explained
         ):
             explained.add(subject)  # once for a transform that brings many tokens
-            yield unlisted(config, addition, side, "puts it in front of all others")
+            yield unlisted_token(config, addition, side, "puts it in front of all others")
     if config.checkpoint and not config.trained:
         yield Cause(
             config.place("training", "train_from"),
             f"EOLE keeps the vocabulary of this model, {found.path}.",
-            to_write("update_vocab", True) + " beside it, to go by the vocabulary files.",
+            "To go by the vocabulary files, write `update_vocab: true` and `reset_optim: states`.",
         )
     if not config.checkpoint:
-        yield from _limits(config, config.owner(role), found, side)
-        yield from _rows(found)
+        yield from _size_and_threshold(config, config.vocabulary_side(role), found, side)
+        yield from _odd_rows(found)
 
 
-def unlisted(config: Config, addition: Addition, side: Side, effect: str) -> Cause:
-    """A token that a transform needs and the vocabulary lacks."""
+def unlisted_token(config: Config, addition: Addition, side: Side, effect: str) -> Cause:
+    """Explain that a transform needs a token which the vocabulary lacks, and with what `effect`."""
     name, place = addition.key[-1], config.place(*addition.key)
     lack = f"needs {quote(addition.token)}, which the vocabulary lacks, so EOLE {effect}."
     if addition.transform not in AFFIXES:
         remedy = "Add its tokens with `mtvocab extend --symbols`, and export again."
         return Cause(place, f"the transform {addition.transform} {lack}", remedy)
-    if _as_listed(addition.token, side) == addition.token:
+    if _our_spelling(addition.token, side) == addition.token:
         remedy = "Add it with `mtvocab extend --language-tags`, and export again."
     else:
-        remedy = to_write(name, " ".join(_as_listed(t, side) for t in addition.written.split()))
+        remedy = to_write(name, " ".join(_our_spelling(t, side) for t in addition.written.split()))
     return Cause(place, f"{name} {lack}", remedy)
 
 
-def _as_listed(token: str, side: Side) -> str:
-    """With the word marker that our vocabulary gives it, if it has the token at all."""
+def _our_spelling(token: str, side: Side) -> str:
+    """Return the token with the word marker that our vocabulary gives it, if it has it at all."""
     spellings = (token, WORD_START + token, token + WORD_START, token.strip(WORD_START))
     return next((spelling for spelling in spellings if spelling in side.ours), token)
 
 
 def to_write(key: str, value: object) -> str:
-    """
+    """Return the remedy of setting a key, with the value quoted as YAML needs it.
+
     >>> to_write("src_prefix", "▁<2en>")
     'Write `src_prefix: "▁<2en>"`'
     """
     return f"Write `{key}: {json.dumps(value, ensure_ascii=False)}`"
 
 
-def _specials(config: Config, side: Side) -> Iterator[Cause]:
+def _respelled_specials(config: Config, side: Side) -> Iterator[Cause]:
+    """Yield each special token that the config spells otherwise than the vocabulary file."""
     for id_, (key, ours) in enumerate(SPECIAL_ROLES.items()):
         spelled = config.specials[id_]
         if spelled != ours and ours in side.theirs:
@@ -74,24 +80,28 @@ def _specials(config: Config, side: Side) -> Iterator[Cause]:
             yield Cause(config.place(key), cause, to_write(key, ours))
 
 
-def _limits(config: Config, owner: Role, found: Numbering, side: Side) -> Iterator[Cause]:
+def _size_and_threshold(
+    config: Config, role: Role, found: Numbering, side: Side
+) -> Iterator[Cause]:
+    """Yield the minimum frequency and the maximum size of `role`, if they drop our tokens."""
     lost = set(side.missing()).intersection(found.listed)
-    key = f"{owner}_words_min_frequency"
+    key = f"{role}_words_min_frequency"
     least = getattr(config.keys, key)
     # A special that falls below the threshold is not lost, but comes back in front.
     rare = {token for token in side.ours if found.counts.get(token, least) < least}
     if rare:
         cause = f"{key} drops the {len(rare):,} rows with a count below {least:,}."
         yield Cause(config.place(key), cause, to_write(key, 0))
-    key = f"{owner}_vocab_size"
+    key = f"{role}_vocab_size"
     if (size := getattr(config.keys, key)) < len(side.ours) and lost - rare:
         cause = f"{key} cuts the vocabulary off at {size:,} tokens."
         yield Cause(config.place(key), cause, to_write(key, len(side.ours)))
 
 
-def _rows(found: Numbering) -> Iterator[Cause]:
+def _odd_rows(found: Numbering) -> Iterator[Cause]:
+    """Yield a byte order mark, and each repeated row, of the vocabulary file."""
     repair = "`mtvocab check --fix` writes a repaired copy."
-    if found.listed[0].startswith("\ufeff"):
+    if found.listed[0].startswith(BYTE_ORDER_MARK):
         cause = "EOLE takes the byte order mark for part of the first token."
         yield Cause(f"{found.path}:1", cause, repair)
     seen: Counter[str] = Counter()
@@ -103,6 +113,7 @@ def _rows(found: Numbering) -> Iterator[Cause]:
 
 
 def changed_since_export(path: Path) -> Iterator[Cause]:
+    """Yield a cause if the file is part of an export, and no longer what that export wrote."""
     if path.name in mixed_files(path.parent):
         cause = "it was changed, or is from another run than the rest of the export."
         yield Cause(str(path), cause, "Export again.")

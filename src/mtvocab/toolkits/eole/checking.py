@@ -18,6 +18,7 @@ from mtvocab.toolkits.eole.vocab_file import (
     parse_row,
     specials_in_use,
     split_lines,
+    unknown_first,
 )
 from mtvocab.vocab import Vocab
 
@@ -38,7 +39,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Findings:
+class FileCheck:
     """Holds all that `mtvocab check` says about a file."""
 
     counted: bool  # whether EOLE expects a count in every row
@@ -52,7 +53,7 @@ class Findings:
         return any(problem.fatal for problem in self.problems)
 
 
-def check_vocab(path: Path) -> Findings:
+def check_vocab(path: Path) -> FileCheck:
     """Check a file. If its rows end with a lone CR, also check the rows that were meant."""
     data = read_bytes(path)
     found = _check_rows(data)
@@ -68,13 +69,13 @@ def _lines_of(data: bytes) -> list[str]:
     return split_lines(data.decode(errors="surrogateescape"))
 
 
-def _check_rows(data: bytes) -> Findings:
+def _check_rows(data: bytes) -> FileCheck:
     """Check the content of a file whose rows end with LF or CRLF."""
     as_eole_sees = _lines_of(data)
     lines = _lines_of(data.removeprefix(codecs.BOM_UTF8))
     if not lines:
         empty = Problem(1, "empty files", "the file is empty", None, fatal=True)
-        return Findings(False, 0, {}, [empty], None)
+        return FileCheck(False, 0, {}, [empty], None)
 
     counted = looks_counted(as_eole_sees[0])
     # The first line decides for EOLE, but the other rows tell what was meant.
@@ -89,7 +90,7 @@ def _check_rows(data: bytes) -> Findings:
     problems = sorted(problems + in_rows, key=lambda problem: problem.line)
     repaired = _repaired(counts, counted or meant_counted) if readable and counts else None
     ids = _special_ids(rows if counted else as_eole_sees)
-    return Findings(counted, len(lines), ids, problems, repaired)
+    return FileCheck(counted, len(lines), ids, problems, repaired)
 
 
 def _encoding_problems(lines: list[str]) -> Iterator[Problem]:
@@ -177,7 +178,7 @@ def _special_ids(rows: list[str]) -> dict[str, dict[str, int]]:
     choices = {"EOLE's default specials": EOLE_SPECIALS}
     if specials_in_use(rows) != EOLE_SPECIALS:
         choices["the specials that the file lists"] = specials_in_use(rows)
-    orders = {name: eole_order(rows, specials) for name, specials in choices.items()}
+    orders = {name: eole_order(rows, unknown_first(specials)) for name, specials in choices.items()}
     return {
         name: dict(sorted(((t, orders[name].index(t)) for t in specials), key=lambda row: row[1]))
         for name, specials in choices.items()

@@ -1,120 +1,81 @@
-"""An EOLE training config, or the one saved with a trained model: the keys that decide IDs."""
+"""Reads an EOLE training config, or the one saved with a trained model, as EOLE reads it."""
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import ValidationError
 
 from mtvocab._support.files import open_bytes, read_text
 from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
+from mtvocab.models.files import CONFIG as MODEL_CONFIG
+from mtvocab.models.files import read_settings
 from mtvocab.specials import SPECIAL_ROLES
-from mtvocab.toolkits.eole.vocab_file import EOLE_MAX_SIZE
-from mtvocab.toolkits.model_folders import CONFIG as MODEL_CONFIG
-from mtvocab.toolkits.model_folders import read_settings
+from mtvocab.toolkits.eole.keys import CorpusKeys, Key, Keys, TransformKeys, misplaced_keys
 
 EXPORTED_CONFIG = "eole.yaml"
 MODEL_VOCAB = "vocab.json"
 
-Key = tuple[str, ...]  # the way to a nested key, such as ("data", "corpus_1", "src_prefix")
-
-_HEAD_BYTES = 16 << 20
+_HEAD_BYTES = 16 << 20  # how much of a file is searched for the two patterns below
 # The value is a path. In a vocabulary that has such a token, a number or nothing follows.
 _NAMES_A_FILE = re.compile(rb"""\b(?:src_vocab|path_src)["']? *:[ \t]*+(?!\d+\b[^./]|[\r\n])""")
 _LISTS_TOKENS = re.compile(rb'"src"\s*:\s*\[')
-
-
-class CorpusKeys(BaseModel, defer_build=True):
-    transforms: list[str] | None = None
-    path_src: str | None = None
-    path_tgt: str | None = None
-    src_prefix: str | None = None
-    tgt_prefix: str | None = None
-    src_suffix: str | None = None
-    tgt_suffix: str | None = None
-
-
-class TrainingKeys(BaseModel, defer_build=True):
-    train_from: str | None = None
-    update_vocab: bool = False
-
-
-class Keys(BaseModel, defer_build=True):
-    """With EOLE's defaults. All other keys are passed over."""
-
-    src_vocab: str | None = None
-    tgt_vocab: str | None = None
-    share_vocab: bool = False
-    src_vocab_size: NonNegativeInt = EOLE_MAX_SIZE
-    tgt_vocab_size: NonNegativeInt = EOLE_MAX_SIZE
-    src_words_min_frequency: int = 0
-    tgt_words_min_frequency: int = 0
-    vocab_size_multiple: int = 8
-    pad_token: str = "<blank>"
-    unk_token: str = "<unk>"
-    bos_token: str = "<s>"
-    eos_token: str = "</s>"
-    decoder_start_token: str = "<s>"
-    transforms: list[str] = []
-    transforms_configs: dict[str, dict[str, Any]] = {}
-    data: dict[str, CorpusKeys] | None = None
-    training: TrainingKeys | None = None
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{([^}]*)\})", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Config:
+    """Holds the keys that decide IDs, and knows the file and line of each."""
+
     path: Path
-    keys: Keys
+    keys: Keys  # with those that it inherits from the model of `train_from`
+    own_keys: Keys  # without them
     checkpoint: Path | None = None  # the model whose vocab.json overrides the vocabulary files
     root: yaml.Node | None = None  # for line numbers; a saved model's config is not for editing
+    misplaced: Mapping[Key, str] = field(default_factory=dict)  # each with where it belongs
 
     @property
     def trained(self) -> bool:
+        """Whether this is a trained model, and not a config to train with."""
         return self.root is None
 
     @property
     def specials(self) -> tuple[str, ...]:
-        """Their spellings, in the order of our IDs."""
+        """The spellings of the special tokens, in the order of our IDs."""
         return tuple(getattr(self.keys, key) for key in SPECIAL_ROLES)
 
     @property
     def corpora(self) -> dict[str, CorpusKeys]:
         return self.keys.data or {}
 
-    def owner(self, role: Role) -> Role:
-        """The side whose keys hold for `role`."""
+    def vocabulary_side(self, role: Role) -> Role:
+        """Return the side whose keys, such as `src_vocab_size`, hold for `role`."""
         return "src" if self.keys.share_vocab else role
 
-    def pipeline(self, corpus: str) -> tuple[Key, list[str]]:
-        """The key that lists a corpus's transforms, and the list."""
-        own = self.corpora[corpus].transforms
-        if own is None:
-            return ("transforms",), self.keys.transforms
-        return ("data", corpus, "transforms"), own
-
-    def transforms(self) -> list[str]:
-        """Every transform that is named anywhere. EOLE sets them all up."""
-        lists = [self.keys.transforms, *(c.transforms or [] for c in self.corpora.values())]
-        return list(dict.fromkeys(name for names in lists for name in names))
-
     def options(self, transform: str) -> dict[str, Any]:
-        return self.keys.transforms_configs.get(transform, {})
+        """Return a transform's entry of `transforms_configs`, with the defaults filled in."""
+        return dict(self.keys.transforms_configs.get(transform, TransformKeys()))
 
     def place(self, *key: str) -> str:
+        """Return the file, with the line of the key or else of the nearest section around it."""
         return _place(self.path, self.root, key)
 
     def locate(self, name: str) -> Path:
+        """Return the path that a value of the config stands for."""
         return _locate(self.path, name)
 
-    def file(self, key: Key, name: object) -> Path:
-        """The file that a key names, which must be there."""
-        if not isinstance(name, str) or not name:
-            raise MtvocabError(f"{self.place(*key)}: {'.'.join(key)} is not set. Name the file.")
+    def file(self, key: Key, name: str | None) -> Path:
+        """Return the file that `key` names with the value `name`. It has to exist."""
+        if not name:
+            stray = [other for other in self.misplaced if other[-1] == key[-1]]
+            remedy = f"Move it there from {self.place(*stray[0])}." if stray else "Name the file."
+            raise MtvocabError(f"{self.place(*key)}: {'.'.join(key)} is not set. {remedy}")
         if not (path := self.locate(name)).is_file():
             raise MtvocabError(
                 f"{self.place(*key)}: {key[-1]} names {quote(name, 200)}, which is no file, beside "
@@ -124,7 +85,7 @@ class Config:
 
 
 def is_config(path: Path) -> bool:
-    """Whether this is a training config, a trained model, or an export's folder."""
+    """Return whether this is a training config, a trained model, or an export's folder."""
     if path.is_dir():
         return _is_model(path) or (path / EXPORTED_CONFIG).is_file()
     if path.name in (MODEL_VOCAB, MODEL_CONFIG) and _is_model(path.parent):
@@ -132,35 +93,69 @@ def is_config(path: Path) -> bool:
     return _holds(path, _NAMES_A_FILE)
 
 
-def read_config(path: Path) -> Config:
+def read_eole_config(path: Path) -> Config:
     """Open whatever `is_config` accepts."""
     folder = path.parent if path.name in (MODEL_VOCAB, MODEL_CONFIG) else path
     if _is_model(folder):
-        return Config(folder / MODEL_CONFIG, parse_keys(_saved_values(folder), folder), folder)
+        keys = parse_keys(_saved_values(folder) | _saved_specials(folder), folder)
+        return Config(folder / MODEL_CONFIG, keys, keys, folder)
 
     path = path / EXPORTED_CONFIG if path.is_dir() else path
-    root, values = parse_yaml(os.path.expandvars(read_text(path)), path)  # as EOLE does
-    training = parse_keys(values, path, root).training
-    if not training or not training.train_from:
-        return Config(path, parse_keys(values, path, root), root=root)
+    root, values = parse_yaml(expand_variables(read_text(path)), path)
+    own = parse_keys(values, path, root)
+    misplaced = dict(misplaced_keys(values))
+    if not own.training.train_from:
+        return Config(path, own, own, None, root, misplaced)
 
-    model = _locate(path, training.train_from)
+    model = _locate(path, own.training.train_from)
     if not _is_model(model):
         raise MtvocabError(
-            f"{_place(path, root, ('training', 'train_from'))}: {quote(training.train_from, 200)} "
-            f"is no folder with EOLE's {MODEL_VOCAB}, which decides the IDs. Correct the path."
+            f"{_place(path, root, ('training', 'train_from'))}: "
+            f"{quote(own.training.train_from, 200)} is no folder with EOLE's {MODEL_VOCAB}, which "
+            "decides the IDs. Correct the path."
         )
-    keys = parse_keys(_merged(_saved_values(model) | {"data": None}, values), path, root)
-    return Config(path, keys, None if training.update_vocab else model, root)
+    # The model passes on every key but `data`, and so even `update_vocab`.
+    values = _merged(_saved_values(model) | {"data": None}, values)
+    if (keys := parse_keys(values, path, root)).training.update_vocab:
+        return Config(path, keys, own, None, root, misplaced)
+    keys = parse_keys(values | _saved_specials(model), path, root)
+    return Config(path, keys, own, model, root, misplaced)
+
+
+def expand_variables(text: str, model: Path | None = None) -> str:
+    """Replace environment variables as EOLE does, which also sets two of its own.
+
+    >>> expand_variables("${MODEL_PATH}/joint.model", Path("/runs/model"))
+    '/runs/model/joint.model'
+    """
+    known = {"EOLE_MODEL_DIR": str(Path.cwd()), **os.environ}
+    if model:
+        known["MODEL_PATH"] = str(model.absolute())
+    return _VARIABLE.sub(lambda found: known.get(found[1] or found[2], found[0]), text)
 
 
 def parse_yaml(text: str, path: Path) -> tuple[yaml.MappingNode, dict[str, Any]]:
-    """The nodes, which know their lines, and the values. Of a repeated key, the last one holds."""
+    """Return the nodes, which know their lines, and the values. A repeated key's last one holds."""
     with reading_yaml(path):
         root, values = yaml.compose(text, yaml.SafeLoader), yaml.safe_load(text)
     if not isinstance(root, yaml.MappingNode) or not isinstance(values, dict):
         raise MtvocabError(f"{path}:1: is no EOLE config, which has `key: value` lines.")
     return root, values
+
+
+def parse_keys(values: Any, path: Path, root: yaml.Node | None = None) -> Keys:
+    """Return the keys that decide IDs, or name the line of the first with a wrong value."""
+    try:
+        return Keys.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key, found = tuple(map(str, problem["loc"])), problem["input"]
+        shown = f"a {type(found).__name__}" if isinstance(found, list | dict) else quote(found)
+        reason = "Input should be `key: value` lines" if "model_type" in problem.values() else None
+        raise MtvocabError(
+            f"{_place(path, root, key)}: {'.'.join(key)} cannot be {shown}. "
+            f"{reason or problem['msg']}."
+        ) from None
 
 
 def _is_model(folder: Path) -> bool:
@@ -175,45 +170,38 @@ def _holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
 
 
 def _saved_values(model: Path) -> dict[str, Any]:
-    """A model's config, with the specials that it was really trained with."""
+    """Return the config that was saved with a model, with its variables replaced."""
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: expanded(inner) for key, inner in value.items()}
+        return expand_variables(value, model) if isinstance(value, str) else value
+
     if not (model / MODEL_CONFIG).is_file():
         raise MtvocabError(
             f"{model}: has EOLE's {MODEL_VOCAB} but not its {MODEL_CONFIG}, which names the "
             "subword model. Copy the whole folder."
         )
-    vocab = read_settings(model / MODEL_VOCAB)
-    values = _merged(read_settings(model / MODEL_CONFIG), vocab.get("specials", {}))
-    values["share_vocab"] = values.get("share_vocab", False) and vocab["src"] == vocab.get("tgt")
-    values["decoder_start_token"] = vocab.get("decoder_start_token", "<s>")
-    return _with_model_path(values, model.absolute())
+    return expanded(read_settings(model / MODEL_CONFIG))
 
 
-def _with_model_path(value: Any, model: Path) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_model_path(inner, model) for key, inner in value.items()}
-    return value.replace("${MODEL_PATH}", str(model)) if isinstance(value, str) else value
+def _saved_specials(model: Path) -> dict[str, Any]:
+    """Return the special tokens of a model's vocab.json. With that file, no config has a say."""
+    vocab, defaults = read_settings(model / MODEL_VOCAB), Keys()
+    specials = vocab.get("specials")
+    saved = vocab | specials if isinstance(specials, dict) else vocab
+    names = (*SPECIAL_ROLES, "decoder_start_token")
+    return {name: saved.get(name, getattr(defaults, name)) for name in names}
 
 
 def _merged(old: Any, new: Any) -> Any:
+    """Return `old` updated by `new`, section by section."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     return old | {key: _merged(old.get(key), value) for key, value in new.items()}
 
 
-def parse_keys(values: Any, path: Path, root: yaml.Node | None = None) -> Keys:
-    try:
-        return Keys.model_validate(values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key, found = tuple(map(str, problem["loc"])), problem["input"]
-        shown = f"a {type(found).__name__}" if isinstance(found, list | dict) else quote(found)
-        raise MtvocabError(
-            f"{_place(path, root, key)}: {'.'.join(key)} cannot be {shown}. {problem['msg']}."
-        ) from None
-
-
 def _place(path: Path, node: yaml.Node | None, key: Key) -> str:
-    """The file, with the line of the key, or else of the nearest key around it."""
     place = str(path)
     for name in key:
         entries = node.value if isinstance(node, yaml.MappingNode) else []
@@ -226,6 +214,9 @@ def _place(path: Path, node: yaml.Node | None, key: Key) -> str:
 
 
 def _locate(config: Path, name: str) -> Path:
-    """EOLE goes by the folder that it runs in. That is the config's own, or else this one."""
+    """Look for a path beside the config, and else in the current folder.
+
+    EOLE starts from the folder that it runs in, which is likely to be one of these two.
+    """
     beside = config.parent / name
     return beside if os.path.exists(beside) else Path(name)  # noqa: PTH110 (accepts any string)

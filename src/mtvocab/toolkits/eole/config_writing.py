@@ -1,6 +1,5 @@
 """Writes the exported keys into `eole.yaml`, and keeps whatever the user has added to the file."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,8 +9,8 @@ import yaml
 
 from mtvocab._support.files import read_text
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.toolkits.eole.config import parse_keys, parse_yaml
-from mtvocab.toolkits.eole.transforms import TOKENIZERS
+from mtvocab.toolkits.eole.config import expand_variables, parse_keys, parse_yaml
+from mtvocab.toolkits.eole.pipelines import TOKENIZERS
 
 _HEADER = """\
 # Add `model`, `training` and, if it is not here, `data`. Then run `eole train -config eole.yaml`.
@@ -147,7 +146,7 @@ def _refuse_variables(value: Any) -> None:
     if isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             _refuse_variables(inner)
-    elif isinstance(value, str) and os.path.expandvars(value) != value:
+    elif isinstance(value, str) and expand_variables(value) != value:
         raise MtvocabError(
             f"EOLE would replace the environment variable in {quote(value, 200)}. "
             "Choose a name without `$`."

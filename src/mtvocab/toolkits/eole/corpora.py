@@ -11,8 +11,10 @@ from tokenizers import Tokenizer
 from mtvocab._support.files import require_file, text_size
 from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import tag_for
+from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.lines import read_blocks, read_lines
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.toolkits.manifest import MANIFEST
 
 # "fr=train.de,train.fr" as a flag; (source, target) or (source, target, language) in Python.
 CorpusSpec = str | tuple[Path, Path] | tuple[Path, Path, str]
@@ -31,10 +33,11 @@ class ParallelFiles:
     tag: int | None  # the ID that goes in front of each source
 
 
-def parallel_files(spec: CorpusSpec, backend: Tokenizer, *, copied: bool) -> ParallelFiles:
+def parallel_files(spec: CorpusSpec, data: TokenizerData, *, copied: bool) -> ParallelFiles:
     """Return the corpus that `spec` names, or refuse files that EOLE would misread.
 
-    With `copied`, EOLE gets a copy of the text, so the files may be compressed.
+    A corpus without a language or tags of its own has the tokenizer's `tgt_lang`. With `copied`,
+    EOLE gets a copy of the text, so the files may be compressed.
     """
     src, tgt, language = _parse_spec(spec)
     for path in (src, tgt):
@@ -51,21 +54,32 @@ def parallel_files(spec: CorpusSpec, backend: Tokenizer, *, copied: bool) -> Par
             f"{src} has {sizes[0]:,} lines and {tgt} has {sizes[1]:,}, and EOLE would pair them up "
             "all the same. Give files that are aligned line by line."
         )
+    backend = data.source.backend
     tags = tuple(tags_of(backend).values())
     if language is None and tags and not next(read_lines(src), "").startswith(tags):
-        warn(
-            f"{src}: gets no language tag, though the tokenizer has {quote(tags)}. "
-            f"To add one, name the target language: LANGUAGE={src},{tgt}"
-        )
+        language = data.tgt_lang
+        if language is None:
+            warn(
+                f"{src}: gets no language tag, though the tokenizer has {quote(tags)}. "
+                f"To add one, name the target language: LANGUAGE={src},{tgt}"
+            )
     return ParallelFiles(src, tgt, None if language is None else tag_for(backend, language))
 
 
-def validation_files(corpora: Sequence[ParallelFiles], backend: Tokenizer) -> dict[str, bytes]:
-    """Return the files of one corpus that holds all validation text, with the tags typed in.
+def validation_files(
+    corpora: Sequence[ParallelFiles], backend: Tokenizer, folder: Path
+) -> dict[str, bytes]:
+    """Return the files for `folder` that hold all validation text, with the tags typed in.
 
     EOLE takes only one such corpus. And it would save that corpus's prefix with the model, which
     then puts it in front of every sentence that it translates, into whichever language.
     """
+    for path in (folder / name for name in VALIDATION_FILES.values()):
+        if path.exists() and not (folder / MANIFEST).exists():  # people use these names too
+            raise MtvocabError(
+                f"{path}: is not from an earlier export, and the copy of the validation text "
+                "would replace it. Nothing was written. Export to another folder."
+            )
     sources, targets = [], []
     for corpus in corpora:
         tag = "" if corpus.tag is None else f"{backend.id_to_token(corpus.tag)} "

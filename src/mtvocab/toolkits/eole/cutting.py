@@ -1,112 +1,262 @@
-"""Whether EOLE cuts text into our pieces."""
+"""Checks whether EOLE cuts text into our tokens.
+
+SentencePiece, and subword-nmt where it is installed, do the cutting themselves. The little that
+EOLE does around them is repeated here.
+"""
 
 import itertools
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import sentencepiece
 from tokenizers import models
 
 from mtvocab._support.files import read_bytes
-from mtvocab.core.vocabulary import Role
+from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, damaged, quote
-from mtvocab.specials import UNK_ID, WORD_START
+from mtvocab.formats.agreement import Encode, Limit, encoder
+from mtvocab.formats.probes import word_of
+from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.formats.subword_nmt import Codes
+from mtvocab.specials import ASCII_WHITESPACE, SPECIAL_TOKENS, UNK_ID
 from mtvocab.toolkits.eole.causes import changed_since_export, to_write
 from mtvocab.toolkits.eole.config import Config
-from mtvocab.toolkits.eole.importing import as_vocabulary, tags_in
-from mtvocab.toolkits.eole.numbering import Numbering
-from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE, TOKENIZERS, Segmenter
-from mtvocab.toolkits.verify.verifier import Cause, Encode, Side, Verifier, encoder
+from mtvocab.toolkits.eole.pipelines import (
+    TOKENIZERS,
+    VALIDATION,
+    Pipeline,
+    corpus_pipelines,
+    prediction_pipeline,
+)
+from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE, CuttingStep, cutting_steps
+from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.verify.sides import Side
+
+Cut = Callable[[str], list[str]]  # from text to its pieces
 
 _SAMPLE_LINES = 200
 _PIECES_SHARE = 0.9  # of the words of a corpus that was cut beforehand; raw text has far fewer
-_READ_OTHERWISE = (HARD_EOS, NEWLINE, WORD_START, "\0")
+_HARD_EOS_IN_TEXT = Limit(
+    f"text that holds {HARD_EOS!r}",
+    "EOLE takes it for a token of its own",
+    lambda line: HARD_EOS in line,
+)
+_NEWLINE_IN_TEXT = Limit(
+    f"text that holds {NEWLINE!r}", "EOLE reads it as a line feed", lambda line: NEWLINE in line
+)
 
 
-def check_segmenter(
-    verifier: Verifier, config: Config, role: Role, found: Numbering, side: Side, how: Segmenter
-) -> None:
+def check_cutting(findings: Findings, config: Config, roles: Sequence[Role], side: Side) -> None:
+    """Compare how the text of `roles`, which share the vocabulary of `side`, is cut."""
+    used = dict.fromkeys(step for role in roles for step in cutting_steps(config, role))
+    for step in used:
+        if step.obstacle or step.transform == "onmt_tokenize":
+            reason = step.obstacle or "onmt_tokenize needs pyonmttok"
+            findings.leave_out("how text is cut", f"{reason}.")
+        elif step.model and step.transform == "sentencepiece":
+            findings.compare_cuts(side, _sentencepiece(config, step, step.model, side))
+        elif step.model:
+            findings.compare_cuts(side, _subword_nmt(config, step, step.model, side))
+        elif _has_whole_words(side):
+            findings.compare_cuts(side, _at_spaces(config, side))
+    for role in roles:
+        _check_sampling(findings, config, role, side)
+    if not _has_whole_words(side):
+        _check_uncut_text(findings, config, roles[0], side)
+
+
+def _sentencepiece(config: Config, step: CuttingStep, model: Path, side: Side) -> Cutter:
+    processor, backend = _processor(model), side.vocabulary.backend
+    replaces = config.options("sentencepiece")["replace_newline_sentinel"]
+
+    def cut(text: str) -> list[str]:
+        return processor.encode(text.replace(NEWLINE, "\n") if replaces else text, out_type=str)
+
     def explain(line: str) -> Cause:
-        if marks := [mark for mark in _READ_OTHERWISE if mark in line]:
-            cause = f"EOLE does not take {quote(marks[0])} for ordinary text."
-            return Cause(str(config.path), cause, "Remove it from the corpus.")
-        cause = f"{how.model or 'EOLE'} has other merges, or normalises otherwise."
-        remedy = "Name the model that was exported with this vocabulary, or export again."
-        general = Cause(config.place(*how.key), cause, remedy)
-        return next(changed_since_export(how.model), general) if how.model else general
+        if replaces and NEWLINE in line:
+            place = config.place("transforms_configs", "sentencepiece", "replace_newline_sentinel")
+            remedy = to_write("replace_newline_sentinel", False)
+            return Cause(place, f"EOLE reads {NEWLINE} as a line feed.", remedy)
+        return _other_model(config, step, model)
 
-    if how.obstacle or how.transform == "onmt_tokenize":
-        reason = how.obstacle or "onmt_tokenize needs pyonmttok"
-        verifier.unchecked.append(f"how text is cut: {reason}.")
-    elif how.transform == "sentencepiece" and how.model:
-        processor = _processor(how.model)
-        pieces = map(processor.id_to_piece, range(len(processor)))
-        words = [p.strip(WORD_START) for p in pieces if p not in side.theirs and len(p) > 2]
-        words = [word for word in words if word and not any(m in word for m in _READ_OTHERWISE)]
-        verifier.compare_cutting(side, _sentencepiece(processor, side, config), explain, words)
-    elif (how.transform or _is_word_level(side)) and not side.missing():
-        theirs = as_vocabulary(found, how.model, tags_in(config, role))
-        verifier.compare_cutting(side, encoder(theirs.backend, theirs.original_ids), explain)
+    limits = [_HARD_EOS_IN_TEXT, *sentencepiece_limits(backend, fuses_unknowns=False)]
+    if not any(NEWLINE in token for token in side.ours):
+        limits.append(_NEWLINE_IN_TEXT)
+    pieces = map(processor.id_to_piece, range(len(processor)))
+    # Their single characters can be a hundred thousand, and no merge shows in one.
+    words = (word_of(piece) for piece in pieces if piece not in side.theirs)
+    probes = [word for word in words if len(word.strip()) > 1]
+    return Cutter("SentencePiece", _as_eole_encodes(cut, side), True, explain, limits, probes)
+
+
+def _subword_nmt(config: Config, step: CuttingStep, model: Path, side: Side) -> Cutter:
+    codes = Codes(model)
+    if codes.owner != "subword-nmt":
+        raise MtvocabError(
+            f"{config.place(*step.key)}: {model} holds codes of {codes.owner}, which EOLE's "
+            "transform bpe cannot read. Name codes of subword-nmt."
+        )
+    if codes.runs_itself:
+        encode = _as_eole_encodes(lambda text: codes.cut([text])[0], side)
+    else:
+        ordinary = side.ours[len(SPECIAL_TOKENS) :]
+        backend = codes.backend(ordinary, others=ordinary)
+        ids = [side.theirs.get(token, UNK_ID) for token in side.ours]
+        encode = encoder(backend, ids + [ids[UNK_ID]] * (backend.get_vocab_size() - len(ids)))
+    cause = _other_model(config, step, model)
+    limits = [_HARD_EOS_IN_TEXT, *codes.limits]
+    return Cutter(codes.owner, encode, codes.runs_itself, lambda _: cause, limits)
+
+
+def _at_spaces(config: Config, side: Side) -> Cutter:
+    """Return what EOLE does without a tokenizing transform: it looks up what spaces separate."""
+    specials = set(side.ours[: len(SPECIAL_TOKENS)])
+
+    def words(line: str) -> list[str]:
+        return line.strip(ASCII_WHITESPACE).split(" ")
+
+    limits = [
+        Limit(
+            "text with two spaces in a row, or with no word",
+            "EOLE finds an empty word there, which is unknown",
+            lambda line: "" in words(line),
+        ),
+        Limit(
+            "a special token typed as a word",
+            "EOLE gives it the special's ID",
+            lambda line: not specials.isdisjoint(words(line)),
+        ),
+    ]
+    cause = Cause(config.place("transforms"), "EOLE parts words at plain spaces, and nowhere else.")
+    return Cutter("EOLE", _looked_up(words, side), False, lambda _: cause, limits)
+
+
+def _as_eole_encodes(cut: Cut, side: Side) -> Encode:
+    """Return the way from lines to IDs of a tokenizing transform whose subword model does `cut`."""
+
+    def pieces(line: str) -> list[str]:
+        found = []
+        for number, part in enumerate(line.strip(ASCII_WHITESPACE).split(HARD_EOS)):
+            if number:
+                found.append(HARD_EOS)
+            found += cut(part)
+            if part.endswith(" "):  # EOLE's way to get the token for a space
+                found.append(cut(" a")[0][:-1])
+        return found
+
+    return _looked_up(pieces, side)
+
+
+def _looked_up(cut: Cut, side: Side) -> Encode:
+    def encode(lines: list[str]) -> Iterator[list[int]]:
+        unknown = side.theirs[side.ours[UNK_ID]]
+        return ([side.theirs.get(piece, unknown) for piece in cut(line)] for line in lines)
+
+    return encode
+
+
+def _other_model(config: Config, step: CuttingStep, model: Path) -> Cause:
+    cause = f"{model} has other merges, or normalises otherwise."
+    remedy = "Name the model that was exported with this vocabulary, or export again."
+    return next(changed_since_export(model), Cause(config.place(*step.key), cause, remedy))
 
 
 def _processor(model: Path) -> sentencepiece.SentencePieceProcessor:
-    try:
+    try:  # SentencePiece would take no bytes for no model, and raise nothing
         return sentencepiece.SentencePieceProcessor(model_proto=read_bytes(model) or b"?")
     except RuntimeError:
         raise damaged(model, "it is no SentencePiece model", "Export it again.") from None
 
 
-def _sentencepiece(
-    processor: sentencepiece.SentencePieceProcessor, side: Side, config: Config
-) -> Encode:
-    """What EOLE's transform of that name does."""
-    replaces = config.options("sentencepiece").get("replace_newline_sentinel", True)
-    newline = "\n" if replaces else NEWLINE
-
-    def pieces(line: str) -> Iterator[str]:
-        for part in re.split(f"({HARD_EOS})", line.encode().strip().decode()):
-            if part == HARD_EOS:
-                yield part
-            else:
-                yield from processor.encode(part.replace(NEWLINE, newline), out_type=str)
-
-    def encode(lines: list[str]) -> list[list[int]]:
-        unknown = side.theirs[side.ours[UNK_ID]]
-        return [[side.theirs.get(piece, unknown) for piece in pieces(line)] for line in lines]
-
-    return encode
-
-
-def _is_word_level(side: Side) -> bool:
+def _has_whole_words(side: Side) -> bool:
     return isinstance(side.vocabulary.backend.model, models.WordLevel)
 
 
-def check_uncut_corpora(verifier: Verifier, config: Config, role: Role, side: Side) -> None:
-    """Without a tokenizing transform, a corpus has to come in pieces."""
-    if _is_word_level(side):
-        return
-    if not config.corpora and set(config.transforms()).isdisjoint(TOKENIZERS):
-        verifier.unchecked.append("how text is cut: the config has no tokenizing transform.")
-    for corpus, keys in config.corpora.items():
-        key, names = config.pipeline(corpus)
-        if not set(names).isdisjoint(TOKENIZERS):
+def _check_sampling(findings: Findings, config: Config, role: Role, side: Side) -> None:
+    """Check that the pieces which training samples for `role` are in the vocabulary."""
+    trained_on = [each for each in corpus_pipelines(config) if each.corpus != VALIDATION]
+    for step in cutting_steps(config, role):
+        name = step.transform or ""
+        options, alpha = config.options(name), f"{role}_subword_alpha"
+        turned_off = name == "sentencepiece" and options[f"{role}_subword_nbest"] in (0, 1)
+        unused = trained_on and not any(name in each.transforms for each in trained_on)
+        if turned_off or unused or not (options[alpha] or name == "sentencepiece"):
             continue
-        words = _first_words(config.locate(getattr(keys, f"path_{role}") or ""))
+        lacking = []
+        if name == "sentencepiece" and step.model and options[alpha]:
+            lacking = _unlisted_samples(step.model, side)
+        if not lacking or side.missing():
+            findings.leave_out(f"the pieces that {name} samples in training", "they are random.")
+            continue
+        findings.differ(
+            f"sampling gives pieces that the vocabulary lacks, such as {quote(lacking[:3])}.",
+            [
+                Cause(
+                    config.place("transforms_configs", name, alpha),
+                    "EOLE trains on <unk> in their place.",
+                    f"{to_write(alpha, 0)}, or train a tokenizer with the prefix word marker.",
+                )
+            ],
+        )
+
+
+def _unlisted_samples(model: Path, side: Side) -> list[str]:
+    """Return the pieces without an ID into which our tokens fall when no merge is applied.
+
+    With the suffix marker, the marker itself comes off a word's last character.
+    """
+    processor = _processor(model)
+    words = list(map(word_of, side.ours[len(SPECIAL_TOKENS) :]))
+    whole = processor.encode(words, out_type=str)
+    known = [w for w, row in zip(words, whole, strict=True) if side.theirs.keys() >= set(row)]
+    rows = processor.encode(known, out_type=str, enable_sampling=True, alpha=1.0, nbest_size=-1)
+    return list(dict.fromkeys(p for row in rows for p in row if p not in side.theirs))
+
+
+def _check_uncut_text(findings: Findings, config: Config, role: Role, side: Side) -> None:
+    """Check the pipelines without a tokenizing transform, whose text has to come in pieces."""
+    corpora, prediction = corpus_pipelines(config), prediction_pipeline(config)
+    for pipeline in (each for each in corpora if not each.tokenizes):
+        words = first_words(pipeline, role)
         if sum(word in side.theirs for word in words) >= _PIECES_SHARE * len(words):
-            verifier.unchecked.append(f"how {corpus} was cut: it has no tokenizing transform.")
-        else:
-            cause = "no transform cuts its text, so EOLE looks up whole words."
-            remedy = to_write("transforms", ["sentencepiece", *names])
-            what = f"the text of {corpus}, which starts with {quote(words[:3])}."
-            verifier.differ(what, [Cause(config.place(*key), cause, remedy)])
+            findings.leave_out(f"how {pipeline.corpus} was cut", "it has no tokenizing transform.")
+            continue
+        cause = "no transform cuts its text, so EOLE looks up whole words."
+        remedy = to_write("transforms", ["sentencepiece", *pipeline.transforms])
+        what = f"the text of {pipeline.corpus}, which starts with {quote(words[:3])}."
+        findings.differ(what, [Cause(config.place(*pipeline.key), cause, remedy)])
+    if prediction.tokenizes:
+        return
+    if cutting := next((each for each in corpora if each.tokenizes), None):
+        cause = "`eole predict` takes its transforms from here, and none of them cuts text."
+        tokenizers = [name for name in cutting.transforms if name in TOKENIZERS]
+        remedy = to_write("transforms", [*tokenizers, *prediction.transforms])
+        what = "in prediction, EOLE looks up whole words, and finds few."
+        findings.differ(what, [Cause(config.place(*prediction.key), cause, remedy)])
+    else:
+        findings.leave_out("how text is cut", "the config has no tokenizing transform.")
 
 
-def _first_words(path: Path) -> list[str]:
-    """None of a corpus that is elsewhere, such as on the Hub."""
+def first_words(pipeline: Pipeline, role: Role) -> list[str]:
+    """Return the words of a corpus's first lines; none if it is elsewhere, such as on the Hub."""
+    config = pipeline.config
+    name = getattr(config.corpora[str(pipeline.corpus)], f"path_{role}")
     try:
-        lines = list(itertools.islice(read_lines(path), _SAMPLE_LINES))
+        lines = list(itertools.islice(read_lines(config.locate(name or "")), _SAMPLE_LINES))
     except MtvocabError:
         return []
-    return [word for line in lines for word in line.split()]
+    return [word for line in lines for word in line.split(" ") if word]
+
+
+def check_saved_models(findings: Findings, config: Config) -> None:
+    """Check that the subword models survive being copied, by name, into the model's folder."""
+    for transform in () if config.trained else prediction_pipeline(config).transforms:
+        keys = [f"{role}_subword_model" for role in ROLES]
+        source, target = (config.locate(config.options(transform)[key] or "") for key in keys)
+        collide = source.name == target.name and source.is_file() and target.is_file()
+        if collide and read_bytes(source) != read_bytes(target):
+            cause = f"both sides' files are named {source.name}, so EOLE saves only the target's."
+            place = config.place("transforms_configs", transform, keys[1])
+            what = "in prediction, the source is cut by the target's subword model."
+            findings.differ(what, [Cause(place, cause, "Rename one of them.")])

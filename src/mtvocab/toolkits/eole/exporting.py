@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from mtvocab._support.protection import allow_replacing
+from mtvocab._support.protection import allow_replacing, protecting_inputs
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, Vocabulary, data_of
 from mtvocab.corpus.corpora import Corpus, text_file
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES
-from mtvocab.toolkits.eole.config import EXPORTED_CONFIG, read_config
+from mtvocab.toolkits.eole.config import EXPORTED_CONFIG
 from mtvocab.toolkits.eole.config_writing import ExportedKeys, Values, config_text
 from mtvocab.toolkits.eole.corpora import (
     VALIDATION_FILES,
@@ -24,17 +25,18 @@ from mtvocab.toolkits.eole.corpora import (
     validation_files,
 )
 from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE
-from mtvocab.toolkits.eole.verifying import verify_eole
+from mtvocab.toolkits.eole.verifying import EoleVerifier
 from mtvocab.toolkits.eole.vocab_file import vocab_bytes
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
 from mtvocab.toolkits.subword_model import subword_model
-from mtvocab.toolkits.verify.verifier import Verifier
+from mtvocab.toolkits.verify.findings import Findings
 from mtvocab.training.counting import LanguageCounts, count_words
 from mtvocab.training.piece_counts import PieceCounts
 from mtvocab.vocab import Vocab
 
 
+@protecting_inputs()
 def export_eole(
     tokenizer: AnyTokenizer,
     folder: str | os.PathLike[str],
@@ -99,8 +101,8 @@ class EoleExporter(Exporter):
         vocabularies = {stem: data.of(role) for role, stem in stems.items()}
         models = {s: subword_model(v, "EOLE", fillers=True) for s, v in vocabularies.items()}
         backend, path = data.source.backend, folder / EXPORTED_CONFIG
-        training = [parallel_files(spec, backend, copied=False) for spec in self.corpus]
-        validation = [parallel_files(spec, backend, copied=True) for spec in self.val_corpus]
+        training = [parallel_files(spec, data, copied=False) for spec in self.corpus]
+        validation = [parallel_files(spec, data, copied=True) for spec in self.val_corpus]
 
         ours = ExportedKeys(
             self._vocabulary_keys(data, folder, stems),
@@ -112,7 +114,7 @@ class EoleExporter(Exporter):
             [self._corpus_keys(c, folder, models[stems["src"]].pieces) for c in training],
             self._validation_keys(folder) if validation else None,
         )
-        files = validation_files(validation, backend) if validation else {}
+        files = validation_files(validation, backend, folder) if validation else {}
         files[EXPORTED_CONFIG] = config_text(path, ours).encode()
         counted = count_words(texts, progress=progress)
         for stem, model in models.items():
@@ -121,11 +123,7 @@ class EoleExporter(Exporter):
             name = f"{stem}.vocab"
             files[name] = vocab_bytes(Vocab(model.pieces, counts), str(folder / name))
             files[f"{stem}.model"] = model.proto
-        if data.template == "eos":
-            warn(
-                "source_eos cannot be exported: EOLE ends only the target with <eos>. "
-                "Every other ID is the same."
-            )
+        _warn_of_lost_framing(data)
 
         had_config = path.exists()
         allow_replacing(path)
@@ -181,14 +179,29 @@ def _keys_for_symbols(sides: Sequence[TextSettings]) -> Values:
     return {"replace_newline_sentinel": False} if any(NEWLINE in text for text in whole) else {}
 
 
+def _warn_of_lost_framing(data: TokenizerData) -> None:
+    """Warn of what the tokenizer adds to a source, and `eole predict` will not."""
+    if data.template == "eos":
+        warn(
+            "source_eos cannot be exported: EOLE ends only the target with <eos>. "
+            "Every other ID is the same."
+        )
+    if data.tgt_lang:
+        warn(
+            f"`eole predict` will not add the tag of tgt_lang {quote(data.tgt_lang)}. Type it in "
+            "front of each source, or see `mtvocab verify` for the keys that add it."
+        )
+
+
 def _check_kept_keys(data: TokenizerData, path: Path) -> None:
     """Warn of each key in the config at `path` that gives other IDs than the tokenizer's."""
-    verifier = Verifier(data)
+    # What the tokenizer adds to a source gets warnings of its own.
+    findings = Findings(replace(data, template="bare", tgt_lang=None))
     try:
-        verify_eole(verifier, read_config(path))
+        EoleVerifier().check(findings, path)
     except MtvocabError as error:
         warn(f"Your keys were kept, but could not be checked: {error}")
-    for found in verifier.differences:
+    for found in findings.differences:
         warn(f"{found.place}: your key was kept, but {found.cause} {found.remedy}")
 
 

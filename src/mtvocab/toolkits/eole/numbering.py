@@ -1,4 +1,4 @@
-"""The IDs that EOLE gives under a config, worked out as its `build_vocab` does."""
+"""Works out the ID that EOLE gives each token under a config, as its `build_vocab` does."""
 
 import codecs
 import re
@@ -9,16 +9,25 @@ from pathlib import Path
 from mtvocab._support.files import read_bytes
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import damaged
+from mtvocab.models.files import read_settings
 from mtvocab.toolkits.eole.config import MODEL_VOCAB, Config
 from mtvocab.toolkits.eole.transforms import NEWLINE, additions
-from mtvocab.toolkits.eole.vocab_file import eole_order, read_eole_vocab
-from mtvocab.toolkits.model_folders import read_settings
+from mtvocab.toolkits.eole.vocab_file import (
+    BYTE_ORDER_MARK,
+    eole_order,
+    read_eole_vocab,
+    unknown_first,
+)
 
 _PADDING = re.compile(r"averyunlikelytoken\d+")
+# How a line feed is spelled with byte fallback, and in a byte-level vocabulary.
+_BYTE_NEWLINE, _BYTE_LEVEL_NEWLINE = "<0x0A>", "Ċ"
 
 
 @dataclass(frozen=True)
 class Numbering:
+    """Holds one side's tokens as EOLE numbers them, and the rows that they came from."""
+
     path: Path  # the vocabulary file, or a model's vocab.json
     tokens: Sequence[str]  # by ID
     specials: Sequence[str]  # their spellings, in the order of our IDs
@@ -30,35 +39,53 @@ class Numbering:
         return {token: id_ for id_, token in enumerate(self.tokens)}
 
 
+def is_joint(config: Config) -> bool:
+    """Return whether source and target share one vocabulary. A checkpoint can overrule the key."""
+    if config.checkpoint and config.keys.share_vocab:
+        return numbering(config, "src").tokens == numbering(config, "tgt").tokens
+    return config.keys.share_vocab
+
+
 def numbering(config: Config, role: Role) -> Numbering:
+    """Return the tokens of `role` by ID: a checkpoint's, or else those of the vocabulary file."""
     if config.checkpoint:
-        return _saved(config.checkpoint / MODEL_VOCAB, role, config.specials)
-    side, keys = config.owner(role), config.keys
+        return _saved_numbering(config.checkpoint / MODEL_VOCAB, role, config.specials)
+    side, keys = config.vocabulary_side(role), config.keys
     path = config.file((f"{side}_vocab",), getattr(keys, f"{side}_vocab"))
     vocab = read_eole_vocab(path)
     listed = list(vocab.tokens)
     if read_bytes(path).startswith(codecs.BOM_UTF8):
-        listed[0] = "\ufeff" + listed[0]
+        listed[0] = BYTE_ORDER_MARK + listed[0]
     least = getattr(keys, f"{side}_words_min_frequency")
     counted = list(zip(listed, vocab.counts or (), strict=False))
     rows = [token for token, count in counted if count >= least] if counted else listed
 
-    wanted = [addition.token for addition in additions(config, side)]
-    if "<0x0A>" in rows or "Ċ" in rows:  # EOLE takes these for a newline of the vocabulary's own
-        wanted = [token for token in wanted if token != NEWLINE]
+    wanted = _wanted_tokens(config, side, rows)
     if size := getattr(keys, f"{side}_vocab_size"):
-        tokens = eole_order(rows, config.specials, wanted)[:size]
+        tokens = eole_order(rows, wanted)[:size]
     else:  # with nothing to cut, EOLE does not move repeated rows up
-        tokens = eole_order(list(dict.fromkeys(rows)), config.specials, wanted)
+        tokens = eole_order(list(dict.fromkeys(rows)), wanted)
     padding = -len(tokens) % max(keys.vocab_size_multiple, 1)
     return Numbering(path, tokens, config.specials, padding, listed, dict(counted))
 
 
-def _saved(path: Path, role: Role, specials: Sequence[str]) -> Numbering:
+def _wanted_tokens(config: Config, side: Role, rows: Sequence[str]) -> list[str]:
+    """Return the tokens that EOLE puts in front if `rows` lack them."""
+    added = [addition.token for addition in additions(config, side)]
+    if NEWLINE in added:
+        # A line feed of the vocabulary's own will do. EOLE looks for one kind in the source only.
+        source = rows if side == "src" else numbering(config, "src").tokens
+        if _BYTE_NEWLINE in rows or _BYTE_LEVEL_NEWLINE in source:
+            added.remove(NEWLINE)
+    return [*(config.keys.default_specials or unknown_first(config.specials)), *added]
+
+
+def _saved_numbering(path: Path, role: Role, specials: Sequence[str]) -> Numbering:
     saved = read_settings(path).get(role)
     if not isinstance(saved, list) or not all(isinstance(token, str) for token in saved):
         raise damaged(path, f"its key {role!r} is no list of tokens", "Copy the model again.")
-    size = len(saved)
-    while size and _PADDING.fullmatch(saved[size - 1]):
-        size -= 1
-    return Numbering(path, saved[:size], specials, len(saved) - size)
+    tokens, padding = list(dict.fromkeys(saved)), 0  # a repeated token gets no second ID
+    while tokens and _PADDING.fullmatch(tokens[-1]):
+        tokens.pop()
+        padding += 1
+    return Numbering(path, tokens, specials, padding)

@@ -1,25 +1,24 @@
-"""What EOLE's transforms do to IDs: which one cuts the text, and which tokens the others bring."""
+"""Works out what EOLE's transforms do to IDs: which one cuts text, and which tokens they add."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mtvocab.core.vocabulary import Role
+from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.errors import MtvocabError
-from mtvocab.toolkits.eole.config import Config, Key
+from mtvocab.toolkits.eole.config import Config
+from mtvocab.toolkits.eole.keys import Key
+from mtvocab.toolkits.eole.pipelines import (
+    AFFIXES,
+    TOKENIZERS,
+    Affix,
+    corpus_pipelines,
+    named_transforms,
+)
 
 NEWLINE = "｟newline｠"  # what `docify` joins sentences with; `sentencepiece` reads it as LF
 HARD_EOS = "</s>"  # the tokenizing transforms cut text here, whatever `eos_token` is
-
-TOKENIZERS = ("sentencepiece", "bpe", "onmt_tokenize", "huggingface_tokenize")
-AFFIXES = ("prefix", "suffix")
-# These drop, join or mark sentences, and leave each sentence's own tokens as they are.
-HARMLESS = (*AFFIXES, "filtertoolong", "filtertooshort", "clean", "docify")
-REWRITING = (
-    *("normalize", "uppercase", "inlinetags", "fuzzymatch", "terminology"),
-    *("bart", "switchout", "tokendrop", "tokenmask", "insert_mask_before_placeholder"),
-)
 
 # By transform, the options that name a token for the source, with their defaults.
 _SOURCE_TOKENS = {
@@ -35,7 +34,8 @@ _INLINE_TAGS = {
     "paired_etag": "｟ph_#_end｠",
     "isolated_tag": "｟ph_#_std｠",
 }
-_MOST_INLINE_TAGS = 10_000
+_DEFAULT_MAX_TAGS = 12
+_MOST_INLINE_TAGS = 10_000  # our own limit, so that a slip does not fill the memory
 _CASE_MARKUP = (
     "｟mrk_case_modifier_C｠",
     "｟mrk_begin_case_region_U｠",
@@ -52,7 +52,7 @@ _PLAIN_ONMT: dict[str, list[dict[str, Any]]] = {
 
 @dataclass(frozen=True)
 class Addition:
-    """A token that a transform asks for. If the vocabulary lacks it, EOLE puts it in front."""
+    """Names a token that a transform asks for. If the vocabulary lacks it, EOLE puts it first."""
 
     token: str
     transform: str
@@ -61,45 +61,40 @@ class Addition:
 
 
 @dataclass(frozen=True)
-class Segmenter:
+class CuttingStep:
+    """Describes a transform that cuts one side's text into tokens, with its subword model."""
+
     transform: str | None  # None: the text is cut at spaces
     model: Path | None
     key: Key  # that names the model
     obstacle: str | None = None  # why it cannot be reproduced without EOLE
 
 
-def additions(config: Config, role: Role) -> list[Addition]:
-    return [found for name in config.transforms() for found in _additions_of(config, name, role)]
-
-
-def _additions_of(config: Config, transform: str, role: Role) -> list[Addition]:
-    if transform in AFFIXES:
-        return [
-            Addition(token, transform, key, text)
-            for text, key in _affixes(config, transform, role)
-            for token in text.split(" ")
-            if token
-        ]
-    lists = map(config.pipeline, config.corpora)
-    key = next((key for key, names in lists if transform in names), ("transforms",))
-    return [Addition(token, transform, key) for token in _fixed_tokens(config, transform, role)]
-
-
-def _affixes(config: Config, transform: str, role: Role) -> Iterator[tuple[str, Key]]:
-    name = f"{role}_{transform}"
-    for corpus, keys in config.corpora.items():
-        if transform in config.pipeline(corpus)[1]:
-            yield getattr(keys, name) or "", ("data", corpus, name)
-    if transform == "prefix":  # the one for prediction; EOLE overlooks that of `suffix`
-        yield str(config.options(transform).get(name) or ""), ("transforms_configs", "prefix", name)
+def additions(config: Config, role: Role) -> Iterator[Addition]:
+    """Yield the tokens that the config's transforms want in the vocabulary of `role`."""
+    for transform, key in named_transforms(config).items():
+        if transform not in AFFIXES:
+            tokens = _fixed_tokens(config, transform, role)
+            yield from (Addition(token, transform, key) for token in tokens)
+            continue
+        affixes = [pipeline.affix(transform, role) for pipeline in corpus_pipelines(config)]
+        if transform == "prefix":  # the one for prediction; EOLE overlooks that of `suffix`
+            name = f"{role}_prefix"
+            affixes += [
+                Affix(config.options("prefix")[name], ("transforms_configs", "prefix", name))
+            ]
+        for affix in affixes:
+            tokens = [token for token in affix.tokens if token]
+            yield from (Addition(token, transform, affix.key, affix.text or "") for token in tokens)
 
 
 def _fixed_tokens(config: Config, transform: str, role: Role) -> list[str]:
+    """Return the tokens that a transform other than `prefix` and `suffix` adds to one side."""
     options = config.options(transform)
     if transform == "docify":
         return [NEWLINE]
     if transform == "inlinetags":
-        most = options.get("max_tags", 12)
+        most = options.get("max_tags", _DEFAULT_MAX_TAGS)
         if not isinstance(most, int) or most > _MOST_INLINE_TAGS:
             place = config.place("transforms_configs", transform, "max_tags")
             raise MtvocabError(f"{place}: max_tags must be a number up to {_MOST_INLINE_TAGS:,}.")
@@ -114,34 +109,49 @@ def _fixed_tokens(config: Config, transform: str, role: Role) -> list[str]:
     return [str(options.get(*option)) for option in _SOURCE_TOKENS.get(transform, {}).items()]
 
 
-def segmenters(config: Config, role: Role) -> list[Segmenter]:
-    """One for each tokenizing transform that the config names; hardly ever more than one."""
-    names = [name for name in config.transforms() if name in TOKENIZERS]
-    found = [_segmenter(config, name, config.owner(role)) for name in names]
-    return found or [Segmenter(None, None, ("transforms",))]
+def cutting_steps(config: Config, role: Role) -> list[CuttingStep]:
+    """Return a step for each tokenizing transform that is named. Few configs have two."""
+    names = [name for name in named_transforms(config) if name in TOKENIZERS]
+    found = [_cutting_step(config, name, role) for name in names]
+    return found or [CuttingStep(None, None, ("transforms",))]
 
 
-def _segmenter(config: Config, transform: str, side: Role) -> Segmenter:
+def _cutting_step(config: Config, transform: str, role: Role) -> CuttingStep:
+    """Find the subword model of one transform, or the option that puts it out of our reach."""
     options, key = config.options(transform), ("transforms_configs", transform)
     if transform == "huggingface_tokenize":
-        return Segmenter(transform, None, key, "huggingface_tokenize brings IDs of its own")
-    if options.get(f"{side}_subword_vocab") and options.get(f"{side}_vocab_threshold"):
-        return Segmenter(transform, None, key, f"{side}_vocab_threshold splits rare pieces again")
+        return CuttingStep(transform, None, key, "huggingface_tokenize brings IDs of its own")
+    side = config.vocabulary_side(role) if _shares_its_model(transform, options) else role
+    if options[f"{side}_subword_vocab"] and options[f"{side}_vocab_threshold"] > 0:
+        return CuttingStep(transform, None, key, f"{side}_vocab_threshold splits rare pieces again")
     if transform == "onmt_tokenize":
         kind, settings = options.get(f"{side}_subword_type", "none"), _onmt_settings(options, side)
         if extra := [name for name in ("gpt2_pretok", "mapped_tokens") if options.get(name)]:
-            return Segmenter(transform, None, key, f"onmt_tokenize has {extra[0]}")
+            return CuttingStep(transform, None, key, f"onmt_tokenize has {extra[0]}")
         if settings not in _PLAIN_ONMT.get(str(kind), []):
-            return Segmenter(transform, None, key, f"onmt_tokenize has the settings {settings}")
+            return CuttingStep(transform, None, key, f"onmt_tokenize has the settings {settings}")
         if kind == "none":
-            return Segmenter(transform, None, key)
+            return CuttingStep(transform, None, key)
     name = f"{side}_subword_model"
-    return Segmenter(transform, config.file((*key, name), options.get(name)), (*key, name))
+    return CuttingStep(transform, config.file((*key, name), options[name]), (*key, name))
+
+
+def _shares_its_model(transform: str, options: dict[str, Any]) -> bool:
+    """Return whether the target of a shared vocabulary is cut by the source's subword model.
+
+    It is, unless the two sides restrict their pieces differently.
+    """
+    restrictions = {
+        (options[f"{side}_subword_vocab"], options[f"{side}_vocab_threshold"]) for side in ROLES
+    }
+    # `sentencepiece` compares the options even where they restrict nothing.
+    idle = all(not vocab or threshold <= 0 for vocab, threshold in restrictions)
+    return len(restrictions) == 1 or (idle and transform != "sentencepiece")
 
 
 def _onmt_settings(options: dict[str, Any], side: Role) -> dict[str, Any]:
-    """Those that are turned on. EOLE also evaluates a string, which we do not."""
+    """Return the settings of onmt_tokenize that are turned on."""
     settings = options.get(f"{side}_onmttok_kwargs", {"mode": "none"})
-    if not isinstance(settings, dict):
+    if not isinstance(settings, dict):  # a string of Python, which is not ours to evaluate
         return {"as text": str(settings)}
     return {key: value for key, value in settings.items() if value}

@@ -1,105 +1,127 @@
-"""Whether EOLE, under a config or in a trained model, gives our IDs. EOLE itself is not needed."""
+"""Checks whether EOLE, under a config or in a trained model, gives our IDs. It needs no EOLE.
+
+A config is followed through training and on into `eole predict`, with the model that it trains.
+"""
 
 import itertools
-from collections.abc import Iterator
+from pathlib import Path
 
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.errors import quote
-from mtvocab.specials import BOS_ID
-from mtvocab.toolkits.eole import transforms
-from mtvocab.toolkits.eole.causes import changed_since_export, numbering_causes, to_write, unlisted
-from mtvocab.toolkits.eole.config import Config
-from mtvocab.toolkits.eole.cutting import check_segmenter, check_uncut_corpora
-from mtvocab.toolkits.eole.numbering import Numbering, numbering
-from mtvocab.toolkits.eole.transforms import AFFIXES, NEWLINE, TOKENIZERS
-from mtvocab.toolkits.verify.verifier import Cause, Side, Verifier, in_their_spelling
+from mtvocab.specials import UNK_ID, UNK_TOKEN
+from mtvocab.toolkits.eole.causes import changed_since_export, numbering_causes, to_write
+from mtvocab.toolkits.eole.config import Config, is_config, read_eole_config
+from mtvocab.toolkits.eole.cutting import check_cutting, check_saved_models
+from mtvocab.toolkits.eole.failures import failures
+from mtvocab.toolkits.eole.framing import check_source_frame, check_target_frame
+from mtvocab.toolkits.eole.importing import EoleImporter
+from mtvocab.toolkits.eole.numbering import Numbering, is_joint, numbering
+from mtvocab.toolkits.eole.pipelines import (
+    AFFIXES,
+    DROP_SENTENCES,
+    TOKENIZERS,
+    corpus_pipelines,
+    named_transforms,
+)
+from mtvocab.toolkits.eole.transforms import NEWLINE
+from mtvocab.toolkits.interface import Verifier
+from mtvocab.toolkits.verify.findings import Cause, Findings
+from mtvocab.toolkits.verify.imported import verify_imported
+from mtvocab.toolkits.verify.sides import Side, in_their_spelling
+
+_FOLLOWED = (*TOKENIZERS, *AFFIXES, *DROP_SENTENCES)
+_REWRITING = (
+    *("normalize", "uppercase", "inlinetags", "fuzzymatch", "terminology", "docify"),
+    *("bart", "switchout", "tokendrop", "tokenmask", "insert_mask_before_placeholder"),
+)
 
 
-def verify_eole(verifier: Verifier, config: Config) -> None:
-    for role, name in verifier.roles(config.keys.share_vocab).items():
-        found, vocabulary = numbering(config, role), verifier.data.of(role)
+class EoleVerifier(Verifier):
+    """Verifies a config, an export's folder, a trained model, or a vocabulary file alone."""
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return is_config(path)
+
+    def check(self, findings: Findings, path: Path) -> str:
+        if not is_config(path):
+            return verify_imported(findings, path, "EOLE", EoleImporter().convert)
+        config = read_eole_config(path)
+        _check_sides(findings, config)
+        check_saved_models(findings, config)
+        # A line that is to be changed anyway is not reported twice.
+        reported = {found.place for found in findings.differences} - {str(config.path)}
+        causes = [cause for cause in failures(config) if cause.place not in reported]
+        findings.differ("EOLE would stop with an error.", causes)
+        _name_the_rest(findings, config)
+        return "a trained EOLE model" if config.trained else "an EOLE config"
+
+
+def _check_sides(findings: Findings, config: Config) -> None:
+    """Compare each vocabulary: its IDs, how text is cut into it, and what frames a sentence."""
+    for role, name in findings.roles(is_joint(config)).items():
+        found, vocabulary = numbering(config, role), findings.data.of(role)
         ids = found.ids()
         side = Side(name, vocabulary, in_their_spelling(vocabulary, ids, config.specials), ids)
-        _check_numbering(verifier, config, role, found, side)
-        for segmenter in transforms.segmenters(config, role):
-            check_segmenter(verifier, config, role, found, side, segmenter)
-        check_uncut_corpora(verifier, config, role, side)
-        if name != "source":
-            _check_target(verifier, config, side)
-    verifier.differ("EOLE would stop with an error.", _errors(config))
-    _name_the_rest(verifier, config)
+        roles = ROLES if name == "joint" else (role,)
+        _check_numbering(findings, config, role, found, side)
+        check_cutting(findings, config, roles, side)
+        if "src" in roles:
+            check_source_frame(findings, config, side)
+        if "tgt" in roles:
+            check_target_frame(findings, config, side)
+        if "docify" in named_transforms(config) and NEWLINE not in ids:
+            note = f"docify joins sentences with <unk>: the vocabulary lacks {NEWLINE}."
+            findings.notes.append(note)
 
 
 def _check_numbering(
-    verifier: Verifier, config: Config, role: Role, found: Numbering, side: Side
+    findings: Findings, config: Config, role: Role, found: Numbering, side: Side
 ) -> None:
-    causes = [*numbering_causes(config, role, found, side), *changed_since_export(found.path)]
-    if role == "tgt" and config.keys.share_vocab:
+    changed = list(changed_since_export(found.path))
+    causes = [*numbering_causes(config, role, found, side), *changed]
+    if role == "tgt" and config.keys.share_vocab and not config.checkpoint:
         cause = "share_vocab gives the target the source's vocabulary, but it has one of its own."
         causes = [Cause(config.place("share_vocab"), cause, to_write("share_vocab", False))]
-    verifier.compare_tokens(side, str(found.path), causes)
+    findings.compare_tokens(side, str(found.path), causes)
     if found.padding:
-        verifier.notes.append(
+        findings.notes.append(
             f"vocab_size_multiple adds {found.padding} unused rows after the {side.name} tokens."
         )
-    if not side.moved() and not side.extra():
-        verifier.notes += [
-            f"{cause.place}: {cause.cause}" for cause in changed_since_export(found.path)
-        ]
+    if side.difference():
+        return
+    findings.notes += [f"{cause.place}: {cause.cause}" for cause in changed]
+    has_bytes = getattr(side.vocabulary.backend.model, "byte_fallback", False)
+    if side.ours[UNK_ID] != UNK_TOKEN and not has_bytes:
+        cause = f"`eole predict` looks for {UNK_TOKEN}, whatever unk_token is, and else takes ID 0."
+        remedy = to_write("unk_token", UNK_TOKEN) + ", and spell its row likewise."
+        what = f"unknown text does not get the ID {UNK_ID}."
+        findings.differ(what, [Cause(config.place("unk_token"), cause, remedy)])
 
 
-def _check_target(verifier: Verifier, config: Config, side: Side) -> None:
-    start, bos = config.keys.decoder_start_token, side.ours[BOS_ID]
-    if start != bos:
-        cause = f"decoder_start_token is {quote(start)}."
-        remedy = to_write("decoder_start_token", bos)
-        what = f"the target does not start with {quote(bos)}."
-        verifier.differ(what, [Cause(config.place("decoder_start_token"), cause, remedy)])
-    if "docify" in config.transforms() and NEWLINE not in side.theirs:
-        verifier.notes.append(f"docify joins sentences with <unk>: the vocabulary lacks {NEWLINE}.")
-    verifier.differ(
-        "a token around the target is unknown.",
-        [
-            unlisted(config, addition, side, "reads it as <unk>")
-            for addition in transforms.additions(config, "tgt")
-            if addition.transform in AFFIXES and addition.token not in side.theirs
-        ],
-    )
-
-
-def _errors(config: Config) -> Iterator[Cause]:
-    """Mistakes with `prefix` and `suffix`, which EOLE reports obscurely."""
-    for corpus, keys in config.corpora.items():
-        key, names = config.pipeline(corpus)
-        for affix in (name for name in names if name in AFFIXES):
-            if set(names[: names.index(affix)]).isdisjoint(TOKENIZERS):
-                cause = f"{affix} takes tokens, not text."
-                yield Cause(config.place(*key), cause, "Put it after the tokenizing transform.")
-            for name in (f"{role}_{affix}" for role in ROLES):
-                if getattr(keys, name) is None:
-                    cause = f"{corpus} has the transform {affix}, but no {name}."
-                    yield Cause(config.place("data", corpus), cause, to_write(name, ""))
-
-
-def _name_the_rest(verifier: Verifier, config: Config) -> None:
-    for name in config.transforms():
-        if name in transforms.REWRITING:
-            verifier.unchecked.append(f"the transform {name}, which changes the text.")
-        elif name not in (*TOKENIZERS, *transforms.HARMLESS):
-            verifier.unchecked.append(f"the transform {quote(name)}, which is unknown here.")
-        elif any(config.options(name).get(f"{role}_subword_alpha") for role in ROLES):
-            verifier.unchecked.append(f"the pieces that {name} samples in training.")
-    for (corpus, keys), affix in itertools.product(config.corpora.items(), AFFIXES):
-        given = any(getattr(keys, f"{role}_{affix}") for role in ROLES)
-        if given and affix not in config.pipeline(corpus)[1]:
-            verifier.notes.append(
+def _name_the_rest(findings: Findings, config: Config) -> None:
+    """Name the transforms that are not followed here, and keys that may not do what is meant."""
+    for name in named_transforms(config):
+        if name in _REWRITING:
+            findings.leave_out(f"the transform {name}", "it changes the text.")
+        elif name not in _FOLLOWED:
+            findings.leave_out(f"the transform {quote(name)}", "it is unknown here.")
+    for pipeline, affix in itertools.product(corpus_pipelines(config), AFFIXES):
+        corpus = str(pipeline.corpus)
+        given = any(getattr(config.corpora[corpus], f"{role}_{affix}") for role in ROLES)
+        if given and affix not in pipeline.transforms:
+            findings.notes.append(
                 f"{config.place('data', corpus)}: the {affix} of {corpus} is never added, since "
                 f"its transforms lack `{affix}`."
             )
-    if verifier.data.template == "eos":
-        verifier.notes.append("EOLE does not end the source with <eos>, as source_eos does.")
-    if config.trained and verifier.differences:
-        verifier.notes.append(
+    training = config.own_keys.training
+    if not config.trained and training.update_vocab and training.reset_optim == "none":
+        findings.notes.append(
+            f"{config.place('training', 'update_vocab')}: EOLE starts with update_vocab only if "
+            "reset_optim is `states` or `all`."
+        )
+    if config.trained and findings.differences:
+        findings.notes.append(
             "A trained model keeps its IDs: a changed config holds for the next training. To use "
             "this model, `mtvocab import` its folder."
         )

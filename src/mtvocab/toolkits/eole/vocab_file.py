@@ -145,18 +145,21 @@ def specials_in_use(tokens: Sequence[str]) -> tuple[str, ...]:
     return SPECIAL_TOKENS if ours else EOLE_SPECIALS
 
 
-def eole_order(
-    tokens: Sequence[str], specials: Sequence[str] = EOLE_SPECIALS, wanted: Sequence[str] = ()
-) -> list[str]:
+def unknown_first(specials: Sequence[str]) -> list[str]:
+    """Return the specials, given in the order of our IDs, in the order in which EOLE adds them."""
+    pad, unk, bos, eos = specials
+    return [unk, pad, bos, eos]
+
+
+def eole_order(tokens: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """Return the tokens in the order of EOLE's IDs, given the rows of its file.
 
-    First come the specials, and the tokens `wanted` by transforms, that the file lacks. Then come
-    the repeated rows, and then the rest.
+    First come the `wanted` tokens that the file lacks: specials, and what transforms add. Then
+    come the repeated rows, and then the rest.
 
-    >>> eole_order(["a", "b", "<s>", "b"])
+    >>> eole_order(["a", "b", "<s>", "b"], unknown_first(EOLE_SPECIALS))
     ['<unk>', '<blank>', '</s>', 'b', 'a', '<s>']
     """
-    pad, unk, bos, eos = specials
     rows = Counter(tokens)
-    missing = [token for token in dict.fromkeys([unk, pad, bos, eos, *wanted]) if token not in rows]
+    missing = [token for token in dict.fromkeys(wanted) if token not in rows]
     return missing + [token for token, _ in rows.most_common()]

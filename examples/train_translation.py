@@ -58,6 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--vocab-size", type=int, default=8000)
     parser.add_argument("--epochs", type=float, default=8)
     parser.add_argument("--steps", type=int, default=-1, help="stop early, to try things out")
     parser.add_argument("--bf16", action="store_true", help="faster where the hardware has it")
@@ -66,7 +67,7 @@ def main() -> None:
     set_seed(0)
 
     text = DatasetDict({split: load_split(args.data, split) for split in ("train", "val", "test")})
-    tok = JointBPETokenizer(vocab_size=8000, model_max_length=128)
+    tok = JointBPETokenizer(vocab_size=args.vocab_size, model_max_length=128)
     tok.train(text["train"], columns=["src", "tgt"])
     pair = TranslationTokenizer(tok, source_eos=True)
     data = encode_dataset(text, pair)
@@ -102,7 +103,7 @@ def main() -> None:
     trainer.train()
     trainer.save_model()
 
-    search = {"num_beams": 4, "max_length": 64}
+    search = {"num_beams": 4, "max_length": pair.model_max_length}
     trainer.args.train_sampling_strategy = "sequential"  # or the predictions come back reordered
     translations = pair.batch_decode(trainer.predict(data["test"], **search).predictions)
     for metric in (sacrebleu.BLEU(), sacrebleu.CHRF()):

@@ -21,7 +21,7 @@ def test_extend_gives_what_python_gives_and_says_what_it_did(folder, tmp_path):
     reserved = {"language_tags": ["<2fr>"], "symbols": ["<b>"]}
     expected = on_sample().extend(multi30k("fr", "val"), 200, **reserved, verbose=False)
     assert JointBPETokenizer.load(tmp_path / "new").token_to_id == expected.token_to_id
-    for part in ("Added 202", "tags: <2fr>", "before  after", "% of the old lines", "Validation"):
+    for part in ("Added 202", "Before  After", "text (old)", "Lines changed", "fr (validation)"):
         assert part in result.out
 
 

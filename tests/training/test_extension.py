@@ -1,5 +1,6 @@
 import functools
 import json
+import re
 
 import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -12,6 +13,7 @@ from mtvocab import (
     TranslationTokenizer,
     analyze_tokenization_quality,
     import_eole,
+    import_tokenizer,
 )
 from mtvocab.training import thinning
 from support import (
@@ -19,6 +21,7 @@ from support import (
     bare,
     files_in,
     multi30k,
+    ntrex,
     on_multi30k,
     on_sample,
     sample,
@@ -59,8 +62,8 @@ def test_french_on_multi30k(capsys):
     assert quality["avg_tokens_per_word"] <= 1.34
     assert quality["unknown_rate"] == 0
     summary = capsys.readouterr().err
-    for part in ("Added 2,000 tokens", "Tokens per word", "2.4% of the old lines"):
-        assert part in summary
+    assert "Added 2,000 tokens" in summary
+    assert re.search(r"text \(old\) .* 2\.\d\d%$", summary, re.MULTILINE)
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
@@ -86,7 +89,7 @@ def stock_bpe(kind):
     return stock
 
 
-@pytest.fixture(params=["bpe.codes", "sp_bpe.model", "metaspace", "byte-level"])
+@pytest.fixture(params=["bpe.codes", "sp_bpe.model", "sp_unigram.model", "metaspace", "byte-level"])
 def imported(request, tmp_path):
     if "." in request.param:
         vocab = shared(f"eole/{request.param.partition('.')[0]}.vocab")
@@ -208,8 +211,40 @@ def test_too_little_text_is_warned_of():
         on_sample().extend(["œœ œœ"], add=100, verbose=False)
 
 
-def test_a_unigram_model_cannot_be_edited():
-    tok = import_eole(shared("eole/sp_unigram.vocab"), shared("eole/sp_unigram.model"))
-    for edit in (tok.extend, tok.shrink):
-        with pytest.raises(MtvocabError, match=r"Unigram.*adapt_model"):
-            edit(french())
+@pytest.mark.parametrize("kind", ["sp_unigram", "sp_bpe"])
+def test_an_imported_sentencepiece_model_of_either_kind(kind, tmp_path):
+    old = import_tokenizer(shared(f"eole/{kind}.model"))
+    russian = [" ".join(line.split()) for line in ntrex("ru")[:400]]
+    new = old.extend(russian, 500, symbols=["<b>"], language_tags=["<2ru>"], verbose=False)
+    assert list(new.token_to_id)[: len(old)] == list(old.token_to_id)
+    assert (len(new), unproducible(new, old)) == (len(old) + 502, [])
+    assert sum(map(len, bare(new, russian))) < 0.6 * sum(map(len, russian))
+
+    new.shrink(russian, verbose=False).save(tmp_path)
+    small, line = JointBPETokenizer.load(tmp_path), "<2ru> что<b> <b>это"
+    assert list(map(small.tokenize, russian)) == list(map(new.tokenize, russian))
+    assert bare(AutoTokenizer.from_pretrained(tmp_path), russian) == bare(small, russian)
+    assert small.tokenize(line).count("<b>") == 2
+    assert small.decode(bare(small, line), skip_special_tokens=False) == line
+
+
+def test_no_merge_takes_in_a_byte():
+    old = trained(sample("de"), 600, byte_fallback=True)
+    new = old.extend(["aœb aœb aœb " + "ab " * 999], 20, character_coverage=0.99, verbose=False)
+    assert "<0xC5>" in new.tokenize("aœb")
+    assert not any("<0x" in token for token in list(new.token_to_id)[len(old) :])
+
+
+@pytest.mark.parametrize("tag", ["<2de>", "eng_Latn"])
+def test_a_symbol_can_become_a_tag(tag):
+    old = trained(sample("de"), 300, symbols=[tag])
+    pair = TranslationTokenizer(old.extend(language_tags=[tag], verbose=False), tgt_lang=tag)
+    assert (len(pair), pair.encode("Ein")[0]) == (300, old.token_to_id[tag])
+    assert pair.decode(pair.encode("Ein Hund")) == "Ein Hund"
+
+
+def test_the_same_name_for_other_text_gives_no_frequencies():
+    old = trained({"src": sample("de"), "tgt": sample("en")})
+    new = old.extend({"src": french(), "tgt": sample("en")}, 20, verbose=False)
+    with pytest.raises(MtvocabError, match="no saved frequencies"):
+        new.shrink()

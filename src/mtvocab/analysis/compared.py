@@ -58,7 +58,7 @@ def open_sides(tokenizer: Any) -> Sides:
     if isinstance(tokenizer, str | os.PathLike):
         return _open_path(Path(tokenizer).expanduser())
     if hasattr(tokenizer, "_data"):
-        return _ours(data_of(tokenizer))
+        return sides_of_ours(data_of(tokenizer))
     if isinstance(tokenizer, Tokenizer):
         return _tokenizers(parse(tokenizer.to_str()))
     if _is_instance(tokenizer, "sentencepiece", "SentencePieceProcessor"):
@@ -81,7 +81,7 @@ def _open_path(path: Path) -> Sides:
         )
     kind, file = kind_of(path), main_file(path)
     if kind in (PathKind.OURS, PathKind.PLAIN_JSON):
-        return _ours(load(path))
+        return sides_of_ours(load(path))
     if kind is PathKind.TOKENIZER_JSON:
         return _tokenizers(parse_backend(read_json(file), file))
     if kind is PathKind.SENTENCEPIECE:
@@ -103,7 +103,7 @@ def _load_sentencepiece(file: Path) -> Any:
         raise damaged(file, "SentencePiece cannot load it") from None
 
 
-def _ours(data: TokenizerData) -> Sides:
+def sides_of_ours(data: TokenizerData) -> Sides:
     """Run our own tokenizer with the bulk encoder."""
 
     def side(role: Role) -> ComparedTokenizer:

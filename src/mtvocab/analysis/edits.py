@@ -1,89 +1,77 @@
-"""What an edit did to a vocabulary, and to the text that it was made for."""
+"""Measures what an edit of a vocabulary does to a text."""
 
-from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from mtvocab.codec.bulk import BulkEncoder, weighted_counts
-from mtvocab.core.backend import merges_of, tags_of, tokens_of
-from mtvocab.core.pipeline import symbols_of
+from mtvocab._support.arrays import Counts
+from mtvocab.analysis.compared import ComparedTokenizer
+from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
+from mtvocab.analysis.text import Encoded
+from mtvocab.core.backend import cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.display.tables import Table, visible
-from mtvocab.errors import MtvocabError
-from mtvocab.training import thinning
-from mtvocab.training.counting import LanguageCounts
-
-_SAMPLE_WORDS = 200_000  # of all languages together
+from mtvocab.specials import UNK_ID, WORD_START
 
 
-def extension_summary(
-    before: Vocabulary,
-    after: Vocabulary,
-    languages: Mapping[str, LanguageCounts],
-    old_lines: Iterable[pa.Array] | None,
-) -> str:
-    old, new = before.backend, after.backend
-    added = tokens_of(new)[old.get_vocab_size() :]
-    merges = len(merges_of(new)) - len(merges_of(old))
-    tags = [tag for tag in tags_of(new).values() if tag in added]
-    symbols = [symbol for symbol in symbols_of(new) if symbol in added]
-    kinds = {
-        "Characters": f"{len(added) - merges - len(tags) - len(symbols):,}",
-        "Merges": f"{merges:,}",
-        "Language tags": visible(" ".join(tags)),
-        "Symbols": visible(" ".join(symbols)),
-    }
-    lines = [
-        f"Added {len(added):,} tokens, for {new.get_vocab_size():,} in all. Every old ID is kept.",
-        *(f"  {kind}: {value}" for kind, value in kinds.items() if value),
-    ]
-    if languages:
-        lines.append(_tokens_per_word(old, new, languages).text())
-    if old_lines is not None:
-        lines.append(
-            f"{changed_share(old, new, old_lines):.1%} of the old lines are cut otherwise."
-        )
-    elif merges:
-        lines.append(
-            "New merges can change how old text is cut: old_text (--old-text) measures how much."
-        )
-    return "\n".join(lines)
+@dataclass(frozen=True)
+class Effect:
+    """Holds the figures of one text. A pair is before and after the edit."""
+
+    growth: float  # by which share the number of tokens grew
+    tokens_per_word: tuple[float, ...] | None  # None where words cannot be counted
+    unknown_rate: tuple[float, ...]
+    lines_changed: float | None = None  # a share; None if there were no lines
 
 
-def _tokens_per_word(
-    old: Tokenizer, new: Tokenizer, languages: Mapping[str, LanguageCounts]
-) -> Table:
-    """On an even sample of each language's words."""
-    encoders, rows = (BulkEncoder(old), BulkEncoder(new)), []
-    for name, counted in languages.items():
-        total = sum(int(part.counts.sum()) for part in counted.words)
-        words, counts = thinning.thin(counted.words, total * len(languages) // _SAMPLE_WORDS + 1)
-        tokens = [weighted_counts(e.encode(words), counts, e.vocab_size).sum() for e in encoders]
-        rows.append([name, *(f"{n / max(counts.sum(), 1):.2f}" for n in tokens)])
-    return Table(["Tokens per word", "before", "after"], rows)
+def effect_on(
+    lines: pa.Array, old: ComparedTokenizer, new: ComparedTokenizer, new_ids: Counts
+) -> Effect:
+    """Cut `lines` both ways. `new_ids` has the new ID of each old token, or -1 if it is gone."""
+    both = old.measure(lines), new.measure(lines)
+    tokens = [max(int(each.tokens.sum()), 1) for each in both]
+    has_words = both[0].words > 0
+    per_word = None
+    if has_words.any() and not is_unspaced(lines[:JUDGED_LINES].to_pylist()):
+        per_word = tuple(float(np.mean(e.tokens[has_words] / e.words[has_words])) for e in both)
+    unknown = tuple(int(e.unknowns.sum()) / n for e, n in zip(both, tokens, strict=True))
+    changed = _changed_lines(*both, new_ids) / max(len(lines), 1)
+    return Effect(tokens[1] / tokens[0] - 1, per_word, unknown, changed)
 
 
-def changed_share(old: Tokenizer, new: Tokenizer, blocks: Iterable[pa.Array]) -> float:
-    """The share of lines that get other IDs."""
-    encoders, changed, total = (BulkEncoder(old), BulkEncoder(new)), 0, 0
-    for lines in blocks:
-        before, after = (encoder.encode(lines) for encoder in encoders)
-        lengths = before.value_lengths().to_numpy()
-        same_length = lengths == after.value_lengths().to_numpy()
-        one, other = (ids.filter(same_length).flatten().to_numpy() for ids in (before, after))
-        rows = np.repeat(np.flatnonzero(same_length), lengths[same_length])
-        changed += int(np.count_nonzero(~same_length)) + len(np.unique(rows[one != other]))
-        total += len(lines)
-    if not total:
-        raise MtvocabError(
-            "old_text is empty. Give sentences of the old languages, or leave it out."
-        )
-    return changed / total
+def _changed_lines(before: Encoded, after: Encoded, new_ids: Counts) -> int:
+    """Count the lines that get other tokens."""
+    same_length = before.tokens == after.tokens
+    one, other = (each.ids.filter(same_length).flatten().to_numpy() for each in (before, after))
+    rows = np.repeat(np.flatnonzero(same_length), before.tokens[same_length])
+    return int(np.count_nonzero(~same_length)) + len(np.unique(rows[new_ids[one] != other]))
 
 
-def shrinking_summary(old: Vocabulary, new: Vocabulary) -> str:
-    kept, total = new.backend.get_vocab_size(), old.backend.get_vocab_size()
-    effect = "The text is cut as before." if new.token_counts else "Some words get more pieces."
-    return f"Kept {kept:,} of {total:,} tokens. {effect}"
+def effects_by_frequency(old: Vocabulary, new: Tokenizer) -> dict[str, Effect]:
+    """Estimate the effect of a shrinking on each language whose frequencies `old` has.
+
+    Each occurrence of a dropped token counts as the tokens into which its own text now falls.
+    """
+    tokens, kept = tokens_of(old.backend), new.get_vocab()
+    suffix = getattr(new.model, "end_of_word_suffix", None) or ""
+
+    def now(token: str) -> list[int]:
+        if token in kept:
+            return [kept[token]]
+        text, ends_word = token.removesuffix(suffix), token.endswith(suffix)
+        return [piece.id for piece in cut_part_of_word(new.model, text, ends_word=ends_word)]
+
+    cuts = list(map(now, tokens)) if old.token_counts else []
+    lengths, unknowns = list(map(len, cuts)), [ids.count(UNK_ID) for ids in cuts]
+    marks_a_word = [t.endswith(suffix) if suffix else t.startswith(WORD_START) for t in tokens]
+    effects = {}
+    for language, counts in old.token_counts.items():
+        if before := int(counts.sum()):
+            after, words = int(counts @ lengths), int(counts @ marks_a_word)
+            unknown = int(counts[UNK_ID]) / before, int(counts @ unknowns) / max(after, 1)
+            commonest = [tokens[id_] for id_ in np.argsort(-counts)[:JUDGED_LINES] if counts[id_]]
+            spaced = words and not is_unspaced([token.removesuffix(suffix) for token in commonest])
+            per_word = (before / words, after / words) if spaced else None
+            effects[language] = Effect(after / before - 1, per_word, unknown)
+    return effects

@@ -176,7 +176,9 @@ def _metavar(field: FieldInfo) -> str:
     """Return the word that stands for an option's value in the help."""
     types = _types(field)
     if typing.get_origin(field.annotation) is dict:
-        return "NAME=PATH" if _NAMED_FILES in field.metadata else "NAME=N"
+        if _NAMED_FILES in field.metadata:
+            return "NAME=PATH"
+        return "NEW=OLD" if types[-1] is str else "NAME=N"
     literals = [kind for kind in types if typing.get_origin(kind) is Literal]
     if literals:
         return "|".join(choice for kind in literals for choice in typing.get_args(kind))

@@ -1,4 +1,4 @@
-"""Reading and copying any `tokenizers.Tokenizer`, which `transformers` calls the backend."""
+"""Reads and copies any `tokenizers.Tokenizer`, which `transformers` calls the backend."""
 
 import itertools
 import json
@@ -19,7 +19,7 @@ _BPE_OPTIONS = ("unk_token", "end_of_word_suffix", "fuse_unk", "byte_fallback", 
 
 def shallow_copy(backend: Tokenizer) -> Tokenizer:
     """Return a cheap copy that shares the model, and does not frame, pad or truncate."""
-    return _with_model(backend, backend.model)
+    return with_model(backend, backend.model)
 
 
 def deep_copy(backend: Tokenizer) -> Tokenizer:
@@ -41,10 +41,11 @@ def with_tokens(backend: Tokenizer, tokens: Sequence[str], merges: Sequence[Merg
     """Return a shallow copy whose BPE model has other tokens, in ID order, and other merges."""
     options = {key: value for key in _BPE_OPTIONS if (value := getattr(backend.model, key))}
     vocab = {token: id_ for id_, token in enumerate(tokens)}
-    return _with_model(backend, models.BPE(vocab, list(merges), **options))
+    return with_model(backend, models.BPE(vocab, list(merges), **options))
 
 
-def _with_model(backend: Tokenizer, model: Any) -> Tokenizer:
+def with_model(backend: Tokenizer, model: Any) -> Tokenizer:
+    """Return a shallow copy with another model."""
     new = Tokenizer(model)
     new.normalizer, new.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
     new.decoder = backend.decoder
@@ -70,12 +71,12 @@ def cut_part_of_word(model: Any, text: str, *, ends_word: bool) -> list[Token]:
 
 
 def describe(component: Any) -> Any:
-    """The JSON form of a normaliser, pre-tokenizer, model or decoder."""
+    """Return the JSON form of a normaliser, pre-tokenizer, model or decoder."""
     return None if component is None else json.loads(component.__getstate__())
 
 
 def tokens_of(backend: Tokenizer) -> list[str]:
-    """Every token, in ID order. Unlike `id_to_token`, it does not normalise the added ones."""
+    """Return every token in ID order. Unlike `id_to_token`, it leaves added ones as spelled."""
     vocab = backend.get_vocab()
     return sorted(vocab, key=vocab.__getitem__)
 
@@ -85,13 +86,13 @@ def merges_of(backend: Tokenizer) -> list[Merge]:
 
 
 def merged_tokens(backend: Tokenizer) -> dict[Merge, str]:
-    """The token that each merge makes, in the order of the merges."""
+    """Return the token that each merge makes, in the order of the merges."""
     prefix = getattr(backend.model, "continuing_subword_prefix", None) or ""
     return {(left, right): left + right.removeprefix(prefix) for left, right in merges_of(backend)}
 
 
 def steps_of(part: Any) -> list[dict[str, Any]]:
-    """The JSON forms of the steps of a normaliser, pre-tokenizer or decoder."""
+    """Return the JSON forms of the steps of a normaliser, pre-tokenizer or decoder."""
 
     def flat(spec: dict[str, Any]) -> list[dict[str, Any]]:
         if spec["type"] != "Sequence":
@@ -103,13 +104,13 @@ def steps_of(part: Any) -> list[dict[str, Any]]:
 
 
 def component(kind: Literal["normalizer", "pre_tokenizer", "decoder"], spec: Any) -> Any:
-    """The inverse of `describe`."""
+    """Build a normaliser, pre-tokenizer or decoder from its JSON form."""
     model = {"type": "BPE", "vocab": {}, "merges": []}
     return getattr(Tokenizer.from_str(json.dumps({"model": model, kind: spec})), kind)
 
 
 def any_of(strings: Iterable[str]) -> str:
-    r"""A pattern that matches the longest of `strings`.
+    r"""Return a pattern that matches the longest of `strings`.
 
     >>> print(any_of(["{0}", "a|bcd"]))
     (?:a\|bcd|\{0\})
@@ -121,20 +122,24 @@ def any_of(strings: Iterable[str]) -> str:
 
 
 def strings_in(pattern: str) -> list[str]:
-    """The strings of the `any_of` that `pattern` starts with, or the one that it escapes."""
+    """Return the strings of the `any_of` that `pattern` starts with, or the one that it escapes."""
     group = re.match(r"\(\?:((?:\\.|[^\\)])+)\)", pattern)
     escaped = re.findall(r"(?:\\.|[^\\|])+", group[1] if group else pattern)
     return [re.sub(r"\\(.)", r"\1", string) for string in escaped]
 
 
 def tags_marked_by(decoder_step: dict[str, Any]) -> list[str]:
+    """Return the tags to which this step of a decoder gives a word marker."""
     pattern = decoder_step.get("pattern", {}).get("Regex", "")
     found = next(filter(None, (re.fullmatch(ours, pattern) for ours in _TAG_PATTERNS)), None)
     return strings_in(found[1]) if found else []
 
 
 def tags_of(backend: Tokenizer) -> dict[int, str]:
-    """The language tags by ID."""
+    """Return the language tags by ID.
+
+    A tag is an added token that the decoder names, or that stands right after the specials.
+    """
     added = backend.get_added_tokens_decoder().items()
     words = {id_: token.content for id_, token in added if token.single_word and not token.special}
     first = set(itertools.takewhile(words.__contains__, itertools.count(len(SPECIAL_TOKENS))))

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.atomic import Content, backup_advice, write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
-from mtvocab._support.protection import allow_replacing, protect
+from mtvocab._support.protection import allow_replacing
 from mtvocab._support.weights import json_object_in
 from mtvocab.core.backend import describe, parse
 from mtvocab.core.record import Record, oldest_version, read_record, settings_values

@@ -32,7 +32,7 @@ def add_tags(backend: Tokenizer, tags: Sequence[str]) -> None:
 
 
 def code_of(tag: str) -> str:
-    """The language that a tag names.
+    """Return the language that a tag names.
 
     >>> [code_of(tag) for tag in ("<2fr>", ">>fr<<", "__fr__", "<2zh-Hant>", "fra_Latn")]
     ['fr', 'fr', 'fr', 'zh-Hant', 'fra_Latn']
@@ -41,7 +41,7 @@ def code_of(tag: str) -> str:
 
 
 def find_tag(tags: dict[int, str], language: object) -> int:
-    """The ID of the one tag that `language` is, or is the code of."""
+    """Return the ID of the one tag for `language`, which is a tag or the code in one."""
     found = [id_ for id_, tag in tags.items() if tag == language]
     found = found or [id_ for id_, tag in tags.items() if code_of(tag) == language]
     if len(found) == 1:
@@ -57,4 +57,5 @@ def find_tag(tags: dict[int, str], language: object) -> int:
 
 
 def tag_for(backend: Tokenizer, language: str) -> int:
+    """Return the ID of the tag that `backend` has for `language`."""
     return find_tag(tags_of(backend), language)

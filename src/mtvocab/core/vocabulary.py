@@ -18,7 +18,7 @@ ROLES: tuple[Role, Role] = ("src", "tgt")
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Tokens with their pipeline, and what is known of their origin.
+    """Holds tokens with their pipeline, and what is known of their origin.
 
     Nobody changes `backend`, so copies can share its model.
     """
@@ -32,10 +32,13 @@ class Vocabulary:
     corpus: Mapping[str, Any] = field(default_factory=dict)  # sizes by language, for people to read
     made_from: Mapping[str, Any] = field(default_factory=dict)  # the parent and the text of an edit
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"made_from": {}} | state)  # which the pickles of some releases lack
+
 
 @dataclass(frozen=True)
 class TokenizerData:
-    """All that a tokenizer or its folder holds: one vocabulary or two, and how they are used."""
+    """Holds all that a tokenizer or its folder has: one vocabulary or two, and their use."""
 
     source: Vocabulary
     separate_target: Vocabulary | None = None
@@ -48,7 +51,7 @@ class TokenizerData:
         return self.separate_target or self.source
 
     def vocabularies(self) -> dict[str, Vocabulary]:
-        """Each vocabulary once, under the name by which people know it."""
+        """Return each vocabulary once, under the name by which people know it."""
         if self.separate_target:
             return {"source": self.source, "target": self.separate_target}
         return {"joint": self.source}
@@ -58,12 +61,21 @@ class TokenizerData:
 
 
 class AnyTokenizer(Protocol):
-    """Either tokenizer class, as the layers below `hf` see it."""
+    """Stands for either tokenizer class in the layers below `hf`, which cannot import them."""
 
     def _data(self) -> TokenizerData: ...
 
 
 def data_of(tokenizer: AnyTokenizer) -> TokenizerData:
+    """Return what one of our tokenizers holds, and refuse anything else."""
+    if not hasattr(tokenizer, "_data") and hasattr(tokenizer, "save_pretrained"):
+        raise MtvocabError(
+            f"This is a stock {type(tokenizer).__name__}, but only mtvocab's own classes will do "
+            "here. Encode with it as usual: dataset.map(lambda rows: tokenizer(rows['src'], "
+            "text_target=rows['tgt']), batched=True). extend_tokenizer, shrink_tokenizer, "
+            "adapt_model, compare and verify take it as it is. import_tokenizer converts it, "
+            "which changes its IDs."
+        )
     if not hasattr(tokenizer, "_data"):
         raise MtvocabError(
             f"Expected a JointBPETokenizer or a TranslationTokenizer, not a "

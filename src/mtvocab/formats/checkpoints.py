@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ from mtvocab.errors import MtvocabError
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _FILE_SUFFIXES = (".json", ".model", ".spm", ".txt", ".vocab", ".yml", ".yaml", ".gz")
+_SMALL_FILES = ("*.json", "*.model", "*.spm", "*.txt", "*.jinja")
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # the first kind that it has is enough
 
 
 def is_hub_name(name: str | os.PathLike[str]) -> bool:
@@ -25,6 +28,36 @@ def is_hub_name(name: str | os.PathLike[str]) -> bool:
     if path.exists() or in_local_folder or path.suffix in _FILE_SUFFIXES:
         return False
     return _HUB_NAME.fullmatch(path.as_posix()) is not None
+
+
+def download(name: str, *, with_weights: bool) -> Path:
+    """Fetch the tokenizer and the configs of a checkpoint on the Hub, and return their folder."""
+    from huggingface_hub import snapshot_download
+
+    def fetch(patterns: Sequence[str]) -> Path:
+        try:
+            return Path(snapshot_download(name, allow_patterns=[*patterns], ignore_patterns="*/*"))
+        except Exception as error:  # the Hub client's errors share no base class
+            reason = str(error).strip().partition("\n")[0]
+            raise MtvocabError(
+                f"{name}: there is no such file, and the Hub gives no such checkpoint ({reason})."
+            ) from error
+
+    folder = fetch(_SMALL_FILES)
+    for weights in _WEIGHTS if with_weights else ():
+        if any(fetch([weights]).glob(weights)):
+            break
+    return folder
+
+
+def local_file(checkpoint: str, name: str) -> Path | None:
+    """Return a file of a checkpoint, from its folder or the Hub's cache. Nothing is fetched."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if checkpoint and (file := Path(checkpoint) / name).is_file():
+        return file
+    cached = try_to_load_from_cache(checkpoint, name) if _HUB_NAME.fullmatch(checkpoint) else None
+    return Path(cached) if isinstance(cached, str) else None
 
 
 def stock_tokenizer(name: str | os.PathLike[str]) -> Any:

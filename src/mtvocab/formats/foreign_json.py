@@ -35,7 +35,7 @@ def renumber(
     """
     spec, ids = json.loads(theirs.to_str()), theirs.get_vocab()
     specials = _specials(spec, ids, config)
-    if decoder_start not in (None, ids.get(specials[BOS_ID])):
+    if decoder_start not in (None, ids.get(specials[BOS_ID] or "")):
         specials[BOS_ID] = None  # <bos> leads elsewhere, so their start token needs its own row
     listing = Listing.of(path, "a tokenizer.json", ids, specials)
     added = [token["content"] for token in spec["added_tokens"] if token["content"] in listing.rows]

@@ -20,6 +20,7 @@ from mtvocab.core.standard import Template
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.corpora import not_text
 from mtvocab.display.segmentation import Segmentation, segment
+from mtvocab.editing.functions import extend_tokenizer, shrink_tokenizer
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats.loading import load
 from mtvocab.hf import options, stock
@@ -117,6 +118,9 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return padded_to_size(self._owner.origin, len(self)).original_ids
 
     # Edits
+
+    extend = extend_tokenizer
+    shrink = shrink_tokenizer
 
     def __setattr__(self, key: str, value: Any) -> None:
         """Refuse to change what is fixed, and give a newly named special token its ID at once."""

@@ -11,7 +11,7 @@ from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.hf.editing import Editable
+from mtvocab.hf.base import BaseTokenizer
 from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
 from mtvocab.settings import Settings
@@ -19,7 +19,7 @@ from mtvocab.training.balance import Balance
 from mtvocab.training.train import count_for_training, train, warn_if_small
 
 
-class JointBPETokenizer(Editable):
+class JointBPETokenizer(BaseTokenizer):
     """Learns and applies a BPE vocabulary, with `<pad>` 0, `<unk>` 1, `<bos>` 2 and `<eos>` 3.
 
     >>> tok = JointBPETokenizer(vocab_size=11)

@@ -14,19 +14,18 @@ from mtvocab.core.backend import tags_of
 from mtvocab.core.standard import Template, post_processor
 from mtvocab.core.tags import find_tag
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of
+from mtvocab.editing.functions import adapt_model
 from mtvocab.errors import MtvocabError
 from mtvocab.hf import calls, stock
-from mtvocab.hf.base import check_texts
-from mtvocab.hf.editing import Editable
+from mtvocab.hf.base import BaseTokenizer, check_texts
 from mtvocab.hf.joint import JointBPETokenizer
 from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
-from mtvocab.models.adapting import adapt_to_ours
 from mtvocab.models.fit import Needs, model_config, require_fit
 from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
 
 
-class TranslationTokenizer(Editable):
+class TranslationTokenizer(BaseTokenizer):
     """Encodes sentence pairs for a model. A `Seq2SeqTrainer` gets it as its `processing_class`.
 
     >>> tok = JointBPETokenizer(vocab_size=11)
@@ -226,7 +225,7 @@ class TranslationTokenizer(Editable):
         A token that both have keeps its rows. A new one starts from the mean of its old pieces'
         rows. Make the optimizer afterwards: its state belongs to the old matrices.
         """
-        return adapt_to_ours(model, data_of(old), self._data())
+        return adapt_model(model, old, self)
 
     def with_dropout(self, p: float) -> Self:
         """Return a copy that skips each merge with probability `p`, afresh in every call.

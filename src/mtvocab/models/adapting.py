@@ -4,14 +4,14 @@ This knows no tokenizer. `RowMap` says where each new row comes from.
 """
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tokenizers import Tokenizer
 
 from mtvocab.core.backend import cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import TokenizerData
-from mtvocab.errors import MtvocabError, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.models.files import require_plain
 from mtvocab.models.fit import Needs, has_two_embeddings, require_fit
 from mtvocab.models.token_ids import renumbered_settings
@@ -42,36 +42,69 @@ class RowMap:
 
     def apply(self, old: "Tensor") -> "Tensor":
         """Return the new rows. A token that never had a row gets the mean of all."""
-        old, last = old.detach(), len(old) - 1
-        new = old[[min(rows[0], last) for rows in self._sources]]
-        for id_, rows in enumerate(self._sources):
-            if len(rows) > 1 or rows[0] > last:
-                new[id_] = (old[rows] if max(rows) <= last else old).float().mean(0)
+        old = old.detach()
+        sources = [[row for row in rows if row < len(old)] for rows in self._sources]
+        new = old[[rows[0] if rows else 0 for rows in sources]]
+        for id_, rows in enumerate(sources):
+            if len(rows) > 1:
+                new[id_] = old[rows].float().mean(0)
+        if rowless := [id_ for id_, rows in enumerate(sources) if not rows]:
+            new[rowless] = old.mean(0)
         return new
+
+
+def starting_rows(
+    start_from: Mapping[str, str], old_ids: Mapping[str, int], new_tokens: Collection[str]
+) -> dict[str, list[int]]:
+    """Return the old row that the user chose for each of some new tokens, or language codes.
+
+    >>> starting_rows({"uk": "ru"}, {"ru": 0, "__ru__": 1}, ["ru", "__ru__", "__uk__"])
+    {'__uk__': [1]}
+    """
+
+    def find(name: str, tokens: Collection[str], whose: str) -> str:
+        spellings = (f"__{name}__", f">>{name}<<", f"<2{name}>", name)
+        if found := next((token for token in spellings if token in tokens), None):
+            return found
+        raise UsageError(f"start_from names {quote(name)}, which is none of the {whose} tokens.")
+
+    added = set(new_tokens).difference(old_ids)
+    return {
+        find(new, added, "added"): [old_ids[find(old, old_ids, "old")]]
+        for new, old in start_from.items()
+    }
 
 
 def require_adaptable(model: Any, old: Needs) -> None:
     """Refuse a model that cannot be carried over, before anything in it is changed."""
     require_plain(model)
+    if getattr(model, "main_input_name", "input_ids") != "input_ids":
+        raise MtvocabError(
+            f"A {type(model).__name__} does not read text, and only models that do can be adapted."
+        )
     remedy = "Pass the tokenizer that the model was trained with."
     require_fit(model, old, remedy, whose="the old tokenizer")
 
 
-def adapt_to_ours(model: Any, old: TokenizerData, new: TokenizerData) -> Any:
+def adapt_to_ours(
+    model: Any, old: TokenizerData, new: TokenizerData, start_from: Mapping[str, str] | None = None
+) -> Any:
     """Make `model`, which was trained with `old`, fit `new`."""
     require_adaptable(model, Needs.of(old))
     if (old.template == "eos") != (new.template == "eos"):
         warn("The two tokenizers differ in source_eos, which the model will have to learn.")
+    # Tags stand in the source, so that is where `start_from` counts.
+    source = _row_map(old.source.backend, new.source.backend, start_from or {})
+    joint = not (old.separate_target or new.separate_target)
+    target = source if joint else _row_map(old.target.backend, new.target.backend, {})
     if new.separate_target and not has_two_embeddings(model.config.to_dict()):
         _give_each_side_an_embedding(model)
-    source = _row_map(old.source.backend, new.source.backend)
-    joint = not (old.separate_target or new.separate_target)
-    target = source if joint else _row_map(old.target.backend, new.target.backend)
     return adapt_rows(model, source, target)
 
 
 def adapt_rows(model: Any, source: RowMap, target: RowMap) -> Any:
     """Replace every tensor that has a row for each token, and every ID in the configs."""
+    _require_positions_stay(model, source)
     translates = model.config.is_encoder_decoder
     parts = [(model.get_encoder(), source), (model.get_decoder(), target)] if translates else []
     layers = [(model.get_input_embeddings(), source)]
@@ -92,6 +125,17 @@ def adapt_rows(model: Any, source: RowMap, target: RowMap) -> Any:
     if getattr(model, "generation_config", None) is not None:
         _renumber(model.generation_config, target)
     return model
+
+
+def _require_positions_stay(model: Any, rows: RowMap) -> None:
+    """Refuse to move `<pad>` in a model that counts positions from its ID, as fairseq's do."""
+    for name, module in model.named_modules():
+        pad = getattr(module, "padding_idx", None) if "position" in name else None
+        if pad is not None and rows.new_ids.get(pad) != pad:
+            raise MtvocabError(
+                f"A {type(model).__name__} counts positions from the ID of <pad>, which is {pad} "
+                "and would change. Use a tokenizer in which it stays."
+            )
 
 
 def _output_layers(model: Any) -> list[Any]:
@@ -120,6 +164,8 @@ def _replace_parameters(model: Any, layers: Sequence[tuple[Any, RowMap]]) -> Non
 
 def _renumber(config: Any, rows: RowMap) -> None:
     for key, value in renumbered_settings(vars(config), rows.new_ids).items():
+        if value is None and key.endswith(("_token_id", "force_words_ids")):
+            warn(f"{key} named a token that is gone, so it is now unset.")
         setattr(config, key, value)
 
 
@@ -139,8 +185,10 @@ def _give_each_side_an_embedding(model: Any) -> None:
         part.all_tied_weights_keys = part.get_expanded_tied_weights_keys(all_submodels=True)
 
 
-def _row_map(old: Tokenizer, new: Tokenizer) -> RowMap:
-    return RowMap(old.get_vocab(), tokens_of(new), lambda token: _old_pieces(token, old, new))
+def _row_map(old: Tokenizer, new: Tokenizer, start_from: Mapping[str, str]) -> RowMap:
+    old_ids, tokens = old.get_vocab(), tokens_of(new)
+    chosen = starting_rows(start_from, old_ids, tokens)
+    return RowMap(old_ids, tokens, lambda token: chosen.get(token) or _old_pieces(token, old, new))
 
 
 def _old_pieces(token: str, old: Tokenizer, new: Tokenizer) -> list[int]:

@@ -123,10 +123,16 @@ def load_model(folder: Path) -> Any:
     return model
 
 
-def save_model(model: Any, folder: Path) -> None:
+def save_model(model: Any, folder: Path, like: Path) -> None:
+    """Save a model, in shards if the one in the folder `like` has them."""
+    shards = [path.stat().st_size for path in like.glob("*model-*-of-*")]
     try:
-        model.save_pretrained(folder)
+        model.save_pretrained(folder, **({"max_shard_size": max(shards)} if shards else {}))
     except (OSError, SafetensorError) as error:
         raise MtvocabError(
             f"The model cannot be written ({error}). Make room on the disk, or choose another path."
+        ) from None
+    except ValueError as error:  # settings for `generate` that load, but contradict each other
+        raise MtvocabError(
+            f"{like}: `transformers` does not save these settings. Correct them. {error}"
         ) from None

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import warn
 from mtvocab.formats.agreement import Encode, encoder
@@ -78,5 +79,4 @@ def _reproducing(codes: Codes, ids: dict[str, int]) -> Encode:
     characters = {token[0] for token in ids}
     rows = {char + ending: None for char in characters for ending in (codes.joiner, "")}
     theirs = codes.backend(list(rows), others=rows)
-    tokens = map(theirs.id_to_token, range(theirs.get_vocab_size()))
-    return encoder(theirs, [ids.get(token, UNK_ID) for token in tokens])
+    return encoder(theirs, [ids.get(token, UNK_ID) for token in tokens_of(theirs)])

@@ -38,7 +38,8 @@ class FairseqExporter(Exporter):
     """Writes a dictionary, and the SentencePiece model that cuts the text for it."""
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
-        files, caveats = {}, []
+        files = {}
+        caveats: list[str] = []
         for stem, vocabulary in by_stem(data).items():
             subwords = subword_model(vocabulary, "fairseq", fillers=True)
             caveats += _caveats(subwords)

@@ -115,8 +115,10 @@ class ListedVerifier(Verifier):
         our_tags = tags_of(ours.backend).values()
         listing = replace(listing, tags={t: listing.rows[t] for t in our_tags if t in listing.rows})
         limits = [*self.limits, listing.tags_inside_text()]
-        spelled = {id_: token for token, id_ in listing.specials.items()}
-        specials = list(map(spelled.get, listing.special_ids, SPECIAL_TOKENS))
+        spelled: dict[int | None, str] = {id_: token for token, id_ in listing.specials.items()}
+        specials = [
+            spelled.get(*pair) for pair in zip(listing.special_ids, SPECIAL_TOKENS, strict=True)
+        ]
         side = Side(name, ours, in_their_spelling(ours, listing.ids, specials), listing.ids)
         compare_numbering(findings, side, listing.path)
 

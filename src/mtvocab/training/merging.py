@@ -1,4 +1,4 @@
-"""From counted words to merges, for a new vocabulary and for one that grows."""
+"""Turns counted words into merges, for a new vocabulary and for one that grows."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -33,7 +33,7 @@ def weighted_pieces(
     *,
     progress: bool,
 ) -> tuple[dict[str, PieceCounts], Tally]:
-    """The pieces of each language, and their balanced sum, in hundredths."""
+    """Return the pieces of each language, and their balanced sum, counted in hundredths."""
     by_language, weighted, size = {}, Tally(), 0.0
     with progress_bar("Splitting", total=len(languages), unit=" languages", show=progress) as bar:
         words = [counts.words for counts in languages.values()]
@@ -69,7 +69,7 @@ def merge_pieces(
     known: Collection[str] = (),
     progress: bool,
 ) -> tuple[list[Merge], bool]:
-    """Up to `room` merges that make no `known` token, and whether the counts were thinned.
+    """Return up to `room` merges that make no `known` token, and whether counts were thinned.
 
     `characters` is the size of `pieces`, in hundredths.
     """
@@ -111,7 +111,7 @@ def merge_pieces(
 
 
 def _usable(merges: list[Merge], longest: int | None, known: Collection[str]) -> list[Merge]:
-    """Without those whose token is too long or exists, and those that build on them.
+    """Leave out the merges whose token is too long or exists, and those that build on them.
 
     >>> _usable([("▁", "a"), ("▁a", "b"), ("b", "c"), ("bc", "d"), ("c", "d")], 2, known={"cd"})
     [('▁', 'a'), ('▁a', 'b'), ('b', 'c')]

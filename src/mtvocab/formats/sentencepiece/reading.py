@@ -13,13 +13,13 @@ from mtvocab._support.files import read_bytes
 from mtvocab.core.backend import any_of
 from mtvocab.core.pipeline import bpe_model, build_backend
 from mtvocab.core.standard import standardise
+from mtvocab.core.subwords import NEVER
 from mtvocab.errors import MtvocabError, damaged
 from mtvocab.formats.sentencepiece.normalizing import normalizer, unknown_character
 from mtvocab.formats.sentencepiece.writing import Piece, from_piece, read_note
 from mtvocab.formats.token_lists import cut_specials, every_split, numbered, pieces_in, require_fit
 from mtvocab.specials import BYTE_TOKENS, ESCAPE, UNK_ID, WORD_START
 
-_NEVER = -10_000.0  # the unigram score of a token that must lose to any other segmentation
 # The whitespace options that `tokenizers` can follow, by the part of the model that holds them.
 _USUAL_OPTIONS = {
     "normalizer_spec": {
@@ -115,7 +115,7 @@ class SentencePieceModel:
             backend = Tokenizer(bpe_model(tokens, merges, fuse_unk=True, **options))
         else:
             scores |= dict.fromkeys(symbols, 0.0)
-            vocab = [(token, scores.get(token, _NEVER)) for token in tokens]
+            vocab = [(token, scores.get(token, NEVER)) for token in tokens]
             backend = Tokenizer(models.Unigram(vocab, UNK_ID, byte_fallback))
         charsmap = self.proto.normalizer_spec.precompiled_charsmap
         backend.normalizer = normalizer(charsmap, symbols, known, runs)

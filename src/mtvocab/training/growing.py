@@ -19,7 +19,7 @@ from tokenizers import Tokenizer, pre_tokenizers
 from mtvocab._support.arrays import Counts, WordCounts, lists
 from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import AnySplitter, ForeignSplitter, Splitter
-from mtvocab.core.backend import shallow_copy, tokens_of
+from mtvocab.core.backend import Merge, shallow_copy, tokens_of
 from mtvocab.core.pipeline import recognise
 from mtvocab.core.subwords import appended, is_unigram, unknown_id
 from mtvocab.errors import MtvocabError, warn

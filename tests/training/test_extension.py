@@ -38,7 +38,7 @@ def french():
 
 def unproducible(new, old):
     model = new.backend_tokenizer.model
-    suffix = model.end_of_word_suffix or ""
+    suffix = getattr(model, "end_of_word_suffix", None) or ""
 
     def first_piece(token):
         text = token.removesuffix(suffix) if token.endswith(suffix) else token + "\ue000"

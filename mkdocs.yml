@@ -16,6 +16,7 @@ nav:
       - translation.md
       - languages.md
       - editing.md
+      - pretrained.md
       - toolkits.md
       - eole.md
       - serving.md

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from places import ROOT, WORK
 from racing import Bench
-from suites import calls, coding, eole, inputs, spaces, spark, training
+from suites import calls, checkpoints, coding, eole, inputs, spaces, spark, training
 
 SUITES = {
     "train": partial(training.train, corpus="100mb"),
@@ -23,6 +23,8 @@ SUITES = {
     "train-unspaced": partial(training.train, corpus="unspaced", exact=False),
     "train-1gb": partial(training.train, corpus="1gb", exact=False),
     "extend": training.extend,
+    "shrink-checkpoint": checkpoints.shrink,
+    "verify": checkpoints.verify,
     "sweep": training.sweep,
     "encode": partial(coding.encode, corpus="100mb"),
     "encode-chinese": partial(coding.encode, corpus="chinese"),

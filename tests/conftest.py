@@ -1,8 +1,10 @@
 import atexit
+import functools
 import os
 import shutil
 import tempfile
 
+import pytest
 from hypothesis import settings
 
 # Before `datasets` is imported: the tests start with an empty cache and never use the network.
@@ -19,3 +21,12 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers(config):
     """The whole suite is shared among the cores. Chosen files run in this process."""
     return 0 if config.getoption("file_or_dir") else min(os.cpu_count(), 4)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """Gives the folder of a pretrained family's checkpoint, which tests must not change."""
+    from checkpoints import save_checkpoint
+
+    root = tmp_path_factory.mktemp("checkpoints")
+    return functools.cache(lambda family: save_checkpoint(family, root / family))

@@ -2,8 +2,8 @@
 
 On each page, the `bash` and `python` blocks run in order, in a fresh folder. `sh` blocks install
 things or take long, and do not run. A `text` block that follows one is its output. The Python runs
-in this process, which has already paid for its imports. A page that uses Spark or another toolkit's
-program is an external test.
+in this process, which has already paid for its imports. A page that uses Spark, the Hub or another
+toolkit's program is an external test.
 """
 
 import os
@@ -16,13 +16,18 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from support import ROOT, environment, run
+from support import ROOT, download, environment, run, shared
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 OUTPUT = re.compile(r"\s*```text\n(.*?)```", re.DOTALL)
+CHECKPOINT = "google-t5/t5-small"
 PROGRAMS = {"eole": "eole", "pymarian": "marian"}  # each with its environment
+
+
+def uses_the_hub(code):
+    return CHECKPOINT in code
 
 
 def read(page):
@@ -35,9 +40,17 @@ RUN_HERE = [page for page in PAGES if BLOCK.search(read(page)) and page != SPARK
 
 @pytest.fixture
 def checkout(tmp_path):
-    for name in ("data", "configs"):
+    (tmp_path / "data").mkdir()
+    for name in ("data/sample", "configs"):
         (tmp_path / name).symlink_to(ROOT / name)
     return tmp_path
+
+
+def go_online(checkout, monkeypatch):
+    """Let new processes reach the Hub. This one stays offline, and finds the download."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+    download(CHECKPOINT)
+    (checkout / "data" / "ntrex").symlink_to(shared("ntrex"))
 
 
 def environments_of(page):
@@ -45,9 +58,15 @@ def environments_of(page):
     return [name for program, name in PROGRAMS.items() if re.search(f"(?m)^{program} ", scripts)]
 
 
+def code_of(page):
+    if page.suffix == ".ipynb":
+        return read(page)
+    return "".join(code for _, code in BLOCK.findall(read(page)))
+
+
 def as_test(page):
-    marks = [pytest.mark.external] if environments_of(page) else []
-    return pytest.param(page, id=page.stem, marks=marks)
+    is_external = uses_the_hub(code_of(page)) or environments_of(page)
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.external] if is_external else [])
 
 
 @pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
@@ -56,6 +75,8 @@ def test_a_page_runs(checkout, monkeypatch, capsys, page):
     folders = [Path(sys.executable).parent, *map(environment, environments_of(page))]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
     monkeypatch.chdir(checkout)
+    if uses_the_hub(code_of(page)):
+        go_online(checkout, monkeypatch)
     text, names = read(page), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         # Blank lines in front, so that an error gives the line of the page.
@@ -72,8 +93,7 @@ def test_a_page_runs(checkout, monkeypatch, capsys, page):
 @pytest.mark.external
 def test_the_spark_page_runs(checkout):
     """In a process of its own: Java outlives a session, and keeps its first working folder."""
-    code = "".join(code for _, code in BLOCK.findall(read(SPARK_PAGE)))
-    run(sys.executable, "-c", code, cwd=checkout)
+    run(sys.executable, "-c", code_of(SPARK_PAGE), cwd=checkout)
     assert (checkout / "runs" / "encoded" / "_SUCCESS").exists()
 
 
@@ -98,10 +118,12 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [as_test(path) for path in NOTEBOOKS])
 def test_a_notebook_runs(checkout, monkeypatch, path):
     monkeypatch.setenv("TRAINING_STEPS", "5")
     (checkout / "notebooks").mkdir()
+    if uses_the_hub(code_of(path)):
+        go_online(checkout, monkeypatch)
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": checkout / "notebooks"}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

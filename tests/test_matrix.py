@@ -171,7 +171,7 @@ NO_MERGES = ("imported-unigram", "imported-words")
 SUFFIX_MARKER = ("suffix", "suffix-tags", "spaces-suffix", "extended-suffix", "imported-codes")
 REFUSALS = [  # these kinds, in these uses, for this reason
     (NO_MERGES, ["dropout"], "has no merges to drop"),
-    (NO_MERGES, ["extending", "adding_symbols", "shrinking"], "BPE"),
+    (["imported-words"], ["extending", "adding_symbols", "shrinking"], "only unigram and plain"),
     (SUFFIX_MARKER, ["adding_symbols"], "suffix"),
     (["imported-bpe", *NO_MERGES], TOOLKITS, "cannot be given this pipeline"),
     (["spaces", "spaces-suffix", "spaces-edited"], ["fairseq"], "cannot carry keep_unicode_spaces"),

@@ -1,7 +1,7 @@
 """Published checkpoints are extended and shrunk. The manual's figures come from here."""
 
-import functools
 import operator
+import sys
 
 import ctranslate2
 import pytest
@@ -10,22 +10,13 @@ from transformers import AutoTokenizer
 
 from checkpoints import cuts, extend_by_russian, load, shrink_to
 from mtvocab import adapt_model, extend_tokenizer, shrink_tokenizer
-from support import SAMPLE, multi30k, ntrex, python
+from support import ROOT, SAMPLE, download, multi30k, ntrex, python, run, succeed, write
 
 pytestmark = pytest.mark.external
 
 T5, CHAT = "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
 PUBLISHED = [T5, "FacebookAI/xlm-roberta-base", "facebook/bart-large-cnn", "openai-community/gpt2"]
 ONLINE = {"HF_HUB_OFFLINE": "0"}
-
-
-@functools.cache
-def download(name):
-    code = (
-        "import sys; from mtvocab.formats.checkpoints import download; "
-        "print(download(sys.argv[1], with_weights=True))"
-    )
-    return python(code, name, env=ONLINE).strip()
 
 
 @pytest.mark.parametrize("name", [*PUBLISHED, CHAT])
@@ -83,3 +74,18 @@ def test_a_shrunk_t5_translates_as_well(tmp_path):
     print(len(new), model.num_parameters(), before, after)
     assert before > 25
     assert after >= before - 0.3
+
+
+def test_the_fine_tuning_example_runs(tmp_path):
+    download(T5)
+    for language in ("en", "ru"):
+        write(tmp_path / f"news.{language}", "\n".join(ntrex(language)[:1802]))
+    script = ROOT / "examples" / "t5_into_russian.py"
+    printed = run(sys.executable, script, tmp_path, "--out", tmp_path / "t5", "--epochs", 0.004)
+    assert "chrF2" in printed
+    assert len(AutoTokenizer.from_pretrained(tmp_path / "t5")) == 34_100
+
+
+@pytest.mark.parametrize("name", [*PUBLISHED, CHAT])
+def test_a_published_checkpoint_passes_verify(name):
+    assert "Differs" not in succeed("verify", download(name), download(name)).out

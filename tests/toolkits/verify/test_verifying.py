@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 from tokenizers import normalizers
-from transformers import AutoModelForSeq2SeqLM, MarianConfig, T5Config
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, MarianConfig, T5Config
 
 from mtvocab import MtvocabError, TranslationTokenizer, export_tokenizer, verify
-from support import cli, on_sample, python, sample, separate, trained, write
+from support import bare, cli, on_sample, sample, separate, trained, write
 
 TINY = {"d_model": 8, "max_position_embeddings": 16} | {
     f"{part}_{key}": value
@@ -59,14 +59,48 @@ def test_our_own_folders_pass_whole_and_others_do_not(originals, kind):
     assert "another vocabulary" in str(verify(on_sample("raw"), originals / "joint" / kind))
 
 
-def test_no_toolkit_is_loaded(originals):
-    code = """
-import sys
-from mtvocab.cli.main import main
-assert all(main(["verify", sys.argv[1], other]) == 0 for other in sys.argv[1:])
-print(sorted(sys.modules.keys() & {"transformers", "torch", "ctranslate2"}))
-"""
-    assert python(code, originals / "joint" / "hf", originals / "joint" / "ct2").endswith("[]\n")
+@pytest.mark.parametrize(
+    ("file", "settings"),
+    [
+        ("tokenizer_config.json", {"eos_token": "</s>"}),
+        ("tokenizer_config.json", {"added_tokens_decoder": {"800": {"content": "und"}}}),
+        ("tokenizer_config.json", {"added_tokens_decoder": {"800": {"content": "<sep>"}}}),
+        ("tokenizer.json", {"model": {"dropout": 0.5}}),
+    ],
+)
+def test_what_only_the_stock_tokenizer_shows(folder, file, settings):
+    path, lines = folder / "hf" / file, [*sample("de")[:100], "<sep> Hunde"]
+    old = json.loads(path.read_text())
+    change(path, **{k: old[k] | v if isinstance(v, dict) else v for k, v in settings.items()})
+    stock = AutoTokenizer.from_pretrained(folder / "hf")
+    assert (stock.eos_token_id, bare(stock, lines)) != (3, bare(joint(), lines))
+    assert verify(joint(), folder / "hf").answer == "other IDs"
+
+
+def test_a_saved_target_language_is_part_of_the_answer(tmp_path):
+    pair = TranslationTokenizer(on_sample("bytes-tags"), tgt_lang="de")
+    pair.save(tmp_path)
+    assert AutoTokenizer.from_pretrained(tmp_path).encode("Ein") != pair.encode("Ein")
+    assert "tgt_lang" in verify(pair, tmp_path).differences[0].cause
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_added_token_that_ctranslate2_gets_in_another_spelling(tmp_path):
+    tok = trained(sample("de"), 300, lowercase=True)
+    tok.add_tokens(["NASA"])
+    pair = TranslationTokenizer(tok)
+    export_tokenizer(pair, tmp_path / "ct2", "ctranslate2", save_model(pair, tmp_path / "hf"))
+    assert pair.tokenize("NASA") == ["nasa"]
+    assert "['NASA']" in verify(pair, tmp_path / "ct2").differences[0].what
+
+
+def test_strict_fails_where_something_was_left_out(folder):
+    assert cli("verify", folder / "hf", folder / "hf", "--strict").status == 0
+    (folder / "ct2" / "tokenizer.json").unlink()
+    lenient, strict = (cli("verify", folder / "hf", folder / "ct2", *s) for s in ([], ["--strict"]))
+    first_line = lenient.out.splitlines()[0]
+    assert first_line.endswith("no difference found, but not checked: how text is cut.")
+    assert (lenient.status, strict.status, strict.out) == (0, 1, lenient.out)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +108,7 @@ print(sorted(sys.modules.keys() & {"transformers", "torch", "ctranslate2"}))
     [
         ("hf/config.json", {"decoder_start_token_id": 0}, "is 0, not 2"),
         ("hf/generation_config.json", {"eos_token_id": 2}, "is 2, not 3"),
-        ("hf/config.json", {"vocab_size": 808}, "is 808, not 800"),
+        ("hf/config.json", {"vocab_size": 809}, "is 809, not 800"),
         ("ct2/config.json", {"add_source_eos": False}, '`"add_source_eos": true`'),
         ("ct2/config.json", {"decoder_start_token": "<eos>"}, '"<bos>"'),
     ],

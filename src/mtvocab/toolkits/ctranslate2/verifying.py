@@ -112,13 +112,13 @@ def _harmless_changes(folder: Path, lists: Lists) -> list[str]:
     """Return the files of an export that may differ from its manifest.
 
     The weights do not say which tokens they belong to. So the lists may only have been saved in
-    another form, while the tokenizer can be checked in full.
+    another form, while the tokenizer and the settings can be checked in full.
     """
     manifest = read_manifest(folder)
     exported = manifest.sha256.values() if manifest else ()
     as_exported = (json.dumps(tokens, indent=2).encode() for tokens in lists.values())
     same_tokens = all(hashlib.sha256(text).hexdigest() in exported for text in as_exported)
-    return [*TOKENIZER_FILES, CHAT_TEMPLATE, *(TOKEN_LISTS if same_tokens else ())]
+    return [CONFIG, *TOKENIZER_FILES, CHAT_TEMPLATE, *(TOKEN_LISTS if same_tokens else ())]
 
 
 def _compare_pretrained_tokens(

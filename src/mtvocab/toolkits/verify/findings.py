@@ -14,7 +14,6 @@ from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.errors import quote
 from mtvocab.formats.agreement import Agreement, Encode, Limit, Mismatch, encoder, limit_of
 from mtvocab.formats.probes import probes_for
-from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.models.fit import Problem
 from mtvocab.specials import EOS_TOKEN
 from mtvocab.toolkits.manifest import mixed_files
@@ -155,7 +154,7 @@ class CheckLog:
         else:
             why = f"only mtvocab's reproduction of it was run, which agrees on {lines}."
             self.leave_out(f"how {cutter.name} itself cuts text", why)
-        for limit in (limit for limit in agreement.limits_met if limit.reason):
+        for limit in agreement.limits_met:
             if has_text:
                 self.notes.append(
                     f"{limit.text} can get other IDs: {limit.reason}. No line of your text does."
@@ -194,20 +193,6 @@ class Findings(CheckLog):
         ours = encoder(backend, [side.theirs[token] for token in side.ours])
         probes = [*probes_for(backend), *cutter.probes]
         self.compare_lines(side.name, ours, cutter._replace(probes=probes), side.theirs)
-
-    def compare_cutting(
-        self,
-        side: Side,
-        encode: Encode,
-        explain: Callable[[str], Cause],
-        their_words: Sequence[str] = (),
-        *,
-        fuses_unknowns: bool = False,
-    ) -> None:
-        """The former way to call `compare_cuts`, until its users have moved."""
-        limits = sentencepiece_limits(side.vocabulary.backend, fuses_unknowns=fuses_unknowns)
-        quiet = [limit._replace(reason="") for limit in limits]
-        self.compare_cuts(side, Cutter("SentencePiece", encode, True, explain, quiet, their_words))
 
     def compare_source_end(self, adds_eos: bool, cause: Cause) -> None:
         """Compare the end of a source, given whether the other side appends its end token."""

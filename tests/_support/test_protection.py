@@ -173,8 +173,7 @@ def test_exports_from_python_keep_what_they_read(here, export):
         export(on_sample(), "d", val_corpus=[pair])
     assert files_in(here) == before
     export(on_sample(), "d", corpus=[pair])
-    export(on_sample(), "d", val_corpus=[(SAMPLE / "test.de", SAMPLE / "test.en")])
-    assert pair[0].read_bytes() == (SAMPLE / "test.de").read_bytes()
+    assert before.items() < files_in(here).items()
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_the_summary_is_readable_with_200_languages(here):
             ["--src", SAMPLE / "train.de", "a.fr", "--tgt", "en"],
             "'src' holds several languages (de, fr)",
         ),
-        ([*SAMPLE_ARGS, "--language-tags", "<2de>", "<2fr>"], "target side holds several"),
+        ([*SAMPLE_ARGS, "--language-tags", "<2de>", "<2fr>"], "--tgt holds several"),
     ],
 )
 def test_a_temperature_that_cannot_do_its_job(here, arguments, warning):

@@ -60,7 +60,7 @@ def test_one_file_does_not_claim_to_keep_original_ids(tmp_path):
     alone = succeed("import", words, "--out", tmp_path / "t.json")
     assert "does not keep original_ids" in alone.err and "original_ids" not in alone.out
     whole = succeed("import", words, "--out", tmp_path / "t")
-    assert "original_ids" in whole.out and "original_ids" not in whole.err
+    assert "original_ids" in whole.out and "does not keep" not in whole.err
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.atomic import Content, backup_advice, write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
-from mtvocab._support.protection import allow_replacing
+from mtvocab._support.protection import allow_replacing, protect
 from mtvocab._support.weights import json_object_in
 from mtvocab.core.backend import describe, parse
 from mtvocab.core.record import Record, oldest_version, read_record, settings_values
@@ -257,6 +257,7 @@ def _read_vocabularies(
     folder: Path, config: Mapping[str, Any]
 ) -> tuple[Vocabulary, Vocabulary | None, Record]:
     """Return the source, the separate target if there is one, and the source's record."""
+    protect(folder / SUMMARY)
     summary = _our_part(folder / SUMMARY)
     source, record = _read_vocabulary(folder, config, summary)
     if not record.target_digest:

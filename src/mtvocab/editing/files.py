@@ -32,7 +32,10 @@ _TOKENIZER_FILE = re.compile(
     r"|(spiece|sentencepiece\.bpe|tokenizer)\.model|(source|target)\.spm"
     r"|chat_template\.jinja|token_counts\.parquet"
 )
-_WEIGHTS_FILE = re.compile(r"(pytorch_)?model(-\d+-of-\d+)?\.(safetensors|bin)(\.index\.json)?")
+_SHARD = r"(-\d+-of-\d+)?"
+_WEIGHTS_FILE = re.compile(
+    rf"(model{_SHARD}\.safetensors|pytorch_model{_SHARD}\.bin)(\.index\.json)?"
+)
 
 
 @dataclass(frozen=True)

@@ -192,7 +192,7 @@ def with_a_changed_layer(pair):
     ("make", "message"),
     [
         (lambda pair: None, "Pass it, or its folder, as model="),
-        (lambda pair: random_model(MBartConfig, pair), "Cannot convert a MBart"),
+        (lambda pair: random_model(MBartConfig, pair), "MBart starts its decoder"),
         (lambda pair: random_model(BartConfig, pair, vocab_size=900), "900 rows for 800 tokens"),
         (lambda pair: random_model(BartConfig, pair, decoder_start_token_id=3), "is 3, not 2"),
         (lambda pair: random_model(BartConfig, pair, activation_function="mish"), "'mish'"),

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from mtvocab._support.protection import reading_own_output
 from mtvocab.core.folder import save
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
@@ -47,7 +48,9 @@ class CTranslate2Exporter(Exporter):
             raise UsageError(
                 "An export to CTranslate2 converts a model. Pass it, or its folder, as model=."
             )
-        if model_type(folder):
+        with reading_own_output():
+            holds_a_model = model_type(folder)
+        if holds_a_model:
             raise MtvocabError(
                 f"{folder}: holds a Hugging Face model, whose config.json the export would "
                 "replace. Export to another folder."

@@ -9,6 +9,7 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from mtvocab._support.files import require_file, text_size
+from mtvocab._support.protection import refuse_input
 from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import TokenizerData
@@ -75,6 +76,7 @@ def validation_files(
     then puts it in front of every sentence that it translates, into whichever language.
     """
     for path in (folder / name for name in VALIDATION_FILES.values()):
+        refuse_input(path)
         if path.exists() and not (folder / MANIFEST).exists():  # people use these names too
             raise MtvocabError(
                 f"{path}: is not from an earlier export, and the copy of the validation text "

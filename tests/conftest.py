@@ -1,5 +1,6 @@
 import atexit
 import functools
+import gc
 import os
 import shutil
 import tempfile
@@ -21,6 +22,12 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers(config):
     """The whole suite is shared among the cores. Chosen files run in this process."""
     return 0 if config.getoption("file_or_dir") else min(os.cpu_count(), 4)
+
+
+def pytest_collection_finish(session):
+    """Spare the garbage collector from searching torch and `transformers` again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

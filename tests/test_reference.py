@@ -1,6 +1,7 @@
 """The generated reference leaves nothing out. `.ci/run` builds the whole site strictly."""
 
 import html
+import inspect
 import re
 import sys
 
@@ -31,8 +32,13 @@ def test_every_public_name_and_method_is_there(reference):
     assert wanted - entries(reference) == set()
 
 
-def test_every_public_name_has_a_docstring():
-    assert [name for name in mtvocab.__all__ if not getattr(mtvocab, name).__doc__] == []
+@pytest.mark.parametrize("name", sorted({*mtvocab.__all__} - {"MtvocabError", "MtvocabWarning"}))
+def test_a_public_name_explains_every_argument_and_has_an_example(name):
+    public = getattr(mtvocab, name)
+    arguments = inspect.signature(public).parameters.values()
+    named = [argument.name for argument in arguments if argument.kind != argument.VAR_KEYWORD]
+    assert [argument for argument in named if f"`{argument}`" not in public.__doc__] == []
+    assert ">>>" in public.__doc__
 
 
 def test_the_returned_types_are_there(reference):

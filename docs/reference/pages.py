@@ -18,6 +18,16 @@ DOCS = Path(__file__).resolve().parent.parent
 README = DOCS.parent / "README.md"
 _LINK = re.compile(r"\[([^\]\n]*)\]\((?!https?:|#)([^)#\s]+)(#[^)]*)?\)")
 
+JOBS = {
+    "The two tokenizers": "JointBPETokenizer TranslationTokenizer",
+    "Feeding a model": "load_parallel encode_dataset prepare_batch",
+    "Adapting a checkpoint": "extend_tokenizer shrink_tokenizer adapt_model",
+    "Moving to another toolkit": "export_tokenizer import_tokenizer verify",
+    "EOLE": "export_eole import_eole read_eole_vocab write_eole_vocab Vocab",
+    "Measuring": "sweep compare analyze_corpus analyze_tokenization_quality analyze_tokenizer",
+    "Errors and warnings": "MtvocabError MtvocabWarning",
+}
+
 
 def on_files(files, config):
     files.append(File.generated(config, "index.md", content=README.read_text(encoding="utf-8")))
@@ -49,7 +59,9 @@ def _relinked(old_folder, new_folder, link):
 
 
 def _names():
-    return [f"::: mtvocab.{name}" for name in sorted(mtvocab.__all__, key=str.lower)]
+    for job, names in JOBS.items():
+        yield f"## {job}"
+        yield from (f"::: mtvocab.{name}" for name in names.split())
 
 
 def _returned_types():

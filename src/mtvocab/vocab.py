@@ -7,7 +7,11 @@ from mtvocab.errors import MtvocabError
 
 @dataclass(frozen=True)
 class Vocab:
-    """Holds a file's `tokens` in their order, and their `counts` if the file has any."""
+    """Holds a file's `tokens` in their order, and their `counts` if the file has any.
+
+    >>> len(Vocab(["der", "Hund"], counts=[9, 1]))
+    2
+    """
 
     tokens: tuple[str, ...]
     counts: tuple[int, ...] | None = None

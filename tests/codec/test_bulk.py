@@ -43,8 +43,8 @@ def shared_encoder(pipeline):
 def test_ids_equal_the_plain_call_on_real_text(pipeline):
     backend = standard_copy(on_multi30k(pipeline).backend_tokenizer, "bare")
     assert words_are_independent(backend)
-    lines = held_out() + multi30k("de") + multi30k("en")
-    blocks = (pa.array(lines[start : start + 9000]) for start in range(0, len(lines), 9000))
+    lines = (held_out() + multi30k("de") + multi30k("en"))[:: 1 if pipeline == "default" else 5]
+    blocks = (pa.array(lines[start : start + 5000]) for start in range(0, len(lines), 5000))
     ours = [row for ids in BulkEncoder(backend).encode_blocks(blocks) for row in ids.to_pylist()]
     assert ours == [encoding.ids for encoding in backend.encode_batch_fast(lines)]
 

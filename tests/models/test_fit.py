@@ -1,7 +1,7 @@
 """`check_model`, `verify` and the CTranslate2 export give one answer to whether a model fits."""
 
 import pytest
-from transformers import MarianConfig, MBartConfig
+from transformers import BartConfig, MarianConfig, MBartConfig
 
 from mtvocab import MtvocabError, TranslationTokenizer, export_tokenizer, verify
 from support import on_sample, separate, tiny_model
@@ -59,7 +59,12 @@ def test_all_three_refuse(options, said, tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"rows": 64}, {"generation": {"bad_words_ids": [[799]], "forced_bos_token_id": 4}}],
+    [
+        {},
+        {"kind": BartConfig, "rows": 64},
+        {"vocab_size": 832, "decoder_vocab_size": 832},
+        {"generation": {"bad_words_ids": [[799]], "forced_bos_token_id": 4}},
+    ],
 )
 def test_all_three_accept(options, tmp_path):
     pair = TranslationTokenizer(on_sample())

@@ -22,7 +22,11 @@ def prepare_batch(
     *,
     return_tensors: Literal["np", "pt"] = "np",
 ) -> dict[str, Any]:
-    """Pad bare IDs into `source`, `target_input` and `target_output`.
+    """Pad bare IDs into `source`, `target_input` and `target_output`, for a loop of your own.
+
+    - `sources`, `targets`: a row of IDs for each sentence, without special tokens.
+    - `pad_id`, `bos_id`, `eos_id`: the IDs to pad and to frame with. The defaults are 0, 2 and 3.
+    - `return_tensors`: `"np"` for NumPy's arrays, or `"pt"` for torch's tensors.
 
     >>> batch = prepare_batch([[5, 6, 7], [8]], [[9, 10], [11]])
     >>> for name, rows in batch.items():

@@ -51,29 +51,28 @@ def extend_tokenizer(
     >>> old.tokenize("owl"), new.tokenize("owl")
     (['▁', 'o', 'w', 'l'], ['▁', 'ow', 'l'])
 
-    Args:
-        tokenizer: One of ours, a stock one of `transformers`, or a `SentencePieceProcessor`. It
-            stays as it is.
-        texts: The text to learn from, in any form that `JointBPETokenizer.train` takes.
-        add: How many tokens to learn, new characters included. Without it, only the characters.
-        language_tags: New tags or language codes, on top of `add`. `"auto"` gives one to each
-            language of `texts` that has none.
-        symbols: New strings that are one token wherever they stand, on top of `add`.
-        required_characters: New characters, whether or not the text has them.
-        columns: The columns of a table or dataset that hold the text.
-        skip_bad_lines: Whether to leave out what cannot be read, with a warning.
-        weights: How many times each language or file counts. By default, once.
-        temperature: Above 1, small languages count for more.
-        min_frequency: How often a pair must occur to be merged. By default as in training, or 2.
-        character_coverage: The share of the text's characters to cover. By default as in
-            training, or all.
-        exact: Whether never to thin the counts of a large text.
-        old_text: Text of the languages that the tokenizer has already. The table says how much of
-            it changes, and a unigram model leaves out the pieces that would change it.
-        val: Held-out text, which is only measured.
-        side: `"src"` or `"tgt"`: which of two separate vocabularies to edit, or which of OPUS-MT's
-            two models, where the default is both.
-        verbose: Whether to show progress and the before-and-after table, on stderr.
+    - `tokenizer`: one of ours, a stock one of `transformers`, or a `SentencePieceProcessor`. It
+      stays as it is.
+    - `texts`: the text to learn from, in any form that `JointBPETokenizer.train` takes.
+    - `add`: how many tokens to learn, new characters included. Without it, only the characters.
+    - `language_tags`: new tags or language codes, on top of `add`. `"auto"` gives one to each
+      language of `texts` that has none.
+    - `symbols`: new strings that are one token wherever they stand, on top of `add`.
+    - `required_characters`: new characters, whether or not the text has them.
+    - `columns`: the columns of a table or dataset that hold the text.
+    - `skip_bad_lines`: whether to leave out what cannot be read, with a warning.
+    - `weights`: how many times each language or file counts. By default, once.
+    - `temperature`: above 1, small languages count for more.
+    - `min_frequency`: how often a pair must occur to be merged. By default as in training, or 2.
+    - `character_coverage`: the share of the text's characters to cover. By default as in training,
+      or all.
+    - `exact`: whether never to thin the counts of a large text.
+    - `old_text`: text of the languages that the tokenizer has already. The table says how much of
+      it changes, and a unigram model leaves out the pieces that would change it.
+    - `val`: held-out text, which is only measured.
+    - `side`: `"src"` or `"tgt"`: which of two separate vocabularies to edit, or which of OPUS-MT's
+      two models, where the default is both.
+    - `verbose`: whether to show progress and the before-and-after table, on stderr.
     """
     values: dict[str, Any] = {
         "add": add,
@@ -123,20 +122,19 @@ def shrink_tokenizer(
     >>> new.tokenize("low lot") == old.tokenize("low lot")
     True
 
-    Args:
-        tokenizer: One of ours, a stock one of `transformers`, or a `SentencePieceProcessor`. It
-            stays as it is.
-        texts: The text to keep, of both sides, in any form that `JointBPETokenizer.train` takes.
-            Without it, one of our own tokenizers goes by its saved frequencies.
-        vocab_size: How many tokens to keep, the rarest going first. By default, all that the text
-            needs, so that it is cut as before.
-        keep_alphabet: Whether single characters stay even if the text lacks them.
-        columns: The columns of a table or dataset that hold the text.
-        skip_bad_lines: Whether to leave out what cannot be read, with a warning.
-        val: Held-out text, which is only measured.
-        side: `"src"` or `"tgt"`: which of two separate vocabularies to edit, or which of OPUS-MT's
-            two models, where the default is both.
-        verbose: Whether to show the before-and-after table, on stderr.
+    - `tokenizer`: one of ours, a stock one of `transformers`, or a `SentencePieceProcessor`. It
+      stays as it is.
+    - `texts`: the text to keep, of both sides, in any form that `JointBPETokenizer.train` takes.
+      Without it, one of our own tokenizers goes by its saved frequencies.
+    - `vocab_size`: how many tokens to keep, the rarest going first. By default, all that the text
+      needs, so that it is cut as before.
+    - `keep_alphabet`: whether single characters stay even if the text lacks them.
+    - `columns`: the columns of a table or dataset that hold the text.
+    - `skip_bad_lines`: whether to leave out what cannot be read, with a warning.
+    - `val`: held-out text, which is only measured.
+    - `side`: `"src"` or `"tgt"`: which of two separate vocabularies to edit, or which of OPUS-MT's
+      two models, where the default is both.
+    - `verbose`: whether to show the before-and-after table, on stderr.
     """
     wanted = Shrinking.parse({"vocab_size": vocab_size, "keep_alphabet": keep_alphabet})
     old, corpora = editor_of(tokenizer, side), _corpora(texts, columns, skip_bad_lines)
@@ -153,12 +151,22 @@ def adapt_model(
     pieces, and a new language code from the mean of the old codes. Every ID in the configs follows.
     Make the optimizer afterwards: its state belongs to the old matrices.
 
-    Args:
-        model: A model of `transformers`, without adapters and not quantised.
-        old: The tokenizer that it was trained with. A model that does not fit it is refused.
-        new: Two of our own tokenizers can be any; a stock one must be of the class of `old`.
-        start_from: For some new tokens or codes, the old one whose rows each starts from, as in
-            `{"ukr_Cyrl": "rus_Cyrl"}`.
+    - `model`: a model of `transformers`, without adapters and not quantised.
+    - `old`: the tokenizer that it was trained with. A model that does not fit it is refused.
+    - `new`: two of our own tokenizers can be any; a stock one must be of the class of `old`.
+    - `start_from`: for some new tokens or codes, the old one whose rows each starts from, as in
+      `{"ukr_Cyrl": "rus_Cyrl"}`.
+
+    >>> from transformers import MarianConfig, MarianMTModel
+    >>> from mtvocab import JointBPETokenizer, TranslationTokenizer
+    >>> tok = JointBPETokenizer(vocab_size=11)
+    >>> tok.train(["low low lot"], verbose=False)
+    >>> old = TranslationTokenizer(tok)
+    >>> small = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1}
+    >>> model = MarianMTModel(MarianConfig(**small, **old.model_config()))
+    >>> new = extend_tokenizer(old, ["owl owl"], add=1, verbose=False)
+    >>> adapt_model(model, old, new).config.vocab_size
+    12
     """
     if hasattr(old, "_data") and hasattr(new, "_data"):
         return adapt_to_ours(model, data_of(old), data_of(new), start_from)

@@ -120,7 +120,10 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     # Edits
 
     extend = extend_tokenizer
+    """`tok.extend(texts, add)` returns a tokenizer with more tokens: see `extend_tokenizer`."""
+
     shrink = shrink_tokenizer
+    """`tok.shrink(texts)` returns a tokenizer with fewer tokens: see `shrink_tokenizer`."""
 
     def __setattr__(self, key: str, value: Any) -> None:
         """Refuse to change what is fixed, and give a newly named special token its ID at once."""

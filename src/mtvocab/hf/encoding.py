@@ -30,18 +30,28 @@ def encode_dataset(
     drop_empty: bool = False,
     max_ratio: float | None = None,
 ) -> Any:
-    """Add `input_ids`, `attention_mask` and `labels` to a dataset, or to each of its splits.
+    """Return a dataset with `input_ids`, `attention_mask` and `labels` added to each row.
 
-    `src` and `tgt` name flat columns, or languages in a `translation` column, and `tgt_lang` the
-    tag that starts each source. Or else `directions`, such as `[("de", "en"), ("en", "fr")]` or
-    `"all"`, makes a tagged row for each, with the columns `src`, `tgt`, `src_lang` and `tgt_lang`.
+    - `dataset`: a `Dataset`, an `IterableDataset`, a dict of such splits, or a Spark `DataFrame`.
+      The result is of the same kind.
+    - `pair`: the tokenizer. With `pair.with_dropout(p)`, rows are cut afresh each time that they
+      are read; of a dict of splits, only those of `train`.
+    - `src`, `tgt`: the names of two flat columns, or of two languages in a `translation` column.
+    - `tgt_lang`: the language whose tag starts each source. By default, that of `pair`.
+    - `directions`: in place of those three, pairs such as `[("de", "en"), ("en", "fr")]`, or
+      `"all"`. Each makes a tagged row, with the columns `src`, `tgt`, `src_lang` and `tgt_lang`.
+    - `max_length`: the most tokens of a side. By default, `pair.model_max_length`.
+    - `too_long`: whether a longer pair is truncated or dropped. A warning says how many were.
+    - `drop_empty`: whether to drop the pairs with an empty side.
+    - `max_ratio`: drop the pairs in which one side has over so many times the tokens of the other.
 
-    A pair with a side over `max_length` tokens (by default `pair.model_max_length`) is truncated
-    or dropped. `drop_empty` drops those with an empty side, and `max_ratio` those in which one
-    side has over that many times the tokens of the other. Warnings say how many.
-
-    With `pair.with_dropout(p)`, rows are segmented afresh each time they are read. Of a dict of
-    splits, only `train` is. A Spark `DataFrame` gives a `DataFrame`.
+    >>> from datasets import Dataset
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=11)
+    >>> tok.train(["low low lot"], verbose=False)
+    >>> text = Dataset.from_dict({"src": ["low"], "tgt": ["lot"]})
+    >>> encode_dataset(text, TranslationTokenizer(tok))[0]["labels"]
+    [10, 6, 3]
     """
     if not isinstance(pair, TranslationTokenizer):
         data_of(pair)  # which refuses a tokenizer that is not ours, and says what to use for it

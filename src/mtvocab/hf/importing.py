@@ -20,16 +20,23 @@ def import_tokenizer(
 ) -> JointBPETokenizer | TranslationTokenizer:
     """Turn another toolkit's tokenizer into one of ours, whose `original_ids` are its IDs.
 
-    `path` is a file, a folder, a name on the Hub, or a tokenizer object of `transformers`,
-    `tokenizers` or SentencePiece. The content tells the format; `format` names it, as
-    `mtvocab import --from` does. `model` is the subword model of a vocabulary file. `options` are
-    the toolkit's own, named as the flags are. With a target vocabulary, the result is a
-    `TranslationTokenizer`.
+    The result is a `JointBPETokenizer` or, with a target vocabulary, a `TranslationTokenizer`. To
+    edit a checkpoint under its own IDs, use `extend_tokenizer` and `shrink_tokenizer` instead.
 
-    The import is measured against the toolkit's own segmenter where that is installed, on probe
-    lines and on `texts` (sentences or `Path`s). A warning says so if they differ, and another
-    names what the import drops. To edit a checkpoint under its own IDs, see `extend_tokenizer`
-    and `shrink_tokenizer` instead.
+    - `path`: a file, a folder, a name on the Hub, or a tokenizer object of `transformers`,
+      `tokenizers` or SentencePiece.
+    - `model`: the subword model that goes with a vocabulary file.
+    - `format`: whose file it is, as for `mtvocab import --from`. By default the content tells.
+    - `texts`: sentences or `Path`s. The import is measured on them and on probe lines, against the
+      toolkit's own segmenter where that is installed. A warning says so if the two differ, and
+      another names what the import drops.
+    - `options`: the toolkit's own, named as the flags of `mtvocab import` are.
+
+    >>> from tokenizers import Tokenizer, models
+    >>> theirs = models.BPE({"a": 0, "b": 1, "ab": 2, "[UNK]": 3}, [("a", "b")], unk_token="[UNK]")
+    >>> tok = import_tokenizer(Tokenizer(theirs))
+    >>> tok.token_to_id["ab"], tok.original_ids[6]
+    (6, 2)
     """
     given = {key: value for key, value in {"model": model, **options}.items() if value is not None}
     corpora = [] if texts is None else as_corpora(texts)
@@ -50,9 +57,21 @@ def import_eole(
 ) -> JointBPETokenizer | TranslationTokenizer:
     """Turn an EOLE vocabulary into a tokenizer whose `original_ids` are EOLE's IDs.
 
-    `model` is its subword-nmt codes or SentencePiece model; without one, a subword vocabulary
-    segments only approximately. The thresholds and sizes are those of the EOLE config. With
-    `tgt_vocab`, the result is a `TranslationTokenizer`.
+    - `path`: a trained model's folder, a config, or a vocabulary file. The first two tell the rest.
+    - `model`: the subword-nmt codes or the SentencePiece model. Without one, a vocabulary of
+      subwords cuts text only approximately.
+    - `min_frequency`, `vocab_size`: the config's `src_words_min_frequency` and `src_vocab_size`.
+      By default, all rows are kept.
+    - `tgt_vocab`: the target's vocabulary file, with which the result is a `TranslationTokenizer`.
+    - `tgt_model`, `tgt_min_frequency`, `tgt_vocab_size`: as above, for the target.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from mtvocab import export_eole
+    >>> tok = JointBPETokenizer(vocab_size=11)
+    >>> tok.train(["low low lot"], verbose=False)
+    >>> with TemporaryDirectory() as folder:
+    ...     import_eole(export_eole(tok, folder)).tokenize("low")
+    ['▁lo', 'w']
     """
     return import_tokenizer(
         path,

@@ -31,8 +31,22 @@ class JointBPETokenizer(BaseTokenizer):
     >>> tok.decode([2, 10, 7, 3])
     'low'
 
-    `docs/training.md` explains the settings. `options` are those of `transformers`, such as
-    `model_max_length` and `padding_side`.
+    - `vocab_size`: the most tokens to have, everything included.
+    - `min_frequency`: how often a pair must occur to be merged.
+    - `lowercase`, `unicode_form`: how text is normalised before it is cut.
+    - `word_marker`: `"prefix"` spells a word `▁Hund`, and `"suffix"` spells it `Hund</w>`.
+    - `split_punctuation`: whether letters, digits and the rest never merge with each other. By
+      default it is on with the prefix marker, and off with the suffix marker.
+    - `split_digits`: whether each digit is a token of its own.
+    - `byte_fallback`: whether an unknown character becomes its bytes, and not `<unk>`.
+    - `keep_unicode_spaces`: whether no-break and other Unicode spaces come back from `decode`.
+    - `character_coverage`: the share of the text that the alphabet covers.
+    - `required_characters`: characters that are in the alphabet even if the text lacks them.
+    - `max_token_length`: in characters, without the word marker. By default there is no limit.
+    - `language_tags`: tags such as `<2de>`, or `"auto"` for one for each language of the text.
+    - `symbols`: strings such as `<b>` that are one token wherever they stand.
+    - `exact`: whether never to thin the counts of a large text.
+    - `options`: those of `transformers`, such as `model_max_length` and `padding_side`.
     """
 
     def __init__(
@@ -117,10 +131,14 @@ class JointBPETokenizer(BaseTokenizer):
     ) -> None:
         """Learn the vocabulary in place, reading `texts` once.
 
-        `texts` is an iterable of sentences, a `Path` or a list of them, a `Dataset`, an
-        `IterableDataset` or a Spark `DataFrame` (with `columns`, unless it has a `translation`
-        column), or a mapping from language to sentences or paths. `weights` and `temperature`
-        balance the languages. `skip_bad_lines` leaves out what cannot be read, with a warning.
+        - `texts`: an iterable of sentences, a `Path` or a list of them, a `Dataset`, an
+          `IterableDataset`, a Spark `DataFrame`, or a mapping from language to sentences or paths.
+        - `verbose`: whether to show progress and the result, on stderr.
+        - `columns`: the columns of a table that hold the text, as names, numbers from 1, or a
+          mapping from language to either. A `translation` column is found without it.
+        - `weights`: how many times each language or file counts. By default, once.
+        - `temperature`: above 1, small languages count for more.
+        - `skip_bad_lines`: whether to leave out what cannot be read, with a warning.
         """
         balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
         if self._is_trained():

@@ -46,6 +46,9 @@ def load_parallel(
 
     The result is memory-mapped from the `datasets` cache, under a hash of the files' content, so
     whatever is mapped from it is cached too.
+
+    >>> load_parallel("data/sample/val.de", "data/sample/val.en").column_names
+    ['src', 'tgt']
     """
     if tgt is None and not isinstance(src, Mapping):
         path, chosen = _rereadable_path(src), as_columns(columns) if columns else PAIR

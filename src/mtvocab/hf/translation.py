@@ -33,11 +33,14 @@ class TranslationTokenizer(BaseTokenizer):
     >>> TranslationTokenizer(tok)("low", text_target="lot")
     {'input_ids': [10, 7], 'attention_mask': [1, 1], 'labels': [10, 6, 3]}
 
-    Give one tokenizer for a joint vocabulary, or two. They are copied, as `source` and `target`,
-    and an edit of either reaches the pair. Inherited members mean the source, except `decode` and
-    `batch_decode`. `source_eos=True` ends the source with `<eos>` too. `tgt_lang` starts every
-    source with that language's tag. `options` are those of `transformers`, such as
-    `model_max_length`.
+    - `source`: the tokenizer of the source, and of the target too if the vocabulary is joint.
+    - `target`: the tokenizer of the target, if it has its own.
+    - `source_eos`: whether the source ends in `<eos>`, as the labels do.
+    - `tgt_lang`: the language whose tag starts every source. By default there is no tag.
+    - `options`: those of `transformers`, such as `model_max_length`.
+
+    The pair holds copies, as `pair.source` and `pair.target`, and an edit of either reaches it.
+    Inherited members mean the source, except `decode` and `batch_decode`.
     """
 
     source: JointBPETokenizer

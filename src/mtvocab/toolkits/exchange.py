@@ -40,15 +40,26 @@ def export_tokenizer(
     model: Any = None,
     **options: Any,
 ) -> Path:
-    """Write the files with which another toolkit gives the IDs of `tokenizer`.
+    """Write the files with which another toolkit gives our IDs, and return the path to give it.
 
-    `to` is `eole`, `sentencepiece`, `marian`, `fairseq` or `ctranslate2`. The last converts
-    `model`, a Marian or Bart model or its folder. `options` are the toolkit's own, named as the
-    flags of `mtvocab export` are.
+    That is its config if it has one, and else the folder. The export checks itself, and writes
+    nothing if an ID would differ. What the toolkit cannot keep is named in a warning.
 
-    The export checks itself, and writes nothing if an ID would differ. What the toolkit cannot keep
-    is named in a warning. Returns the path to give to the toolkit: its config if it has one, and
-    else the folder.
+    - `tokenizer`: one of our two classes.
+    - `folder`: where to write.
+    - `to`: `"eole"`, `"sentencepiece"`, `"marian"`, `"fairseq"` or `"ctranslate2"`.
+    - `model`: for CTranslate2, the Marian or Bart model to convert, or its folder.
+    - `options`: the toolkit's own, named as the flags of `mtvocab export` are.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from sentencepiece import SentencePieceProcessor
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=267, byte_fallback=True)
+    >>> tok.train(["low low lot"], verbose=False)
+    >>> with TemporaryDirectory() as folder:
+    ...     model = export_tokenizer(tok, folder, to="sentencepiece") / "joint.model"
+    ...     SentencePieceProcessor(str(model)).encode_as_pieces("low")
+    ['▁lo', 'w']
     """
     exporter = exporter_for(to, options)
     if model is not None and not exporter.converts_model:

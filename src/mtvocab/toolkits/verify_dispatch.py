@@ -21,17 +21,26 @@ from mtvocab.toolkits.verify.verdict import Verdict
 
 
 def verify(tokenizer: Any, other: str | os.PathLike[str], *, texts: Texts | None = None) -> Verdict:
-    """Check whether the file or folder `other` gives the IDs of `tokenizer`.
+    """Check whether another file or folder gives the IDs of a tokenizer.
 
-    `other` is an EOLE config, a trained EOLE model, a Hugging Face or CTranslate2 model's folder,
-    or anything that `import_tokenizer` reads. Text is compared on every token, on some hard
-    sentences, and on `texts` (sentences or `Path`s). `tokenizer` can also be a stock one of
-    `transformers`, if `other` is a checkpoint, a CTranslate2 model or a SentencePiece model.
+    - `tokenizer`: one of our two classes. It can also be a stock one of `transformers`, if `other`
+      is a checkpoint, a CTranslate2 model or a SentencePiece model.
+    - `other`: an EOLE config, a trained EOLE model, a Hugging Face or CTranslate2 model's folder,
+      or any file that `import_tokenizer` reads. One that cannot be read is an error.
+    - `texts`: sentences or `Path`s to compare, beside every token and some hard sentences.
 
     The result is true if nothing differs, and prints as a report. Its `answer` is "the same IDs",
     "other IDs" or, if something was left out, "no difference found". Each of its `differences` has
     a `what`, a `place`, a `cause` and a `remedy`; `checked`, `unchecked` and `notes` are sentences.
-    A file that cannot be read is an error.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=11)
+    >>> tok.train(["low low lot"], verbose=False)
+    >>> with TemporaryDirectory() as folder:
+    ...     tok.save(folder)
+    ...     verify(tok.shrink(vocab_size=10, verbose=False), folder).answer
+    'other IDs'
     """
     if not isinstance(other, str | os.PathLike):
         raise MtvocabError(

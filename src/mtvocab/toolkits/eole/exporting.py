@@ -48,16 +48,24 @@ def export_eole(
     val_corpus: Sequence[Sequence[str | os.PathLike[str]]] = (),
     relative: bool = False,
 ) -> Path:
-    """Write a folder from which EOLE trains with the IDs of `tokenizer`.
+    """Write a folder from which EOLE trains with our IDs, and return the path of its `eole.yaml`.
 
-    Returns the path of its `eole.yaml`. If that file exists, your own keys in it are kept.
+    - `tokenizer`: one of our two classes.
+    - `folder`: where to write. If it has an `eole.yaml`, your own keys in that are kept.
+    - `src`, `tgt`: sentences or `Path`s to count the tokens' frequencies on. By default they are
+      those of training.
+    - `counts`: whether to write frequencies at all.
+    - `corpus`, `val_corpus`: the text to train and validate on, as a list of `(source file, target
+      file)` or `(source file, target file, language)`. That language's tag starts each source.
+    - `relative`: whether paths start from the folder, in which EOLE is then to be run.
 
-    Token frequencies are those of training, or else counted on `src` and `tgt` (sentences or
-    `Path`s). `counts=False` writes token-only vocabularies.
-
-    `corpus` and `val_corpus` list the text to train and validate on, each as `(source file, target
-    file)` or `(source file, target file, language)`. That language's tag goes in front of each
-    source. With `relative=True` all paths start from the folder, and EOLE is to be run there.
+    >>> from tempfile import TemporaryDirectory
+    >>> from mtvocab import JointBPETokenizer
+    >>> tok = JointBPETokenizer(vocab_size=11)
+    >>> tok.train(["low low lot"], verbose=False)
+    >>> with TemporaryDirectory() as folder:
+    ...     "src_vocab_size: 11" in export_eole(tok, folder).read_text()
+    True
     """
     texts = {side: text for side, text in (("src", src), ("tgt", tgt)) if text is not None}
     options = {"counts": counts, "corpus": corpus, "val_corpus": val_corpus, "relative": relative}

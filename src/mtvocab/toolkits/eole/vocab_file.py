@@ -20,10 +20,16 @@ ONLY_CR = "the file has CR but no LF between its rows, so EOLE takes it for one 
 
 
 def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Vocab:
-    """Return the rows of an EOLE vocabulary file whose count is at least `min_frequency`.
+    """Return the rows of the EOLE vocabulary file `path` whose count is at least `min_frequency`.
 
     They keep the file's order. A file without counts gives all its rows. Tokens are never cleaned:
     only a byte order mark is dropped, which EOLE would keep.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_eole_vocab(Vocab(["der", "Hund"], counts=[9, 1]), f"{folder}/de.vocab")
+    ...     read_eole_vocab(f"{folder}/de.vocab", min_frequency=2)
+    Vocab(tokens=('der',), counts=(9,))
     """
     lines = split_lines(decode(read_bytes(Path(path)).removeprefix(codecs.BOM_UTF8), str(path)))
     if not lines:
@@ -92,9 +98,15 @@ def parse_row(line: str) -> tuple[str, int]:
 
 
 def write_eole_vocab(vocab: Vocab, path: str | os.PathLike[str]) -> None:
-    """Write a counted file, or a token-only one if `vocab.counts` is `None`.
+    r"""Write `vocab` to the file `path`: with counts, or tokens only if `vocab.counts` is `None`.
 
     A vocabulary that EOLE would not read back the same is refused, and nothing is written.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_eole_vocab(Vocab(["der", "Hund"], counts=[9, 1]), f"{folder}/de.vocab")
+    ...     Path(folder, "de.vocab").read_text()
+    'der\t9\nHund\t1\n'
     """
     write_file(Path(path), vocab_bytes(vocab, str(path)))
 

@@ -15,12 +15,12 @@ from support import (
     PIPELINES,
     SAMPLE,
     SAMPLE_ARGS,
-    cli,
     files_in,
     multi30k,
     sample,
     succeed,
     trained,
+    true_counts,
 )
 
 TEXTS = {"src": sample("de"), "tgt": sample("en")}
@@ -89,12 +89,18 @@ def test_the_recommendation_leaves_out_reserved_tokens_and_building_blocks(tmp_p
     assert len(JointBPETokenizer.load(tmp_path)) == best
 
 
-def test_when_no_size_qualifies(tmp_path):
-    result = cli("sweep", *SAMPLE_ARGS, "--sizes", "400,800", "--out", tmp_path)
-    assert "No size qualifies" in result.out
-    assert "not a BLEU prediction" in result.out
+def test_a_small_corpus_gets_the_size_with_the_most_frequent_tokens(tmp_path):
+    sizes, lines = (100, 200, 800), sample("de") + sample("en")
+    frequent = {
+        size: sum(count >= 100 for count in true_counts(trained(lines, size), lines))
+        for size in sizes
+    }
+    best = max(sizes, key=frequent.get)
+    result = succeed("sweep", *SAMPLE_ARGS, "--sizes", *sizes, "--out", tmp_path)
+    assert f"Recommended: {best} joint, which has the most tokens" in result.out
+    assert f"100 times ({frequent[best]})" in result.out
     assert "No held-out text" in result.err
-    assert (result.status, files_in(tmp_path)) == (1, {})
+    assert len(JointBPETokenizer.load(tmp_path)) == best
 
 
 def test_json_and_saving_a_chosen_size(tmp_path):
@@ -103,7 +109,7 @@ def test_json_and_saving_a_chosen_size(tmp_path):
         succeed("sweep", *SAMPLE_ARGS, "--val-src", SAMPLE / "val.de", *arguments).out
     )
     assert [row["size"] for row in found["rows"]] == [400, 400, 800, 800]
-    assert (found["held_out"], found["recommended"]) == (True, None)
+    assert (found["held_out"], found["recommended"]) == (True, 400)
     assert len(TranslationTokenizer.load(tmp_path).target) == 200
 
 

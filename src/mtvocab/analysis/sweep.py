@@ -47,6 +47,7 @@ class Row:
     length_95: dict[str, int]
     rare_share: float  # of the vocabulary, in the training text
     embedding_parameters: int
+    frequent_tokens: int = 0  # how many tokens are not rare
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,14 +61,18 @@ class SweepResult(Tabular):
     unspaced: tuple[str, ...] = ()  # the languages whose script has no spaces
 
     def recommended(self, *, separate: bool = False) -> int | None:
-        """Return the largest size at which 95% of the tokens occur 100 times, or else `None`.
+        """Return the size to train with. A token is frequent if it occurs 100 times in training.
 
-        It is that of a joint vocabulary, or with `separate` the total of two.
+        It is the largest size at which 95% of the tokens are frequent. Small corpora have none,
+        and get the size with the most frequent tokens: beyond it, merges mainly add rare ones.
+
+        That is the size of a joint vocabulary or, with `separate`, the total of two. The result is
+        `None` only if that kind was not measured.
         """
-        fit = [
-            r for r in self.rows if r.separate == separate and 1 - r.rare_share >= FREQUENT_SHARE
-        ]
-        return max(fit, key=lambda row: row.vocab_size).size if fit else None
+        rows = [row for row in self.rows if row.separate == separate]
+        if fit := [row for row in rows if 1 - row.rare_share >= FREQUENT_SHARE]:
+            return max(fit, key=lambda row: row.vocab_size).size
+        return max(rows, key=lambda row: row.frequent_tokens).size if rows else None
 
     def save(
         self, path: str | os.PathLike[str], size: int | None = None, *, separate: bool = False
@@ -78,16 +83,14 @@ class SweepResult(Tabular):
         and a target vocabulary.
         """
         kind = "separate" if separate else "joint"
-        if kind not in self._kinds:
+        if not (sizes := [row.size for row in self.rows if row.separate == separate]):
             raise MtvocabError(
                 "Nothing was saved: separate vocabularies were not measured. They need exactly two "
                 "languages, and room for each alphabet."
             )
-        sizes = [row.size for row in self.rows if row.separate == separate]
         size = size or self.recommended(separate=separate)
         if size is None or size not in sizes:
-            why = "no size is recommended" if size is None else f"{size} was not measured"
-            raise MtvocabError(f"Nothing was saved: {why}. Name the size to save, from {sizes}.")
+            raise MtvocabError(f"Nothing was saved: {size} was not measured. Choose from {sizes}.")
         parts = self._kinds[kind]
         vocabularies = [part.vocabulary(size // len(parts)) for part in parts]
         if separate:
@@ -252,6 +255,7 @@ def _row(
     found = {language: each for part in parts for language, each in part.lengths(share).items()}
     lengths = {language: found[language] for language in languages}
     vocab_size = sum(min(share, part.largest) for part in parts)
+    frequent = np.concatenate([part.frequent(share) for part in parts])
     return Row(
         size=size,
         separate=len(parts) > 1,
@@ -259,6 +263,7 @@ def _row(
         tokens_per_word={name: each.per_word for name, each in lengths.items()},
         tokens_per_sentence={name: each.per_sentence for name, each in lengths.items()},
         length_95={name: each.percentile_95 for name, each in lengths.items()},
-        rare_share=float(1 - np.concatenate([part.frequent(share) for part in parts]).mean()),
+        rare_share=float(1 - frequent.mean()),
         embedding_parameters=vocab_size * embedding_dim,
+        frequent_tokens=int(frequent.sum()),
     )

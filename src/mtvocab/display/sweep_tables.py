@@ -87,15 +87,16 @@ def _size(row: Row) -> str:
 
 
 def _advice(result: Mapping[str, Any], rare: int, frequent_share: float) -> str:
-    """Return the sentences that recommend a size, or say that none qualifies."""
-    rule = f"{frequent_share:.0%} of the tokens occur at least {rare} times"
+    """Return a sentence for each recommended size, with its reason."""
     picks = {"joint": result["recommended"], "separate": result["recommended_separate"]}
-    if found := ", ".join(f"{size:,} {kind}" for kind, size in picks.items() if size):
-        verdict = f"Recommended: {found}, the largest at which {rule}."
-    else:
-        best = min(result["rows"], key=lambda row: row["rare_share"])
-        verdict = (
-            f"No size qualifies: at none do {rule}.\n"
-            f"The closest is {best['size']:,} {_kind(best)}, with {1 - best['rare_share']:.1%}."
+    lines = []
+    for row in (row for row in result["rows"] if row["size"] == picks[_kind(row)]):
+        reason = (
+            f"the largest at which {frequent_share:.0%} of the tokens occur at least {rare} times"
+            if 1 - row["rare_share"] >= frequent_share
+            else f"which has the most tokens that occur at least {rare} times "
+            f"({row['frequent_tokens']:,})"
         )
-    return f"{verdict}\nThat is a rule of thumb (Gowda and May, 2020), not a BLEU prediction."
+        lines.append(f"Recommended: {row['size']:,} {_kind(row)}, {reason}.")
+    caution = "That is a rule of thumb (after Gowda and May, 2020), not a BLEU prediction."
+    return "\n".join([*lines, caution])

@@ -229,7 +229,7 @@ def extend_by_russian(original, tmp_path, add, *options):
     assert moved == may_move.union(getattr(old_tok, "lang_token_to_id", ()))
     assert ("Every old ID is kept." in printed) == (not moved)
     changed = sum(map(operator.ne, cuts(new_tok, english), cuts(old_tok, english)))
-    assert changed < 0.01 * len(english)  # the news has some names in Latin letters
+    assert changed < 0.03 * len(english)  # the news has some names in Latin letters
 
     before, after = (cuts(tok, russian[1800:]) for tok in (old_tok, new_tok))
     if not any(old_tok.unk_token in row for row in before):

@@ -3,12 +3,13 @@
 import functools
 import shutil
 
+from sentencepiece import SentencePieceProcessor
 from sentencepiece import sentencepiece_model_pb2 as proto
 
 from external.random_changes import hard_lines
 from mtvocab import TranslationTokenizer, export_tokenizer
-from mtvocab.formats.probes import probes_for
-from support import on_sample, sample
+from mtvocab.formats.probes import probes_for, word_of
+from support import bare, on_sample, sample
 from toolkit_support import sentencepiece_model
 
 Piece = proto.ModelProto.SentencePiece
@@ -31,6 +32,7 @@ class Case:
         self.original = exported(root, toolkit, self.pipeline)
         shutil.rmtree(root / "changed", ignore_errors=True)
         self.folder = shutil.copytree(self.original, root / "changed")
+        self.rivals = []  # further questions, about the pieces that were changed
         plain = rng.sample(sample("de"), 20)
         self.text = rng.choices([None, plain, hard_lines(rng, self.tok)], [1, 5, 4])[0]
 
@@ -55,10 +57,23 @@ class Case:
         )[0]
         if change is None:
             return self.change_file(name)
-        model = proto.ModelProto.FromString(path.read_bytes())
+        model, before = (proto.ModelProto.FromString(path.read_bytes()) for _ in range(2))
         said = change(rng, model, len(self.tok))
         path.write_bytes(model.SerializeToString())
+        if [p.piece for p in model.pieces] == [p.piece for p in before.pieces]:
+            self.rivals = self._rivals(before, model)
         return f"{self.pipeline}: {said}"
+
+    def _rivals(self, before, after):
+        """Words in which a changed piece overlaps another, and that were cut right before."""
+        pieces = [piece.piece for piece in before.pieces]
+        moved = [a.piece for a, b in zip(before.pieces, after.pieces, strict=True) if a != b][:2]
+        pairs = [pair for a in moved for b in pieces for pair in ((a, b), (b, a))]
+        joined = (a + b[n:] for a, b in pairs for n in range(1, len(b)) if a.endswith(b[:n]))
+        words = [word_of(word) for word in joined] or ["a"]
+        theirs = SentencePieceProcessor(model_proto=before.SerializeToString()).encode(words)
+        rows = zip(words, theirs, bare(self.tok, words), strict=True)
+        return [word for word, there, here in rows if there == here]
 
     def change_file(self, name):
         """Replace a file by that of another run, or cut it short."""

@@ -57,9 +57,11 @@ class Tally:
         """`truth` is SAME, OTHER or ERROR."""
         assert truth in (SAME, OTHER, ERROR)
         self.counts[truth, answer] += 1
-        if answer != UNSURE and (answer == SAME) != (truth == SAME):
-            number = self.counts.total() - 1
-            self.false.append(f"{number}: {change}: verify says {answer}; the truth is {truth}")
+        case = f"{self.counts.total() - 1}: {change}: verify says {answer}; the truth is {truth}"
+        if answer == UNSURE and truth != SAME:
+            print(case)
+        elif answer != UNSURE and (answer == SAME) != (truth == SAME):
+            self.false.append(case)
 
     def check(self):
         """Print the counts. No answer may be false, and few of those that differ may be unsure."""
@@ -71,4 +73,4 @@ class Tally:
         for (truth, answer), count in self.counts.items():
             differing[answer] += count if truth != SAME else 0
         assert 0 < differing.total() < self.counts.total(), "the changes are all of one kind"
-        assert differing[UNSURE] <= differing.total() / 10
+        assert differing[UNSURE] <= max(differing.total() / 10, 3)  # for the quick share

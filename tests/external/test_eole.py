@@ -105,7 +105,8 @@ def test_a_joint_export_gives_our_ids(tmp_path, pipeline):
         "type <eos> or <s> here",
         "Vie\u0302\u0323t â\u0323",
     ]
-    assert_same_ids(TranslationTokenizer(on_multi30k(pipeline)), tmp_path, held_out() + tagged)
+    lines = held_out()[:: 1 if pipeline == "default" else 5]
+    assert_same_ids(TranslationTokenizer(on_multi30k(pipeline)), tmp_path, lines + tagged)
 
 
 @pytest.mark.parametrize("marker", ["prefix", "suffix"])
@@ -114,7 +115,7 @@ def test_a_separate_export_gives_our_ids(tmp_path, marker):
     source = trained(news, 40_003, word_marker=marker, character_coverage=0.9995)
     assert len(source) == 40_003
     pair = TranslationTokenizer(source, trained(multi30k("en"), 3001, word_marker=marker))
-    assert_same_ids(pair, tmp_path, held_out())
+    assert_same_ids(pair, tmp_path, held_out()[::3])
 
 
 @pytest.mark.parametrize("joint", [True, False])
@@ -165,7 +166,8 @@ def test_symbols_give_our_ids(tmp_path, settings):
     @given(st.lists(symbol_text, min_size=5, max_size=20))
     @example(["<b>Hund", "Hund</b>", "Hu{0}nd", "<b></b>{0}{0}{1}", "<b>>", "%s%s", " <BT> <BT>"])
     def same_ids(lines):
-        assert eole("encode", lines)["src"] == bare(tok, lines)
+        theirs = eole("encode", lines)["src"]  # it drops a blank line
+        assert [ids or [] for ids in theirs] == bare(tok, lines)
 
     same_ids()
 

@@ -20,6 +20,7 @@ from support import (
     ntrex,
     on_multi30k,
     sample,
+    succeed,
     trained,
     write,
 )
@@ -160,7 +161,7 @@ def test_random_changes(fairseq, tmp_path):
                 case.change_file("dict.txt") if kind < 0.6 else case.change_model("joint.model")
             )
         symbols, agreed = unchanged(case.original)
-        lines = [*agreed, *(case.text or [])]
+        lines = [*agreed, *case.rivals, *(case.text or [])]
         if (theirs := ask(case.folder, lines)) is None:
             truth = ERROR
         else:
@@ -171,7 +172,7 @@ def test_random_changes(fairseq, tmp_path):
     tally.check()
 
 
-def test_fastbpe_cuts_as_its_import_does(tmp_path, monkeypatch, caplog):
+def test_fastbpe_cuts_as_its_import_does(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(next(environment("fairseq").parent.glob("lib/*/site-packages")))
     path = write(tmp_path / "codes", counted_codes())
     lines = [*multi30k("de", "test"), "10\xa0% oui\u202f!"]
@@ -179,7 +180,7 @@ def test_fastbpe_cuts_as_its_import_does(tmp_path, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "fastBPE", sys.modules.pop("fastBPE"))  # forgotten afterwards
     ids = {"<unk>": 0}
     expected = [[ids.setdefault(piece, len(ids)) for piece in row.split(" ")] for row in theirs]
-    with caplog.at_level("INFO", "mtvocab"):
-        tok = import_tokenizer(write(tmp_path / "vocab.json", json.dumps(ids)), path)
-    assert their_ids(tok, lines) == expected
-    assert "gives the IDs of fastBPE on all" in caplog.text
+    vocabulary = write(tmp_path / "vocab.json", json.dumps(ids))
+    assert their_ids(import_tokenizer(vocabulary, path), lines) == expected
+    printed = succeed("import", vocabulary, "--model", path, "--out", tmp_path / "tok").out
+    assert "gives the IDs of fastBPE on all" in printed

@@ -36,9 +36,11 @@ def marian(tmp_path_factory):
     run(program, "train", *TINY.split(), *common, "--vocabs", "v.txt", "v.txt", cwd=folder)
     weights = dict(np.load(folder / "model.npz"))
     weights["decoder_ff_logit_out_Wt"] *= 0
-    np.savez(folder / "telling.npz", **weights | {"decoder_ff_logit_out_b": BIAS})
 
     def ask(vocabulary, lines):
+        size = rows_for(vocabulary)
+        fitted = {key: each[:size] if len(each) == ROWS else each for key, each in weights.items()}
+        np.savez(folder / "telling.npz", **fitted | {"decoder_ff_logit_out_b": BIAS[:, :size]})
         write(folder / "text", "".join(f"{line}\n" for line in lines))
         scoring = ["score", "--model", "telling.npz", "--word-scores", "--alignment", "soft"]
         command = [program, *scoring, *common, "--vocabs", vocabulary, vocabulary]
@@ -48,12 +50,20 @@ def marian(tmp_path_factory):
         rows = []
         for line in done.stdout.decode().splitlines():
             _, alignment, scores = line.split("|||")
-            logits = np.array(scores.split()[1:], float) + np.log(np.exp(BIAS).sum())
+            logits = np.array(scores.split()[1:], float) + np.log(np.exp(BIAS[:, :size]).sum())
             rows.append(np.rint(logits / STEP).astype(int).tolist())
             assert len(alignment.split()[0].split(",")) == len(rows[-1])  # the source is as long
         return rows
 
     return ask
+
+
+def rows_for(vocabulary):
+    """Marian wants exactly one row for each piece of a model, and pads any other vocabulary."""
+    try:
+        return len(pieces_of(vocabulary))
+    except RuntimeError:
+        return ROWS
 
 
 def pieces_of(path):
@@ -73,7 +83,7 @@ def test_random_changes(marian, tmp_path):
     for rng in generators(quick=6):
         case = Case(rng, tmp_path, "marian")
         pair, change, model = case.pair(), case.change_model("joint.spm"), case.folder / "joint.spm"
-        lines = [*agreed(case.original), *(case.text or [])]
+        lines = [*agreed(case.original), *case.rivals, *(case.text or [])]
         if (theirs := marian(model, lines)) is None:
             truth = ERROR
         else:

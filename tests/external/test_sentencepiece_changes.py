@@ -22,7 +22,7 @@ def truth_of(case, agreed):
         theirs = SentencePieceProcessor(str(case.folder / "joint.model"))
     except (OSError, RuntimeError):
         return ERROR
-    lines = [*agreed, *(case.text or [])]
+    lines = [*agreed, *case.rivals, *(case.text or [])]
     original = SentencePieceProcessor(str(case.original / "joint.model"))
     same = numbering(theirs) == numbering(original) and theirs.encode(lines) == bare(
         case.tok, lines

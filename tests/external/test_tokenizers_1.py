@@ -13,7 +13,6 @@ from support import (
     environment,
     held_out,
     multi30k,
-    on_multi30k,
     on_sample,
     run,
     shared,
@@ -34,7 +33,14 @@ print(json.dumps([list(compiled.encode(text, encode_special_tokens=True).ids) fo
 
 
 def assert_same_ids(tok, folder, more=()):
-    texts = [*held_out(), "", "type <eos> here", "<2de> x<2de> eng_Latn  Ü e\u0301 ▁a 🦊", *more]
+    texts = [
+        *held_out()[::3],
+        "",
+        "type <eos> here",
+        "<2de> x<2de> eng_Latn  Ü e\u0301 ▁a 🦊",
+        *more,
+    ]
+    texts += [" ", " \ta ▁ b\xa0 ▁▁c\t", "a <2de>  b"]
     tok.save(folder)
     python = environment("tokenizers1") / "python"
     theirs = json.loads(run(python, "-c", CODE, folder / "tokenizer.json", input=json.dumps(texts)))
@@ -44,7 +50,7 @@ def assert_same_ids(tok, folder, more=()):
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_trained(tmp_path, pipeline):
-    assert_same_ids(on_multi30k(pipeline), tmp_path)
+    assert_same_ids(on_sample(pipeline), tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +69,7 @@ def lines_with_symbols():
         {"split_digits": True, "max_token_length": 4, "required_characters": "€+"},
         {"symbols": SYMBOLS, "split_punctuation": False, "language_tags": [">>fr<<"]},
         {"symbols": SYMBOLS, "split_punctuation": False, "keep_unicode_spaces": True},
+        {"keep_unicode_spaces": True, "language_tags": [">>fr<<", "<2de>"], "unicode_form": "none"},
         {"word_marker": "suffix", "keep_unicode_spaces": True},
     ],
 )

@@ -62,6 +62,7 @@ def test_all_three_refuse(options, said, tmp_path):
     [
         {},
         {"kind": BartConfig, "rows": 64},
+        {"generation": {"decoder_start_token_id": None}},
         {"vocab_size": 832, "decoder_vocab_size": 832},
         {"generation": {"bad_words_ids": [[799]], "forced_bos_token_id": 4}},
     ],

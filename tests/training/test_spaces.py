@@ -15,7 +15,7 @@ from transformers import AutoTokenizer
 
 from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
-from mtvocab.core.pipeline import recognise, word_splitter
+from mtvocab.core.pipeline import SPECIAL_TOKENS, build_backend, recognise
 from mtvocab.settings import TextSettings
 from mtvocab.specials import UNICODE_WHITESPACE
 from support import (
@@ -93,8 +93,8 @@ def test_the_bulk_encoder_gives_the_plain_ids(name, parts):
 @pytest.mark.parametrize("keep", [False, True])
 def test_the_separators_are_those_at_which_the_pipeline_parts_words(keep):
     spaces = [char for char in map(chr, range(sys.maxunicode + 1)) if char.isspace()]
-    cut = word_splitter(keep_unicode_spaces=keep).pre_tokenize_str
-    parting = {char for char in spaces if len(cut(f"a{char}b")) == 2}
+    backend = build_backend(TextSettings(keep_unicode_spaces=keep), [*SPECIAL_TOKENS, "▁"])
+    parting = {char for char in spaces if backend.encode(f"a{char}b").tokens.count("▁") == 2}
     assert parting == set(TextSettings(keep_unicode_spaces=keep).word_separators)
 
 

@@ -27,7 +27,7 @@ from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import Splitter
 from mtvocab.codec.word_cache import WordCache
 from mtvocab.core.backend import shallow_copy, steps_of
-from mtvocab.core.pipeline import keeps_unicode_spaces, recognise
+from mtvocab.core.pipeline import keeps_unicode_spaces, recognise, word_normalizers
 from mtvocab.errors import MtvocabError
 
 # Normalisers that do the same to a word wherever it stands.
@@ -115,7 +115,7 @@ def _encode_each(tokenizer: Tokenizer, texts: pa.Array) -> pa.ListArray:
 
 def words_are_independent(backend: Tokenizer) -> bool:
     """Say whether a line's IDs are sure to be those of its words, one after the other."""
-    normalizers, splitters = steps_of(backend.normalizer), steps_of(backend.pre_tokenizer)
+    normalizers, splitters = word_normalizers(backend), steps_of(backend.pre_tokenizer)
     return (
         all(step["type"] in _WORDWISE_NORMALIZERS for step in normalizers)
         and bool(splitters)

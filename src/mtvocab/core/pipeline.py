@@ -31,6 +31,7 @@ _BEFORE_RESERVED = r"<(?=(?:pad|unk|bos|eos|0x[0-9A-F]{2})>)"
 # This does the same for language tags: it matches the first character of a piece that spells one.
 _BEFORE_TAG = r"\A(?={tags}\z)."
 _ASCII_WHITESPACE_RUN = r"[ \t\n\x0B\f\r]+"
+_SPACE_THAT_MARKS_NO_WORD = r"\A | \z| (?=▁)"
 
 
 def build_backend(
@@ -48,7 +49,7 @@ def build_backend(
     # A symbol is a piece of its own, which is looked up whole. Added tokens could not serve: they
     # are cut out before the word marker is set, so the spaces around them would be lost.
     backend = Tokenizer(bpe_model(tokens, merges, ignore_merges=bool(settings.symbols), **options))
-    backend.normalizer = build_normalizer(settings)
+    backend.normalizer = _line_normalizer(settings)
     backend.pre_tokenizer = build_pre_tokenizer(settings)
     backend.decoder = _build_decoder(settings)
     add_tags(standardise(backend), settings.language_tags)
@@ -89,7 +90,7 @@ def bpe_model(tokens: Sequence[str], merges: Sequence[Merge], **options: Any) ->
 
 
 def build_normalizer(settings: TextSettings) -> Any:
-    """Build the normaliser, or return `None` if the text is to stay as it is."""
+    """Build the normaliser of a word, or return `None` if the text is to stay as it is."""
     forms = {"nfc": normalizers.NFC, "nfkc": normalizers.NFKC}
     steps: list[Any] = [forms[settings.unicode_form]()] if settings.unicode_form in forms else []
     if settings.lowercase:
@@ -105,27 +106,55 @@ def end_symbol_steps() -> list[Any]:
     ]
 
 
-def word_splitter(*, keep_unicode_spaces: bool) -> Any:
-    r"""Build the pre-tokenizer step that parts words: at ASCII whitespace, or at any whitespace.
+def one_space_a_word(run: str = _ASCII_WHITESPACE_RUN) -> list[Any]:
+    r"""Build the normalisers after which `Metaspace` alone parts words at each match of `run`.
 
-    >>> [word for word, _ in word_splitter(keep_unicode_spaces=True).pre_tokenize_str("a 1\xa0%")]
-    ['a', '1\xa0%']
+    `WhitespaceSplit` would part them at Unicode spaces too, and `tokenizers` 1.0 loads no other
+    pre-tokenizer in front of `Metaspace`.
+
+    >>> normalizers.Sequence(one_space_a_word()).normalize_str(" a \t 1\xa0% ")
+    'a 1\xa0%'
     """
-    if keep_unicode_spaces:
-        return pre_tokenizers.Split(Regex(_ASCII_WHITESPACE_RUN), "removed")
-    return pre_tokenizers.WhitespaceSplit()
+    return [
+        normalizers.Replace(Regex(run), " "),
+        normalizers.Replace(Regex(_SPACE_THAT_MARKS_NO_WORD), ""),
+    ]
+
+
+def _line_normalizer(settings: TextSettings) -> Any:
+    """Build the normaliser of a whole line: that of a word, and what parts words, if any does."""
+    of_words = build_normalizer(settings)
+    if settings.keep_unicode_spaces and settings.word_marker == "prefix":
+        steps = [component("normalizer", step) for step in steps_of(of_words)]
+        return normalizers.Sequence([*steps, *one_space_a_word()])
+    return of_words
 
 
 def keeps_unicode_spaces(backend: Tokenizer) -> bool:
-    """Say whether the pre-tokenizer starts by parting words at ASCII whitespace alone."""
-    return steps_of(backend.pre_tokenizer)[:1] == steps_of(word_splitter(keep_unicode_spaces=True))
+    """Say whether a pipeline parts words at ASCII whitespace alone, in either of our two ways."""
+    first = steps_of(backend.pre_tokenizer)[:1]
+    if first == steps_of(pre_tokenizers.Metaspace(WORD_START)):
+        return word_normalizers(backend) != steps_of(backend.normalizer)
+    return first == steps_of(_split_at_ascii_whitespace())
+
+
+def word_normalizers(backend: Tokenizer) -> list[dict[str, Any]]:
+    """Return the steps of the normaliser, without those of `one_space_a_word` at its end."""
+    steps, parting = steps_of(backend.normalizer), list(map(describe, one_space_a_word()))
+    return steps[: -len(parting)] if steps[-len(parting) :] == parting else steps
+
+
+def _split_at_ascii_whitespace() -> Any:
+    return pre_tokenizers.Split(Regex(_ASCII_WHITESPACE_RUN), "removed")
 
 
 def build_pre_tokenizer(settings: TextSettings) -> Any:
     """Build the steps that part a line into words, mark the words, and cut them into pieces."""
-    steps: list[Any] = [word_splitter(keep_unicode_spaces=settings.keep_unicode_spaces)]
+    steps: list[Any] = [] if settings.keep_unicode_spaces else [pre_tokenizers.WhitespaceSplit()]
     if settings.word_marker == "prefix":
         steps.append(pre_tokenizers.Metaspace(WORD_START))
+    elif settings.keep_unicode_spaces:
+        steps.append(_split_at_ascii_whitespace())
     if settings.splits_punctuation or settings.split_digits or settings.symbols:
         steps.append(pre_tokenizers.Split(Regex(_piece_pattern(settings)), "isolated"))
     return pre_tokenizers.Sequence(steps)
@@ -201,6 +230,6 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
             settings = TextSettings.parse(known | splitting)
         except UsageError:
             continue
-        if found == (describe(build_normalizer(settings)), steps_of(build_pre_tokenizer(settings))):
+        if found == (describe(_line_normalizer(settings)), steps_of(build_pre_tokenizer(settings))):
             return settings
     return None

@@ -65,7 +65,7 @@ class PieceModel(SentencePieceModel):
             backend = Tokenizer(models.Unigram(vocab, unknown, bytes_))
         charsmap = self.proto.normalizer_spec.precompiled_charsmap
         backend.normalizer = normalizer(charsmap, symbols, known=(), runs=())
-        steps: list[Any] = [pre_tokenizers.Split(Regex("[ \0]"), "removed")]  # no piece has a NUL
+        steps: list[Any] = [pre_tokenizers.Split("\0", "removed")]  # no piece can hold a NUL
         steps += [pre_tokenizers.Metaspace(WORD_START)]
         steps += [pre_tokenizers.Split(Regex(any_of(symbols)), "removed")] if symbols else []
         backend.pre_tokenizer = pre_tokenizers.Sequence(steps)

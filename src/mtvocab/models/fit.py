@@ -219,6 +219,8 @@ def _id_problems(facts: ModelFacts, file: str, needs: Needs) -> Iterator[Problem
     reasons: dict[str, str] = {}  # by key, so that each setting is named once
     for key, wanted in needs.token_ids.items():
         found = settings.get(key)
+        if found is None and (file, key) == (GENERATION_CONFIG, "decoder_start_token_id"):
+            found = settings.get("bos_token_id")  # from which `generate` then starts
         may_be_unset = key in _MAY_BE_UNSET or not (needs.ours and translates)
         must_be_equal = needs.ours or (translates and key in _ENDS_AND_PADS_LABELS)
         if found is None and may_be_unset:

@@ -22,6 +22,7 @@ from mtvocab.toolkits.interface import Exporter, Importer, Verifier
 from mtvocab.toolkits.manifest import by_stem, exported_files, mixed_files, write_export
 from mtvocab.toolkits.subword_model import subword_model
 from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.verify.scores import with_scores_checked
 from mtvocab.toolkits.verify.sides import Side, in_their_spelling
 
 _ID_SETTINGS = ("pad_id", "unk_id", "bos_id", "eos_id")  # in the order of our specials
@@ -191,9 +192,9 @@ def sentencepiece_cutter(model: SentencePieceModel, side: Side, encode: Encode) 
     cause = next(iter(_cause_of_change(model.path)), general)
     only_theirs = set(model.pieces).difference(side.ours)
     probes = sorted(word for word in map(word_of, only_theirs) if len(word) > 1)
-    return Cutter(
-        model.owner, encode, True, lambda _: cause, _limits(model, side.vocabulary), probes
-    )
+    limits = _limits(model, side.vocabulary)
+    cutter = Cutter(model.owner, encode, True, cause.for_any_line, limits, probes)
+    return with_scores_checked(cutter, model, side)
 
 
 def _limits(model: SentencePieceModel, ours: Vocabulary) -> list[Limit]:

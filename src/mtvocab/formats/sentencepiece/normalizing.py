@@ -13,6 +13,7 @@ from typing import Any
 from tokenizers import Regex, normalizers
 
 from mtvocab.core.backend import any_of
+from mtvocab.core.pipeline import one_space_a_word
 from mtvocab.specials import ESCAPE
 
 _APART = "\U0010fffb"  # stands before a mark while the rules run
@@ -49,6 +50,8 @@ def normalizer(
             *(normalizers.Replace(symbol, char) for symbol, char in stand_ins.items()),
             *steps,
             *(normalizers.Replace(char, symbol) for symbol, char in stand_ins.items()),
+            # Any other space parts words only if the model's rules make a plain one of it.
+            *one_space_a_word(" +"),
         ]
     )
 

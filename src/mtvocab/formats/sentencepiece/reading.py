@@ -122,8 +122,6 @@ class SentencePieceModel:
         controls = self.scores_of(Piece.CONTROL).keys() & set(rows)
         backend.pre_tokenizer = pre_tokenizers.Sequence(
             [
-                # Any other space parts words only if the model's rules make a plain one of it.
-                pre_tokenizers.Split(" ", "removed"),
                 pre_tokenizers.Metaspace(WORD_START),
                 *([pre_tokenizers.Split(Regex(whole), "isolated")] if whole else []),
                 cut_specials(bytes_too=byte_fallback, controls=controls),

@@ -8,16 +8,16 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import sentencepiece
 from tokenizers import models
 
 from mtvocab._support.files import read_bytes
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.corpus.lines import read_lines
-from mtvocab.errors import MtvocabError, damaged, quote
+from mtvocab.errors import MtvocabError, quote
 from mtvocab.formats.agreement import Encode, Limit, encoder
 from mtvocab.formats.probes import word_of
 from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.formats.sentencepiece.reading import SentencePieceModel
 from mtvocab.formats.subword_nmt import Codes
 from mtvocab.specials import ASCII_WHITESPACE, SPECIAL_TOKENS, UNK_ID
 from mtvocab.toolkits.eole.causes import changed_since_export, to_write
@@ -31,6 +31,7 @@ from mtvocab.toolkits.eole.pipelines import (
 )
 from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE, CuttingStep, cutting_steps
 from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.verify.scores import with_scores_checked
 from mtvocab.toolkits.verify.sides import Side
 
 Cut = Callable[[str], list[str]]  # from text to its pieces
@@ -67,11 +68,12 @@ def check_cutting(findings: Findings, config: Config, roles: Sequence[Role], sid
 
 
 def _sentencepiece(config: Config, step: CuttingStep, model: Path, side: Side) -> Cutter:
-    processor, backend = _processor(model), side.vocabulary.backend
+    opened, backend = SentencePieceModel.open(model), side.vocabulary.backend
     replaces = config.options("sentencepiece")["replace_newline_sentinel"]
 
     def cut(text: str) -> list[str]:
-        return processor.encode(text.replace(NEWLINE, "\n") if replaces else text, out_type=str)
+        text = text.replace(NEWLINE, "\n") if replaces else text
+        return opened.processor.encode(text, out_type=str)
 
     def explain(line: str) -> Cause:
         if replaces and NEWLINE in line:
@@ -83,11 +85,11 @@ def _sentencepiece(config: Config, step: CuttingStep, model: Path, side: Side) -
     limits = [_HARD_EOS_IN_TEXT, *sentencepiece_limits(backend, fuses_unknowns=False)]
     if not any(NEWLINE in token for token in side.ours):
         limits.append(_NEWLINE_IN_TEXT)
-    pieces = map(processor.id_to_piece, range(len(processor)))
     # Their single characters can be a hundred thousand, and no merge shows in one.
-    words = (word_of(piece) for piece in pieces if piece not in side.theirs)
+    words = (word_of(piece) for piece in opened.pieces if piece not in side.theirs)
     probes = [word for word in words if len(word.strip()) > 1]
-    return Cutter("SentencePiece", _as_eole_encodes(cut, side), True, explain, limits, probes)
+    cutter = Cutter("SentencePiece", _as_eole_encodes(cut, side), True, explain, limits, probes)
+    return with_scores_checked(cutter, opened, side)
 
 
 def _subword_nmt(config: Config, step: CuttingStep, model: Path, side: Side) -> Cutter:
@@ -162,13 +164,6 @@ def _other_model(config: Config, step: CuttingStep, model: Path) -> Cause:
     return next(changed_since_export(model), Cause(config.place(*step.key), cause, remedy))
 
 
-def _processor(model: Path) -> sentencepiece.SentencePieceProcessor:
-    try:  # SentencePiece would take no bytes for no model, and raise nothing
-        return sentencepiece.SentencePieceProcessor(model_proto=read_bytes(model) or b"?")
-    except RuntimeError:
-        raise damaged(model, "it is no SentencePiece model", "Export it again.") from None
-
-
 def _has_whole_words(side: Side) -> bool:
     return isinstance(side.vocabulary.backend.model, models.WordLevel)
 
@@ -206,7 +201,7 @@ def _unlisted_samples(model: Path, side: Side) -> list[str]:
 
     With the suffix marker, the marker itself comes off a word's last character.
     """
-    processor = _processor(model)
+    processor = SentencePieceModel.open(model).processor
     words = list(map(word_of, side.ours[len(SPECIAL_TOKENS) :]))
     whole = processor.encode(words, out_type=str)
     known = [w for w, row in zip(words, whole, strict=True) if side.theirs.keys() >= set(row)]

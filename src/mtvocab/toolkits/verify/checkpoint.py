@@ -4,6 +4,7 @@ The judge is the tokenizer as `AutoTokenizer` loads it. Each of the folder's fil
 that, since other programs read them as they stand.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.files import read_json
 from mtvocab.core.backend import merges_of
 from mtvocab.core.folder import TOKENIZER, TOKENIZER_CONFIG, parse_backend
+from mtvocab.core.subwords import is_unigram
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import quote
 from mtvocab.formats.agreement import Limit, encoder
@@ -35,6 +37,12 @@ _UNUSUAL_TEXT = Limit(
     lambda line: (
         line != " ".join(line.split()) or not all(c.isascii() or c.isalpha() for c in line)
     ),
+)
+_TIED_CUTS = Limit(
+    "text with a run such as '000'",
+    f"its cuts '00 0' and '0 00' tie in a unigram model, and {AUTO_TOKENIZER} rounds the scores "
+    "otherwise than `tokenizers`",
+    lambda line: bool(re.search(r"(.)\1\1", line)),
 )
 
 
@@ -136,7 +144,8 @@ def _compare_with_tokenizer_json(log: CheckLog, path: Path, loaded: Pretrained) 
         f"{kind} builds its own pipeline, and ignores what this file says otherwise.",
         f'Undo the edit, or write `"tokenizer_class": "TokenizersBackend"` in {TOKENIZER_CONFIG}.',
     )
-    cutter = Cutter(AUTO_TOKENIZER, loaded.source.encode, True, cause.for_any_line, [_UNUSUAL_TEXT])
+    limits = [_UNUSUAL_TEXT, *([_TIED_CUTS] if is_unigram(written) else [])]
+    cutter = Cutter(AUTO_TOKENIZER, loaded.source.encode, True, cause.for_any_line, limits)
     cutter = cutter._replace(probes=probes_for(written))
     log.compare_lines("joint", encoder(written), cutter, loaded.source.ids)
 

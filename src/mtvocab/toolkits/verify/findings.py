@@ -44,6 +44,7 @@ class Cutter(NamedTuple):
     explain: Callable[[str], Cause]  # why a line that no limit covers is cut otherwise
     limits: Sequence[Limit] = ()
     probes: Sequence[str] = ()  # further lines to try, such as tokens that only they have
+    doubt: str = ""  # why other text may be cut otherwise, even if every compared line agrees
 
 
 class _Cuts(NamedTuple):
@@ -154,6 +155,8 @@ class CheckLog:
         else:
             why = f"only mtvocab's reproduction of it was run, which agrees on {lines}."
             self.leave_out(f"how {cutter.name} itself cuts text", why)
+        if cutter.doubt:
+            self.leave_out(f"all other {name} text", cutter.doubt)
         for limit in agreement.limits_met:
             if has_text:
                 self.notes.append(

@@ -56,12 +56,13 @@ def _compare_side(findings: Findings, role: Role, name: str, loaded: Pretrained)
     dropout = getattr(loaded.backend and loaded.backend.model, "dropout", None)
     if not check_no_dropout(findings, place, dropout):
         return
-    findings.compare_cuts(side, _cutter(loaded, encode, place))
+    cutter = _cutter(loaded, encode, place)
     if loaded.backend and not side.difference():
         ours, theirs = _cutting_rules(vocabulary.backend), _cutting_rules(loaded.backend)
         if other := [part for part in ours if ours[part] != theirs[part]]:
-            why = f"{place} differs in its {' and '.join(other)}, which may show on some."
-            findings.leave_out(f"all other {name} text", why)
+            doubt = f"{place} differs in its {' and '.join(other)}, which may show on some."
+            cutter = cutter._replace(doubt=doubt)
+    findings.compare_cuts(side, cutter)
 
 
 def check_no_dropout(findings: Findings, place: Path, dropout: float | None) -> bool:

@@ -133,3 +133,9 @@ def test_the_report_puts_faults_in_its_verdict(saved, tmp_path):
     verdict, _, rest = (tmp_path / "r.html").read_text().partition("</section>")
     assert "In 2 of the pairs there is an empty side" in verdict
     assert "<bdi>2, 3</bdi>" in rest
+
+
+def test_a_pair_at_exactly_max_ratio_is_no_fault():
+    stats = analyze_corpus(on_sample(), {"de": ["a a", "a a a"], "en": ["a", "a"]}, max_ratio=2)
+    [[pair]] = stats.pairs.values()
+    assert pair.faults["extreme_ratio"] == Fault(1, (2,))

@@ -9,6 +9,7 @@ from transformers import MarianConfig
 
 from mtvocab import (
     JointBPETokenizer,
+    MtvocabError,
     MtvocabWarning,
     TranslationTokenizer,
     adapt_model,
@@ -139,3 +140,8 @@ def test_a_new_tag_of_ours_can_start_from_an_old_one():
     model = tiny_model(MarianConfig, **old.model_config())
     rows = adapt_model(model, old, new, start_from={"nl": "de"}).get_input_embeddings().weight
     assert rows[new.token_to_id["<2nl>"]].equal(rows[new.token_to_id["<2de>"]])
+
+
+def test_empty_old_text_is_refused():
+    with pytest.raises(MtvocabError, match="old_text is empty"):
+        on_sample().extend(["Un garçon"], old_text=[], verbose=False)

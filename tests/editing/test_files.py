@@ -122,3 +122,29 @@ def test_a_lone_tokenizer_json_keeps_its_own_ids(checkpoint, tmp_path):
 def test_a_name_that_the_hub_lacks(tmp_path):
     result = cli("shrink", "nobody/nothing", ENGLISH, "--out", tmp_path / "out")
     assert "the Hub gives no such checkpoint" in result.err
+
+
+def test_what_was_set_in_memory_stays(checkpoint):
+    old = load(checkpoint("t5"))[0]
+    old.padding_side = old.truncation_side = "left"
+    new = shrink_tokenizer(old, ["A dog"], verbose=False)
+    assert (new.padding_side, new.truncation_side) == ("left", "left")
+
+
+def test_a_token_that_only_a_config_names_stays(checkpoint, tmp_path):
+    old = load(checkpoint("t5"))[0]
+    token = max(old.tokenize(" ".join(sample("de"))), key=len)
+    banned = {"bad_words_ids": [[old.convert_tokens_to_ids(token)]]}
+    original = changed_copy(checkpoint("t5"), tmp_path, "generation_config.json", **banned)
+    text = write(tmp_path / "text", "A dog")
+    succeed("shrink", original, text, "--with-model", "--out", tmp_path / "out")
+    new, model = load(tmp_path / "out")
+    assert new.convert_ids_to_tokens(model.generation_config.bad_words_ids[0]) == [token]
+
+
+def test_a_mask_without_a_row_gets_the_mean_of_all(checkpoint):
+    old, model = load(checkpoint("encoder"))
+    rows = model.resize_token_embeddings(len(old) - 1).weight.clone()
+    new = extend_tokenizer(old, required_characters="ж", verbose=False)
+    new_rows = adapt_model(model, old, new).get_input_embeddings().weight
+    assert new_rows[new.mask_token_id].allclose(rows.mean(0))

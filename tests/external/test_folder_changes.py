@@ -129,11 +129,11 @@ def new_case(rng, root, kind):
     return pair, folder / kind, shutil.copytree(folder / kind, root / "changed"), text, pipeline
 
 
-def stock_agrees(pair, folder, text):
+def stock_agrees(pair, folder, text, **options):
     stock = AutoTokenizer.from_pretrained(folder)
     lines = [line for line in probes_for(pair.source.backend_tokenizer) if line.strip()]
     lines += [*sample("de"), *sample("en"), *(text or [])]
-    theirs, ours = (tok(lines)["input_ids"] for tok in (stock, pair))
+    theirs, ours = (tok(lines, **options)["input_ids"] for tok in (stock, pair))
     roles = zip(
         (stock.pad_token_id, stock.unk_token_id, stock.eos_token_id), (0, 1, 3), strict=True
     )
@@ -191,7 +191,8 @@ def scores(folder, tokens):
 
 def conversion_agrees(pair, exported, folder, text):
     tokens = [*pair.token_to_id, "zzz", "no token"]
-    return scores(folder, tokens) == scores(exported, tokens) and stock_agrees(pair, folder, text)
+    same_scores = scores(folder, tokens) == scores(exported, tokens)
+    return same_scores and stock_agrees(pair, folder, text, add_special_tokens=False)
 
 
 def change_token_list(rng, folder):

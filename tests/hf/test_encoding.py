@@ -211,3 +211,10 @@ def test_a_dropout_dataset_takes_formats():
     ):
         assert {name: ids.tolist() for name, ids in formatted[0].items()} == expected
     assert data.with_format("torch").with_format(None)[0] == expected
+
+
+def test_a_pair_at_exactly_max_ratio_stays():
+    text = Dataset.from_dict({"src": ["a a", "a a a"], "tgt": ["a", "a"]})
+    with pytest.warns(MtvocabWarning, match="1 of 2 pairs"):
+        kept = encode_dataset(text, TranslationTokenizer(on_sample()), max_ratio=2)
+    assert kept["src"][:] == ["a a"]

@@ -96,3 +96,26 @@ def test_an_export_does_not_promise_the_same_ids_for_all_text(tmp_path):
     with caveats() as messages:
         export_tokenizer(trained(["a b"] * 2), tmp_path, to="sentencepiece")
     assert messages[0].endswith("With byte_fallback, no character is unknown.")
+
+
+@pytest.mark.parametrize("swap", [True, False])
+def test_merges_in_another_order_are_found_where_no_token_shows_them(tmp_path, swap):
+    tok = trained(["xab"] * 3 + ["ybc"] * 2 + ["ab"] * 9 + ["bc"] * 5, 267, byte_fallback=True)
+    tok = tok.extend(["zbc"] * 3, add=2, verbose=False)
+    assert {("a", "b"), ("b", "c")} <= set(tok.merges)
+    model = proto.ModelProto.FromString(
+        (export_tokenizer(tok, tmp_path / "sp", "sentencepiece") / "joint.model").read_bytes()
+    )
+    first, second = (piece for piece in model.pieces if piece.piece in ("ab", "bc"))
+    if swap:
+        first.score, second.score = second.score, first.score
+    verdict = verify(tok, write(tmp_path / "model", model.SerializeToString()), texts=["a"])
+    assert (processor(model.SerializeToString()).encode("abc") != bare(tok, "abc")) == swap
+    assert verdict.answer == ("other IDs" if swap else "the same IDs")
+
+
+def test_our_own_reproduction_is_never_called_the_same(tmp_path):
+    words = write(tmp_path / "vocab.json", '["<pad>", "<unk>", "<bos>", "<eos>", "Hund"]')
+    verdict = verify(import_tokenizer(words), words)
+    assert verdict.answer == "no difference found"
+    assert any("only mtvocab's reproduction" in text for text in verdict.unchecked)

@@ -27,6 +27,8 @@ def renumbered_settings(settings: Mapping[str, Any], new_ids: Mapping[int, int])
 
     >>> renumbered_settings({"pad_token_id": 9, "bad_words_ids": [[9], [9, 5]]}, {9: 4})
     {'pad_token_id': 4, 'bad_words_ids': [[4]]}
+    >>> renumbered_settings({"pad_token_id": -1}, {})
+    {'pad_token_id': -1}
     """
 
     def renumbered(ids: Any) -> Any:

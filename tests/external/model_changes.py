@@ -62,6 +62,8 @@ class Case:
         path.write_bytes(model.SerializeToString())
         if [p.piece for p in model.pieces] == [p.piece for p in before.pieces]:
             self.rivals = self._rivals(before, model)
+        elif len(model.pieces) > len(before.pieces):
+            self.rivals = [word_of(model.pieces[-1].piece)]
         return f"{self.pipeline}: {said}"
 
     def _rivals(self, before, after):

@@ -18,6 +18,7 @@ from mtvocab.corpus.kinds import check_start
 from mtvocab.errors import MtvocabError, warn
 
 BLOCK_BYTES = 4 << 20
+_EAGER_BLOCK_BYTES = 1 << 20  # encoding a block takes many times its size in memory
 MAX_LINE_BYTES = 8 << 20
 
 # A writer that sends this much to a pipe at once is likely to send more, so it gets a moment.
@@ -34,12 +35,13 @@ def read_blocks(
 ) -> Iterator[pa.Array]:
     """Stream a file as arrays of lines, empty lines included. A line that `bad` skips is null.
 
-    With `eager`, the whole lines that have arrived on a pipe or a terminal are given without
-    waiting for more. Blocks are still large while the input flows.
+    `eager` is for a filter, which hands each block on at once. The blocks are then smaller, and
+    the whole lines that have arrived on a pipe or a terminal are given without waiting for more.
     """
     with open_bytes(path) as stream:
         live = (eager and not stream.seekable()) or stream.isatty()
-        chunks = _chunks_as_they_arrive(stream) if live else read_chunks(stream)
+        size = min(BLOCK_BYTES, _EAGER_BLOCK_BYTES) if eager else BLOCK_BYTES
+        chunks = _chunks_as_they_arrive(stream, size) if live else read_chunks(stream, size)
         yield from split_lines(chunks, name_of(path), bad)
 
 
@@ -49,20 +51,20 @@ def read_lines(path: Path) -> Iterator[str]:
         yield from block.to_pylist()
 
 
-def read_chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """Yield the rest of a stream in chunks of `BLOCK_BYTES`."""
-    while chunk := stream.read(BLOCK_BYTES):
+def read_chunks(stream: BinaryIO, size: int | None = None) -> Iterator[bytes]:
+    """Yield the rest of a stream in chunks of `size` bytes, by default `BLOCK_BYTES`."""
+    while chunk := stream.read(size or BLOCK_BYTES):
         yield chunk
 
 
-def _chunks_as_they_arrive(stream: Any) -> Iterator[bytes]:
-    """Yield a chunk when it is full, or sooner when the writer pauses."""
+def _chunks_as_they_arrive(stream: Any, full: int) -> Iterator[bytes]:
+    """Yield a chunk when it has `full` bytes, or sooner when the writer pauses."""
     parts: list[bytes] = []
     size = 0
-    while part := stream.read1(BLOCK_BYTES):
+    while part := stream.read1(full):
         parts.append(part)
         size += len(part)
-        if size >= BLOCK_BYTES or len(part) < _FLOWING_BYTES or not _has_more(stream):
+        if size >= full or len(part) < _FLOWING_BYTES or not _has_more(stream):
             yield b"".join(parts)
             parts, size = [], 0
     yield b"".join(parts)

@@ -141,7 +141,9 @@ class MarianVerifier(ListedVerifier):
 
     def check_side(self, findings: Findings, ours: Vocabulary, name: str, files: SideFiles) -> None:
         if files.vocabulary.suffix == ".spm":
-            check_model(findings, ours, name, files.vocabulary, roles=(UNK_ID, EOS_ID))
+            check_model(
+                findings, ours, name, files.vocabulary, roles=(UNK_ID, EOS_ID), older_library=True
+            )
         else:
             super().check_side(findings, ours, name, files)
 

@@ -156,11 +156,18 @@ def tag_like_symbols(model: SentencePieceModel) -> list[str]:
 
 
 def check_model(
-    findings: Findings, ours: Vocabulary, name: str, path: Path, roles: Collection[int]
+    findings: Findings,
+    ours: Vocabulary,
+    name: str,
+    path: Path,
+    roles: Collection[int],
+    *,
+    older_library: bool = False,
 ) -> None:
     """Compare one side with a model that numbers its own pieces.
 
-    `roles` are our IDs of the specials that the toolkit asks the model for.
+    `roles` are our IDs of the specials that the toolkit asks the model for. `older_library` says
+    that the toolkit runs an older SentencePiece, which still gives the characters marked as unused.
     """
     model = SentencePieceModel.open(path)
     ids = {piece: id_ for id_, piece in enumerate(model.pieces)}
@@ -174,7 +181,11 @@ def check_model(
             findings.differ(what, [Cause(str(path), cause, "Export again.")])
     side = Side(name, ours, in_their_spelling(ours, ids, specials), ids)
     compare_numbering(findings, side, path)
-    findings.compare_cuts(side, sentencepiece_cutter(model, side, model.processor.encode))
+    if older_library and any(len(piece) == 1 for piece in model.scores_of(Piece.UNUSED)):
+        why = f"{path} has unused characters, on which the versions of SentencePiece disagree."
+        findings.leave_out(f"how {name} text is cut", why)
+    else:
+        findings.compare_cuts(side, sentencepiece_cutter(model, side, model.processor.encode))
 
 
 def compare_numbering(findings: Findings, side: Side, path: Path) -> None:

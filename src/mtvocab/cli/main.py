@@ -43,6 +43,8 @@ COMMANDS = {
 _FAILED, _BAD_USAGE = 1, 2
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # a vocabulary is that many, and none of them is garbage
+
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -104,7 +106,11 @@ def _start_quickly() -> None:
     sys.meta_path.insert(0, finder := _NoPandas())
     pa.array([])
     sys.meta_path.remove(finder)
+    if sys.argv[1:2] in (["encode"], ["decode"]):
+        # Arrow's own allocator holds on to freed blocks, which costs a filter a fifth more memory.
+        pa.set_memory_pool(pa.system_memory_pool())
     gc.freeze()  # the collector need not walk what the imports made
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _stop(*_: object) -> NoReturn:

@@ -4,8 +4,9 @@ SentencePiece, and subword-nmt where it is installed, do the cutting themselves.
 EOLE does around them is repeated here.
 """
 
+import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tokenizers import models
@@ -34,7 +35,7 @@ from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
 from mtvocab.toolkits.verify.scores import with_scores_checked
 from mtvocab.toolkits.verify.sides import Side
 
-Cut = Callable[[str], list[str]]  # from text to its pieces
+Cut = Callable[[list[str]], Iterable[list[str]]]  # from texts to the pieces of each
 
 _SAMPLE_LINES = 200
 _PIECES_SHARE = 0.9  # of the words of a corpus that was cut beforehand; raw text has far fewer
@@ -71,9 +72,8 @@ def _sentencepiece(config: Config, step: CuttingStep, model: Path, side: Side) -
     opened, backend = SentencePieceModel.open(model), side.vocabulary.backend
     replaces = config.options("sentencepiece")["replace_newline_sentinel"]
 
-    def cut(text: str) -> list[str]:
-        text = text.replace(NEWLINE, "\n") if replaces else text
-        return opened.processor.encode(text, out_type=str)
+    def cut(texts: list[str]) -> list[list[str]]:
+        return opened.cut([text.replace(NEWLINE, "\n") for text in texts] if replaces else texts)
 
     def explain(line: str) -> Cause:
         if replaces and NEWLINE in line:
@@ -86,7 +86,7 @@ def _sentencepiece(config: Config, step: CuttingStep, model: Path, side: Side) -
     if not any(NEWLINE in token for token in side.ours):
         limits.append(_NEWLINE_IN_TEXT)
     # Their single characters can be a hundred thousand, and no merge shows in one.
-    words = (word_of(piece) for piece in opened.pieces if piece not in side.theirs)
+    words = (word_of(piece) for piece in opened.pieces if piece[1:] and piece not in side.theirs)
     probes = [word for word in words if len(word.strip()) > 1]
     cutter = Cutter("SentencePiece", _as_eole_encodes(cut, side), True, explain, limits, probes)
     return with_scores_checked(cutter, opened, side)
@@ -100,7 +100,7 @@ def _subword_nmt(config: Config, step: CuttingStep, model: Path, side: Side) -> 
             "transform bpe cannot read. Name codes of subword-nmt."
         )
     if codes.runs_itself:
-        encode = _as_eole_encodes(lambda text: codes.cut([text])[0], side)
+        encode = _as_eole_encodes(codes.cut, side)
     else:
         ordinary = side.ours[len(SPECIAL_TOKENS) :]
         backend = codes.backend(ordinary, others=ordinary)
@@ -131,21 +131,23 @@ def _at_spaces(config: Config, side: Side) -> Cutter:
         ),
     ]
     cause = Cause(config.place("transforms"), "EOLE parts words at plain spaces, and nowhere else.")
-    return Cutter("EOLE", _looked_up(words, side), False, lambda _: cause, limits)
+    return Cutter(
+        "EOLE", _looked_up(functools.partial(map, words), side), False, lambda _: cause, limits
+    )
 
 
 def _as_eole_encodes(cut: Cut, side: Side) -> Encode:
     """Return the way from lines to IDs of a tokenizing transform whose subword model does `cut`."""
 
-    def pieces(line: str) -> list[str]:
-        found = []
-        for number, part in enumerate(line.strip(ASCII_WHITESPACE).split(HARD_EOS)):
-            if number:
-                found.append(HARD_EOS)
-            found += cut(part)
-            if part.endswith(" "):  # EOLE's way to get the token for a space
-                found.append(cut(" a")[0][:-1])
-        return found
+    def pieces(lines: list[str]) -> Iterator[list[str]]:
+        split = [line.strip(ASCII_WHITESPACE).split(HARD_EOS) for line in lines]
+        cuts = iter(cut([" a", *itertools.chain.from_iterable(split)]))
+        space = next(cuts)[0][:-1]  # EOLE's way to get the token for a space
+        for parts in split:
+            found = []
+            for part in parts:
+                found += [*next(cuts), *([space] if part.endswith(" ") else []), HARD_EOS]
+            yield found[:-1]
 
     return _looked_up(pieces, side)
 
@@ -153,7 +155,7 @@ def _as_eole_encodes(cut: Cut, side: Side) -> Encode:
 def _looked_up(cut: Cut, side: Side) -> Encode:
     def encode(lines: list[str]) -> Iterator[list[int]]:
         unknown = side.theirs[side.ours[UNK_ID]]
-        return ([side.theirs.get(piece, unknown) for piece in cut(line)] for line in lines)
+        return ([side.theirs.get(piece, unknown) for piece in row] for row in cut(lines))
 
     return encode
 

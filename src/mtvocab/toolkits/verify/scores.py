@@ -35,17 +35,21 @@ def with_scores_checked(cutter: Cutter, model: SentencePieceModel, side: Side) -
 
 def _misplaced_pieces(model: SentencePieceModel, side: Side) -> list[str]:
     """Return the pieces of our learned tokens that have another score, rank or type in `model`."""
-    backend, theirs = side.vocabulary.backend, model.scores_of(Piece.NORMAL)
+    backend = side.vocabulary.backend
     spelled = dict(zip(tokens_of(backend), side.ours, strict=True))
     if is_unigram(backend):
         ours = {spelled[t]: score for t, score in scores_of(backend).items() if NEVER < score < 0}
-        learned = [piece for piece in ours if piece in theirs]
-        wrong = [p for p in learned if not math.isclose(ours[p], theirs[p], rel_tol=_ROUNDING)]
-    else:  # BPE merges the pair with the highest score first
+    else:
         ours = dict.fromkeys((spelled[token] for token in merged_tokens(backend).values()), 0.0)
-        pairs = itertools.pairwise(piece for piece in ours if piece in theirs)
+    rows = (model.proto.pieces[id_] for id_ in model.processor.piece_to_id(list(ours)))
+    listed = {piece: row for piece, row in zip(ours, rows, strict=True) if row.piece == piece}
+    theirs = {piece: row.score for piece, row in listed.items() if row.type == Piece.NORMAL}
+    if is_unigram(backend):
+        wrong = [p for p in theirs if not math.isclose(ours[p], theirs[p], rel_tol=_ROUNDING)]
+    else:  # BPE merges the pair with the highest score first
+        pairs = itertools.pairwise(theirs)
         wrong = [piece for pair in pairs if theirs[pair[0]] < theirs[pair[1]] for piece in pair]
-    return [*wrong, *(piece for piece in model.pieces if piece in ours and piece not in theirs)]
+    return [*wrong, *(piece for piece in listed if piece not in theirs)]
 
 
 def _overlaps(pieces: Sequence[str], tokens: Sequence[str]) -> Iterator[str]:

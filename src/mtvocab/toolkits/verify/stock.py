@@ -57,7 +57,7 @@ def _compare_side(findings: Findings, role: Role, name: str, loaded: Pretrained)
     if not check_no_dropout(findings, place, dropout):
         return
     cutter = _cutter(loaded, encode, place)
-    if loaded.backend and not side.difference():
+    if loaded.backend and not findings.differences:
         ours, theirs = _cutting_rules(vocabulary.backend), _cutting_rules(loaded.backend)
         if other := [part for part in ours if ours[part] != theirs[part]]:
             doubt = f"{place} differs in its {' and '.join(other)}, which may show on some."

@@ -29,7 +29,7 @@ from mtvocab.specials import BYTE_TOKENS
 
 _WORD_BYTES = 512  # in a long word: more would slow the heap of merges; the model caches none
 _STRING_BYTES = 4 << 10  # in a string of pieces that an added token separates
-_CALL_BYTES = 64 << 10  # in a call, since an `Encoding` takes about 100 bytes a token
+_CALL_BYTES = 256 << 10  # in a call, since an `Encoding` takes about 100 bytes a token
 _WIDE_TEXT = 1.5  # bytes a character; above it, text is mostly in a script other than Latin
 
 _PAIR_BITS = 22  # in the hash of a pair of characters

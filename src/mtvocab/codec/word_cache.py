@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mtvocab._support.arrays import interleaved, offsets_of
 
-MAX_BYTES = 16 << 20  # of words; later ones are encoded again in each block
+MAX_BYTES = 32 << 20  # of words; later ones are encoded again in each block
 _SLOT_BITS = 22
 # To store words copies all that is stored. It is done only if the cache grows by this share.
 _LEAST_GROWTH = 0.001

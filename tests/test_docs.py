@@ -3,7 +3,7 @@
 On each page, the `bash` and `python` blocks run in order, in a fresh folder. `sh` blocks install
 things or take long, and do not run. A `text` block that follows one is its output. The Python runs
 in this process, which has already paid for its imports. A page that uses Spark, the Hub or another
-toolkit's program is an external test.
+toolkit's program is an external test, as is a notebook, which starts a kernel.
 """
 
 import os
@@ -118,7 +118,8 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-@pytest.mark.parametrize("path", [as_test(path) for path in NOTEBOOKS])
+@pytest.mark.external
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs(checkout, monkeypatch, path):
     monkeypatch.setenv("TRAINING_STEPS", "5")
     (checkout / "notebooks").mkdir()

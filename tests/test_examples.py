@@ -3,7 +3,11 @@
 import re
 import sys
 
+import pytest
+
 from support import ROOT, run
+
+pytestmark = pytest.mark.external
 
 SAMPLE = ROOT / "data" / "sample"
 

@@ -173,6 +173,7 @@ def test_shrinking_to_a_size_says_to_fine_tune(checkpoint, family, capsys):
     )
 
 
+@pytest.mark.external
 def test_opus_mts_french_model_learns_german_and_spares_its_french(checkpoint):
     old = load(checkpoint("opus"))[0]
     german, french = multi30k("de"), multi30k("fr")

@@ -4,7 +4,7 @@ The judge is the tokenizer as `AutoTokenizer` loads it. Each of the folder's fil
 that, since other programs read them as they stand.
 """
 
-import re
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from mtvocab._support.files import read_json
-from mtvocab.core.backend import merges_of
+from mtvocab.core.backend import describe, merges_of
 from mtvocab.core.folder import TOKENIZER, TOKENIZER_CONFIG, parse_backend
 from mtvocab.core.subwords import is_unigram
 from mtvocab.corpus.lines import read_lines
@@ -37,12 +37,6 @@ _UNUSUAL_TEXT = Limit(
     lambda line: (
         line != " ".join(line.split()) or not all(c.isascii() or c.isalpha() for c in line)
     ),
-)
-_TIED_CUTS = Limit(
-    "text with a run such as '000'",
-    f"its cuts '00 0' and '0 00' tie in a unigram model, and {AUTO_TOKENIZER} rounds the scores "
-    "otherwise than `tokenizers`",
-    lambda line: bool(re.search(r"(.)\1\1", line)),
 )
 
 
@@ -138,16 +132,32 @@ def _compare_with_tokenizer_json(log: CheckLog, path: Path, loaded: Pretrained) 
     written.no_padding()
     written.no_truncation()
     written.encode_special_tokens = loaded.backend.encode_special_tokens
+    if _differ_only_by_rounding(written, loaded.backend):
+        written.model = loaded.backend.model
     kind = type(loaded.stock).__name__
     cause = Cause(
         str(path),
         f"{kind} builds its own pipeline, and ignores what this file says otherwise.",
         f'Undo the edit, or write `"tokenizer_class": "TokenizersBackend"` in {TOKENIZER_CONFIG}.',
     )
-    limits = [_UNUSUAL_TEXT, *([_TIED_CUTS] if is_unigram(written) else [])]
-    cutter = Cutter(AUTO_TOKENIZER, loaded.source.encode, True, cause.for_any_line, limits)
+    cutter = Cutter(AUTO_TOKENIZER, loaded.source.encode, True, cause.for_any_line, [_UNUSUAL_TEXT])
     cutter = cutter._replace(probes=probes_for(written))
     log.compare_lines("joint", encoder(written), cutter, loaded.source.ids)
+
+
+def _differ_only_by_rounding(one: Tokenizer, other: Tokenizer) -> bool:
+    """Say whether two unigram models are the same, but for the last digits of their scores.
+
+    Python and `tokenizers` read those differently, which decides ties such as `00 0` and `0 00`.
+    """
+    if not (is_unigram(one) and is_unigram(other)):
+        return False
+    first, second = describe(one.model), describe(other.model)
+    rows, other_rows = first.pop("vocab"), second.pop("vocab")
+    if first != second or len(rows) != len(other_rows):
+        return False
+    pairs = zip(rows, other_rows, strict=True)
+    return all(a[0] == b[0] and math.isclose(a[1], b[1]) for a, b in pairs)
 
 
 def _check_languages(log: CheckLog, folder: Path, stock: Any) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from tokenizers import Regex, Tokenizer, normalizers
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
 from mtvocab._support.arrays import (
     SEPARATOR,
@@ -28,9 +28,9 @@ from mtvocab._support.arrays import (
     map_two_ways,
 )
 from mtvocab._support.threads import map_ahead
-from mtvocab.core.pipeline import build_normalizer, build_pre_tokenizer
+from mtvocab.core.pipeline import build_normalizer, build_pre_tokenizer, split_at_ascii_whitespace
 from mtvocab.settings import TextSettings
-from mtvocab.specials import WORD_START
+from mtvocab.specials import ASCII_WHITESPACE, WORD_START
 
 # The kinds of character. Those up to `_SPACE` are in no piece, and those after `_MARKER` form runs.
 _UNASKED, _SEPARATOR, _SPACE, _MARKER, _LETTER, _DIGIT, _OTHER = range(7)
@@ -61,9 +61,13 @@ class Splitter:
         self._rare = list(map(re.escape, whole))
         self._rare += [f"[{_digits()}]"] if settings.split_digits else []
         self._pre_tokenizer = pre_tokenizer or build_pre_tokenizer(settings)
+        if settings.keep_unicode_spaces:  # then it is the line's normaliser that parts at a tab
+            steps = [split_at_ascii_whitespace(), self._pre_tokenizer]
+            self._pre_tokenizer = pre_tokenizers.Sequence(steps)
         by_kind = TextSettings.part_of(settings, symbols=(), split_digits=False)
         self._cut_by_kind = build_pre_tokenizer(by_kind).pre_tokenize_str
         self._kinds = np.zeros(sys.maxunicode + 1, np.uint8)
+        self._kinds[list(map(ord, ASCII_WHITESPACE))] = _SPACE
         self._kinds[ord(SEPARATOR)] = _SEPARATOR
         if self._prefix:
             self._kinds[ord(WORD_START)] = _MARKER

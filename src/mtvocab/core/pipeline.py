@@ -135,7 +135,7 @@ def keeps_unicode_spaces(backend: Tokenizer) -> bool:
     first = steps_of(backend.pre_tokenizer)[:1]
     if first == steps_of(pre_tokenizers.Metaspace(WORD_START)):
         return word_normalizers(backend) != steps_of(backend.normalizer)
-    return first == steps_of(_split_at_ascii_whitespace())
+    return first == steps_of(split_at_ascii_whitespace())
 
 
 def word_normalizers(backend: Tokenizer) -> list[dict[str, Any]]:
@@ -144,7 +144,8 @@ def word_normalizers(backend: Tokenizer) -> list[dict[str, Any]]:
     return steps[: -len(parting)] if steps[-len(parting) :] == parting else steps
 
 
-def _split_at_ascii_whitespace() -> Any:
+def split_at_ascii_whitespace() -> Any:
+    """Build a pre-tokenizer step that parts words as `one_space_a_word` does."""
     return pre_tokenizers.Split(Regex(_ASCII_WHITESPACE_RUN), "removed")
 
 
@@ -154,7 +155,7 @@ def build_pre_tokenizer(settings: TextSettings) -> Any:
     if settings.word_marker == "prefix":
         steps.append(pre_tokenizers.Metaspace(WORD_START))
     elif settings.keep_unicode_spaces:
-        steps.append(_split_at_ascii_whitespace())
+        steps.append(split_at_ascii_whitespace())
     if settings.splits_punctuation or settings.split_digits or settings.symbols:
         steps.append(pre_tokenizers.Split(Regex(_piece_pattern(settings)), "isolated"))
     return pre_tokenizers.Sequence(steps)

@@ -65,12 +65,14 @@ def read_record(config: Any, path: Path) -> tuple[Record, Settings | None]:
                 f"{FORMAT_VERSION}). Upgrade mtvocab."
             )
         record = Record.model_validate(config["mtvocab"])
-        return record, None if record.settings is None else read_settings(record.settings, path)
+        return record, None if record.settings is None else _parse_saved_settings(
+            record.settings, path
+        )
     except (KeyError, TypeError, ValidationError, UsageError):
         raise damaged(path, "its 'mtvocab' key is incomplete or holds wrong values") from None
 
 
-def read_settings(values: dict[str, Any], path: Path) -> Settings:
+def _parse_saved_settings(values: dict[str, Any], path: Path) -> Settings:
     """Parse saved settings. Those of a newer release are left out, with a warning."""
     if unknown := sorted(values.keys() - Settings.model_fields.keys()):
         warn(

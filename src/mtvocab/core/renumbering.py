@@ -41,7 +41,7 @@ def without(vocabulary: Vocabulary, dropped: Collection[int]) -> Vocabulary:
     merges = [(ids[left + right], ids[left], ids[right]) for left, right in merges_of(backend)]
     counts = undo_merges(vocabulary.token_counts, [m for m in merges if m[0] in dropped])
     kept = [id_ for id_ in range(len(tokens)) if id_ not in dropped]
-    smaller = standardise(subwords.without(backend, {tokens[id_] for id_ in dropped}))
+    smaller = standardise(subwords.without_tokens(backend, {tokens[id_] for id_ in dropped}))
     counts = {language: by_id[kept] for language, by_id in counts.items()}
     return replace(vocabulary, backend=smaller, original_ids=kept, token_counts=counts)
 

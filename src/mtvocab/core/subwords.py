@@ -67,7 +67,7 @@ def appended(
     return with_tokens(backend, everything, [*merges_of(backend), *merges])
 
 
-def without(backend: Tokenizer, dropped: Collection[str]) -> Tokenizer:
+def without_tokens(backend: Tokenizer, dropped: Collection[str]) -> Tokenizer:
     """Return a copy without the tokens in the set `dropped`, and without their merges."""
     kept = [token for token in tokens_of(backend) if token not in dropped]
     if is_unigram(backend):

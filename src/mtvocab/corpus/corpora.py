@@ -13,7 +13,7 @@ from mtvocab._support.arrays import WordCounts
 from mtvocab._support.files import format_of, name_of, require_file, text_size
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import Columns, column_place
-from mtvocab.corpus.kinds import first_lines, warn_of_columns, warn_of_kind
+from mtvocab.corpus.kinds import lines_to_judge, warn_of_columns, warn_of_kind
 from mtvocab.corpus.lines import BLOCK_BYTES, MAX_LINE_BYTES, read_blocks, too_long
 from mtvocab.errors import MtvocabError, quote, warn
 
@@ -70,7 +70,9 @@ def text_file(path: Path, language: str, reading: Reading = DEFAULT_READING) -> 
     def blocks() -> Iterator[Block]:
         bad = BadLines(skip=reading.skip_bad_lines)
         for index, lines in enumerate(read_blocks(path, bad=bad)):
-            if index == 0 and not warn_of_kind(sample := first_lines(lines), name, from_file=True):
+            if index == 0 and not warn_of_kind(
+                sample := lines_to_judge(lines), name, from_file=True
+            ):
                 warn_of_columns(sample, name, pairs_are_fine=language == UNNAMED)
                 if format_of(path) == ".csv":
                     warn(f"{name}: is read as plain text. To read its columns, use --dataset.")
@@ -96,7 +98,7 @@ def strings(texts: Iterable[object], language: str, reading: Reading = DEFAULT_R
         rows = ((text,) for text in (good_texts() if reading.skip_bad_lines else texts))
         for index, block in enumerate(row_blocks(rows, [language])):
             if index == 0:
-                warn_of_kind(first_lines(block[0]), language, from_file=False)
+                warn_of_kind(lines_to_judge(block[0]), language, from_file=False)
             yield block
 
     return Corpus(language, (language,), blocks())
@@ -111,7 +113,7 @@ def table_corpus(
         for index, block in enumerate(join_small_blocks(blocks)):
             if index == 0:
                 for column, lines in zip(columns.values(), block, strict=True):
-                    warn_of_kind(first_lines(lines), column_place(name, column), from_file=True)
+                    warn_of_kind(lines_to_judge(lines), column_place(name, column), from_file=True)
             yield block
 
     return Corpus(name, tuple(columns), inspected(), size)

@@ -15,7 +15,7 @@ from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import numbered_fields
 from mtvocab.corpus.corpora import Block, Reading, join_small_blocks
 from mtvocab.corpus.csv_rows import QUOTING, csv_batches, likeliest_delimiter
-from mtvocab.corpus.kinds import first_lines, refuse_markup
+from mtvocab.corpus.kinds import lines_to_judge, refuse_markup
 from mtvocab.corpus.layout import Layout, Row, find_layout
 from mtvocab.corpus.lines import read_blocks
 from mtvocab.errors import MtvocabError, quote, warn
@@ -56,7 +56,7 @@ def delimited_blocks(
     else:
         bad.remains = None
         if list(columns) != ["1"]:  # any text has a first column
-            refuse_markup(first_lines(first), name)
+            refuse_markup(lines_to_judge(first), name)
         _warn_if_quoted(first, name)
         batches = _tab_rows(blocks)
 

@@ -15,7 +15,7 @@ from mtvocab._support.arrays import concatenated
 from mtvocab._support.files import name_of, open_bytes
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.corpora import Block
-from mtvocab.corpus.kinds import first_lines, refuse_markup
+from mtvocab.corpus.kinds import lines_to_judge, refuse_markup
 from mtvocab.corpus.lines import MAX_LINE_BYTES, read_chunks, split_lines
 from mtvocab.corpus.records import RecordReader
 from mtvocab.errors import MtvocabError, quote
@@ -41,7 +41,7 @@ def json_blocks(path: Path, columns: Sequence[str], bad: BadLines) -> Iterator[B
         done = 0
         for lines in split_lines(data, reader.name, bad):
             if not done:
-                refuse_markup(first_lines(lines), reader.name)
+                refuse_markup(lines_to_judge(lines), reader.name)
             # Arrow must be told where the columns are, which the first record shows.
             for part in [lines] if reader.paths else [lines[:_FIRST_LINES], lines[_FIRST_LINES:]]:
                 if block := _parsed_by_arrow(part, reader):

@@ -132,7 +132,7 @@ _NO_WORDS = _Kind(
 )
 
 
-def first_lines(lines: pa.Array) -> list[str]:
+def lines_to_judge(lines: pa.Array) -> list[str]:
     """Return the sample to look at: the first lines, stripped and shortened, without blank ones."""
     heads = pc.utf8_slice_codeunits(lines[:_SAMPLE_LINES].drop_null(), 0, _SAMPLE_CHARACTERS)
     return [head.strip() for head in heads.to_pylist() if head.strip()]

@@ -78,7 +78,7 @@ class JsonEditor(StockEditor):
         kept = shrinking.protected_tokens(backend, wanted.keep_alphabet) | self._needed_tokens()
         parts = shrinking.parts_of(backend)
         dropped = shrinking.tokens_to_drop(self.tokens, counts, parts, kept, wanted)
-        smaller = subwords.without(backend, {self.tokens[id_] for id_ in dropped.ids})
+        smaller = subwords.without_tokens(backend, {self.tokens[id_] for id_ in dropped.ids})
         return Shrunk(self._with(smaller), dropped.lossless)
 
     def _with(self, backend: Tokenizer, new_codes: Sequence[str] = ()) -> Self:

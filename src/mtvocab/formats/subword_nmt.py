@@ -16,7 +16,12 @@ from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.formats.agreement import Limit
 from mtvocab.formats.sniffing import mostly
-from mtvocab.formats.token_lists import numbered, pieces_in, require_fit, without_special_merges
+from mtvocab.formats.token_lists import (
+    numbered,
+    pieces_in,
+    require_own_model,
+    without_special_merges,
+)
 from mtvocab.settings import TextSettings
 from mtvocab.specials import ASCII_WHITESPACE, WORD_END
 
@@ -108,7 +113,7 @@ class Codes:
         merges = without_special_merges(self.merges, (), self.path)
         tokens = {row: row if row in tags else respell(row, self.joiner) for row in rows}
         expected = [token for row, token in tokens.items() if row not in others and row not in tags]
-        require_fit(expected, set(pieces_in(merges)), self.path)
+        require_own_model(expected, set(pieces_in(merges)), self.path)
         return build_backend(_SETTINGS, numbered(tokens.values(), pieces_in(merges)), merges)
 
     def _merge(self, line: str, number: int) -> Merge:

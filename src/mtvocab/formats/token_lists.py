@@ -128,7 +128,7 @@ def typed_specials(theirs: Iterable[str]) -> Limit:
     )
 
 
-def require_fit(rows: Sequence[str], pieces: Collection[str], model: Path) -> None:
+def require_own_model(rows: Sequence[str], pieces: Collection[str], model: Path) -> None:
     """Refuse a subword model that cannot have produced most of the rows."""
     subwords = [row for row in rows if len(row.removesuffix(WORD_END)) > 1]
     strangers = [row for row in subwords if row not in pieces]

@@ -15,7 +15,7 @@ from pyspark.sql import functions as sql
 from mtvocab._support.arrays import WordCounts
 from mtvocab.corpus.columns import Columns, column_place, is_number
 from mtvocab.corpus.corpora import Corpus, CountedPart, Reading
-from mtvocab.corpus.kinds import first_lines, warn_of_kind
+from mtvocab.corpus.kinds import lines_to_judge, warn_of_kind
 from mtvocab.corpus.records import column_names, default_columns, refuse_shared_names
 from mtvocab.corpus.spark.frames import NAME, fault_of, frame_fields, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
@@ -67,7 +67,7 @@ def _counted_parts(
         head = frame.select(*texts).limit(_SAMPLE_LINES).collect()
         for column, number in sentences.items():
             samples = [row[column] for row in head]
-            lines = first_lines(pa.array(samples, pa.string()))
+            lines = lines_to_judge(pa.array(samples, pa.string()))
             warn_of_kind(lines, column_place(NAME, names[column]), from_file=True)
             yield CountedPart(column, _unpacked(""), number, samples)
         for row in _packed(counts, size).toLocalIterator():

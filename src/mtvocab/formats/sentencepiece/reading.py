@@ -17,7 +17,13 @@ from mtvocab.core.subwords import NEVER
 from mtvocab.errors import MtvocabError, damaged
 from mtvocab.formats.sentencepiece.normalizing import normalizer, unknown_character
 from mtvocab.formats.sentencepiece.writing import Piece, from_piece, read_note
-from mtvocab.formats.token_lists import cut_specials, every_split, numbered, pieces_in, require_fit
+from mtvocab.formats.token_lists import (
+    cut_specials,
+    every_split,
+    numbered,
+    pieces_in,
+    require_own_model,
+)
 from mtvocab.specials import BYTE_TOKENS, ESCAPE, UNK_ID, WORD_START
 
 # The whitespace options that `tokenizers` can follow, by the part of the model that holds them.
@@ -81,7 +87,7 @@ class SentencePieceModel:
         # SentencePiece makes one piece of a run of characters that it does not know. A toolkit
         # with a vocabulary of its own looks that piece up, and may find it.
         runs = [row for row in rows if row not in pieces and known.isdisjoint(row)]
-        require_fit([row for row in rows if row not in others], {*runs, *pieces}, self.path)
+        require_own_model([row for row in rows if row not in others], {*runs, *pieces}, self.path)
         if note := read_note(self.proto, self.path):
             settings, merges = note
             tokens = [from_piece(row, settings) for row in rows]

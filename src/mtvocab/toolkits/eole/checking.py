@@ -17,7 +17,7 @@ from mtvocab.toolkits.eole.vocab_file import (
     looks_counted,
     parse_row,
     specials_in_use,
-    split_lines,
+    split_rows,
     unknown_first,
 )
 from mtvocab.vocab import Vocab
@@ -66,7 +66,7 @@ def check_vocab(path: Path) -> FileCheck:
 
 
 def _lines_of(data: bytes) -> list[str]:
-    return split_lines(data.decode(errors="surrogateescape"))
+    return split_rows(data.decode(errors="surrogateescape"))
 
 
 def _check_rows(data: bytes) -> FileCheck:

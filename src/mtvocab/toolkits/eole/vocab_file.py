@@ -31,7 +31,7 @@ def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Voc
     ...     read_eole_vocab(f"{folder}/de.vocab", min_frequency=2)
     Vocab(tokens=('der',), counts=(9,))
     """
-    lines = split_lines(decode(read_bytes(Path(path)).removeprefix(codecs.BOM_UTF8), str(path)))
+    lines = split_rows(decode(read_bytes(Path(path)).removeprefix(codecs.BOM_UTF8), str(path)))
     if not lines:
         raise MtvocabError(f"{path}:1: the file is empty (''). List one token on each line.")
     if has_only_cr(lines):
@@ -53,10 +53,10 @@ def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Voc
     return Vocab(tuple(tokens), tuple(counts))
 
 
-def split_lines(text: str) -> list[str]:
+def split_rows(text: str) -> list[str]:
     r"""Split text at LF and CRLF, and at nothing else.
 
-    >>> split_lines("a\r\nb\u2028c\nd\r")
+    >>> split_rows("a\r\nb\u2028c\nd\r")
     ['a', 'b\u2028c', 'd']
     """
     if text and not text.endswith("\n"):

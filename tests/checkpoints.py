@@ -228,8 +228,9 @@ def extend_by_russian(original, tmp_path, add, *options):
     may_move = {"<pad>"} if hasattr(old_tok, "spm_target") else set()
     assert moved == may_move.union(getattr(old_tok, "lang_token_to_id", ()))
     assert ("Every old ID is kept." in printed) == (not moved)
-    changed = sum(map(operator.ne, cuts(new_tok, english), cuts(old_tok, english)))
-    assert changed < 0.03 * len(english)  # the news has some names in Latin letters
+    words = [line for line in english if not any(map(str.isdigit, line))]  # Russian has numbers too
+    changed = sum(map(operator.ne, cuts(new_tok, words), cuts(old_tok, words)))
+    assert changed < 0.01 * len(words)  # and some names in Latin letters
 
     before, after = (cuts(tok, russian[1800:]) for tok in (old_tok, new_tok))
     if not any(old_tok.unk_token in row for row in before):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,9 +17,11 @@ pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore::mtvocab.
 T5, XLM_R = "google-t5/t5-small", "FacebookAI/xlm-roberta-base"
 
 
-def download(repository, name):
+def download(repository, name, folder):
+    """The file alone: beside a model's config, it would be read as a part of that checkpoint."""
     code = "import sys, huggingface_hub; print(huggingface_hub.hf_hub_download(*sys.argv[1:]))"
-    return Path(python(code, repository, name, env={"HF_HUB_OFFLINE": "0"}).strip())
+    file = python(code, repository, name, env={"HF_HUB_OFFLINE": "0"}).strip()
+    return Path(shutil.copy(file, folder))
 
 
 @functools.cache
@@ -30,8 +33,8 @@ def news():
     ("repository", "name", "special_ids"),
     [(T5, "spiece.model", [0, 2, 2, 1]), (XLM_R, "sentencepiece.bpe.model", [0, 0, 1, 2])],
 )
-def test_a_sentencepiece_model_matches_as_the_manual_says(repository, name, special_ids):
-    path = download(repository, name)
+def test_a_sentencepiece_model_matches_as_the_manual_says(repository, name, special_ids, tmp_path):
+    path = download(repository, name, tmp_path)
     tok = import_tokenizer(path)
     rows = zip(their_ids(tok, news()), processor(path.read_bytes()).encode(news()), strict=True)
     same = sum(ours == theirs for ours, theirs in rows)
@@ -41,8 +44,8 @@ def test_a_sentencepiece_model_matches_as_the_manual_says(repository, name, spec
 
 
 @pytest.mark.parametrize(("repository", "special_ids"), [(T5, [0, 2, 2, 1]), (XLM_R, [1, 3, 0, 2])])
-def test_a_tokenizer_json_keeps_its_own_numbering(repository, special_ids):
-    path, lines = download(repository, "tokenizer.json"), news()[::10]
+def test_a_tokenizer_json_keeps_its_own_numbering(repository, special_ids, tmp_path):
+    path, lines = download(repository, "tokenizer.json", tmp_path), news()[::10]
     theirs = Tokenizer.from_file(str(path)).encode_batch(lines, add_special_tokens=False)
     tok = import_tokenizer(path)
     assert their_ids(tok, lines) == [encoding.ids for encoding in theirs]

@@ -19,7 +19,7 @@ from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core.backend import describe, parse
 from mtvocab.core.folder import parse_backend
 from mtvocab.core.standard import standard_copy
-from mtvocab.core.vocabulary import Role, TokenizerData, data_of
+from mtvocab.core.vocabulary import Role, TokenizerData, data_of, is_ours
 from mtvocab.errors import MtvocabError, damaged
 from mtvocab.formats.checkpoints import is_hub_name, stock_tokenizer
 from mtvocab.formats.loading import load
@@ -57,7 +57,7 @@ def open_sides(tokenizer: Any) -> Sides:
         return _transformers(stock_tokenizer(tokenizer))
     if isinstance(tokenizer, str | os.PathLike):
         return _open_path(Path(tokenizer).expanduser())
-    if hasattr(tokenizer, "_data"):
+    if is_ours(tokenizer):
         return sides_of_ours(data_of(tokenizer))
     if isinstance(tokenizer, Tokenizer):
         return _tokenizers(parse(tokenizer.to_str()))

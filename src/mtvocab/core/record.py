@@ -65,9 +65,8 @@ def read_record(config: Any, path: Path) -> tuple[Record, Settings | None]:
                 f"{FORMAT_VERSION}). Upgrade mtvocab."
             )
         record = Record.model_validate(config["mtvocab"])
-        return record, None if record.settings is None else _parse_saved_settings(
-            record.settings, path
-        )
+        saved = record.settings
+        return record, None if saved is None else _parse_saved_settings(saved, path)
     except (KeyError, TypeError, ValidationError, UsageError):
         raise damaged(path, "its 'mtvocab' key is incomplete or holds wrong values") from None
 

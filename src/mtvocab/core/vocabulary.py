@@ -66,9 +66,14 @@ class AnyTokenizer(Protocol):
     def _data(self) -> TokenizerData: ...
 
 
+def is_ours(tokenizer: object) -> bool:
+    """Say whether an object is of one of our two tokenizer classes, which lie in a higher layer."""
+    return hasattr(tokenizer, "_data")
+
+
 def data_of(tokenizer: AnyTokenizer) -> TokenizerData:
     """Return what one of our tokenizers holds, and refuse anything else."""
-    if not hasattr(tokenizer, "_data") and hasattr(tokenizer, "save_pretrained"):
+    if not is_ours(tokenizer) and hasattr(tokenizer, "save_pretrained"):
         raise MtvocabError(
             f"This is a stock {type(tokenizer).__name__}, but only mtvocab's own classes will do "
             "here. Encode with it as usual: dataset.map(lambda rows: tokenizer(rows['src'], "
@@ -76,7 +81,7 @@ def data_of(tokenizer: AnyTokenizer) -> TokenizerData:
             "adapt_model, compare and verify take it as it is. import_tokenizer converts it, "
             "which changes its IDs."
         )
-    if not hasattr(tokenizer, "_data"):
+    if not is_ours(tokenizer):
         raise MtvocabError(
             f"Expected a JointBPETokenizer or a TranslationTokenizer, not a "
             f"{type(tokenizer).__name__}. Open saved files with JointBPETokenizer.load(path)."

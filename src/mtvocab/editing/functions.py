@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from mtvocab._support.progress import announce
-from mtvocab.core.vocabulary import Role, data_of
+from mtvocab.core.vocabulary import Role, data_of, is_ours
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.corpus.inputs import Texts, as_corpora
@@ -168,7 +168,7 @@ def adapt_model(
     >>> adapt_model(model, old, new).config.vocab_size
     12
     """
-    if hasattr(old, "_data") and hasattr(new, "_data"):
+    if is_ours(old) and is_ours(new):
         return adapt_to_ours(model, data_of(old), data_of(new), start_from)
     if type(old) is not type(new):
         raise MtvocabError(

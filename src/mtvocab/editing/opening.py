@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mtvocab.core.vocabulary import Role, data_of
+from mtvocab.core.vocabulary import Role, data_of, is_ours
 from mtvocab.editing.editor import Editor
 from mtvocab.editing.ours import OurEditor
 from mtvocab.editing.piece_model import PieceEditor, PieceModel
@@ -17,7 +17,7 @@ REMOTE_CODE = "needs remote code, which mtvocab never runs, so an edit of it cou
 def editor_of(tokenizer: Any, side: Role | None = None) -> Editor:
     """Return the editor for one of our tokenizers, a stock one, or a `SentencePieceProcessor`."""
     kind = type(tokenizer).__name__
-    if hasattr(tokenizer, "_data"):
+    if is_ours(tokenizer):
         return OurEditor(data_of(tokenizer), side, tokenizer._from_data)
     if hasattr(tokenizer, "serialized_model_proto"):
         return PieceEditor(PieceModel(tokenizer.serialized_model_proto(), Path(kind)), side)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mtvocab.core.vocabulary import TokenizerData, data_of
+from mtvocab.core.vocabulary import TokenizerData, data_of, is_ours
 from mtvocab.corpus.corpora import Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
@@ -49,7 +49,7 @@ def verify(tokenizer: Any, other: str | os.PathLike[str], *, texts: Texts | None
         )
     corpora = [] if texts is None else as_corpora(texts)
     path = Path(other).expanduser()
-    if hasattr(tokenizer, "all_special_ids") and not hasattr(tokenizer, "_data"):
+    if hasattr(tokenizer, "all_special_ids") and not is_ours(tokenizer):
         return verify_pretrained(Pretrained.of_stock(tokenizer), path, corpora)
     return verify_data(data_of(tokenizer), path, corpora)
 

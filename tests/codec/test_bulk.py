@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from mtvocab import MtvocabError
-from mtvocab.codec import word_cache
+from mtvocab.codec import piece_encoder, word_cache
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.codec.splitter import Splitter
 from mtvocab.core.standard import standard_copy
@@ -155,6 +155,20 @@ def on_chinese(**settings):
 def test_pieces_cut_where_no_merge_reaches_give_the_plain_ids(settings, lines):
     tok, lines = on_chinese(**settings), [*lines, "美国政府表示，他们的人" * 3]
     assert encode(tok._owner.derived(BulkEncoder), lines) == bare(tok, lines)
+
+
+@pytest.mark.parametrize("pipeline", ["default", "raw", "symbols"])
+def test_the_model_gets_a_huge_piece_in_parts(monkeypatch, pipeline):
+    line = "".join(filter(str.isalpha, "".join(sample("de")))) * 10
+    longest, call = [], piece_encoder.encode_texts
+
+    def watched(tokenizer, texts):
+        longest.append(max(map(len, texts), default=0))
+        return call(tokenizer, texts)
+
+    monkeypatch.setattr(piece_encoder, "encode_texts", watched)
+    assert encode(shared_encoder(pipeline), [line]) == bare(on_sample(pipeline), [line])
+    assert max(longest) < 10_000 < len(line)
 
 
 def test_a_slice_of_lines():

@@ -52,12 +52,13 @@ def test_any_ids_keep_their_units_when_cut_afresh(pipeline, text):
     assert again == sampled(pipeline, [text], 1)
 
 
-def test_more_random_bytes_than_one_call_can_give(monkeypatch):
-    lines, sizes, draw = sample("de"), [], random.Random(0).randbytes
+def test_a_long_line_is_merged_a_part_at_a_time(monkeypatch):
+    lines, sizes, draw = [" ".join(sample("de")[:100])], [], random.Random(0).randbytes
     expected = sampled("default", lines, 0.2)
-    monkeypatch.setattr(dropout, "_DRAWS_AT_ONCE", 1000)
+    monkeypatch.setattr(dropout, "_UNITS_AT_ONCE", 1000)
     found = sampler_of("default").sample(lines, 0.2, lambda size: sizes.append(size) or draw(size))
-    assert (found, max(sizes)) == (expected, 4000)
+    assert found == expected
+    assert max(sizes) < sum(sizes) / 5
 
 
 def test_batches_of_any_size_give_the_same():

@@ -5,6 +5,7 @@ cannot be seeded. The pieces and their characters still come from `tokenizers`, 
 as it draws them.
 """
 
+import array
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, models
 
+from mtvocab._support.arrays import spans
 from mtvocab.codec.bulk import words_are_independent
 from mtvocab.core.backend import merged_tokens, tokens_of
 from mtvocab.core.pipeline import symbols_of
@@ -23,10 +25,11 @@ from mtvocab.specials import END_SYMBOL, WORD_END, WORD_START
 _REMEMBERED_WORDS = 200_000
 _LONGEST_PIECE = 256  # characters; time is quadratic in it, so a longer one is cut between tokens
 _USUAL_PIECE = 32  # longer ones go apart, since the longest sets the width of all queues
-_PIECES_AT_ONCE = 4096
+_UNITS_AT_ONCE = 32 << 10  # merging takes about 100 bytes for each
 _STEPS = 3  # for each position, at most: its first merge, and two that follow from a merge
-_DRAWS_AT_ONCE = 1 << 20  # `random.randbytes` overflows at 256 MiB
 _MOST_SKIPS = np.iinfo(np.int16).max
+
+_PACKED = np.dtype(np.intc)  # units are stored as bytes, which join many times as fast as tuples
 
 _WORD_STARTS = (WORD_START, "Ġ")  # the second is how a byte-level vocabulary spells a space
 _WORD_ENDS = (WORD_END, END_SYMBOL)
@@ -101,15 +104,19 @@ class DropoutSampler:
         words = ["".join(map(self._written.__getitem__, row)).split() for row in rows]
         return self._merge(self._id_words.units_of(words), p, randbytes)
 
-    def _merge(self, rows: list[list[int]], p: float, randbytes: _Draw) -> list[list[int]]:
-        """Merge rows of units into rows of tokens."""
-        units = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
-        pieces = _Pieces(units, self._separator, self._table)
-        if p < 1:
-            pieces.merge(_skips(_STEPS * len(units), p, randbytes))
-        starts = np.flatnonzero(pieces.starts_token)
-        ends = np.searchsorted(starts, np.cumsum([len(row) for row in rows])).tolist()
-        ids = pieces.tokens[starts].tolist()
+    def _merge(self, rows: list[bytes], p: float, randbytes: _Draw) -> list[list[int]]:
+        """Merge rows of units into rows of tokens, a bounded number of pieces at a time."""
+        units = np.frombuffer(b"".join(rows), _PACKED)
+        tokens, starts_token = units.copy(), units != self._separator
+        bounds = np.append(0, np.flatnonzero(~starts_token) + 1)
+        for first, last in spans(np.diff(bounds), _UNITS_AT_ONCE) if p < 1 else ():
+            part = slice(bounds[first], bounds[last])
+            pieces = _Pieces(units[part].astype(np.int64), self._separator, self._table)
+            pieces.merge(_skips(_STEPS * len(pieces.tokens), p, randbytes))
+            tokens[part], starts_token[part] = pieces.tokens, pieces.starts_token
+        starts = np.flatnonzero(starts_token)
+        row_ends = np.cumsum([len(row) // _PACKED.itemsize for row in rows])
+        ids, ends = tokens[starts].tolist(), np.searchsorted(starts, row_ends).tolist()
         return [ids[start:end] for start, end in itertools.pairwise([0, *ends])]
 
     @functools.cached_property
@@ -167,16 +174,17 @@ class _UnitCache:
 
     def __init__(self, unmerge: Callable[[list[str]], list[_Units]]) -> None:
         self._unmerge = unmerge
-        self._known: dict[str, _Units] = {}
+        self._known: dict[str, bytes] = {}
 
-    def units_of(self, rows: list[list[str]]) -> list[list[int]]:
-        """Return the units of each row of words, end to end."""
+    def units_of(self, rows: list[list[str]]) -> list[bytes]:
+        """Return the units of each row of words, end to end, packed as `_PACKED` numbers."""
         known = self._known  # another thread may replace it meanwhile
         if len(known) > _REMEMBERED_WORDS:
             known = self._known = {}
         new = list(set().union(*rows).difference(known))
-        known.update(zip(new, self._unmerge(new), strict=True))
-        return [list(itertools.chain.from_iterable(map(known.__getitem__, row))) for row in rows]
+        for word, units in zip(new, self._unmerge(new), strict=True):
+            known[word] = array.array(_PACKED.char, units).tobytes()
+        return [b"".join(map(known.__getitem__, row)) for row in rows]
 
 
 def _skips(size: int, p: float, randbytes: _Draw) -> NDArray[np.int16]:
@@ -184,12 +192,9 @@ def _skips(size: int, p: float, randbytes: _Draw) -> NDArray[np.int16]:
 
     That is n or more with probability p ** n, so it is the logarithm of a uniform number to base p.
     """
-    skips = np.zeros(size, np.int16)
-    for start in range(0, size, _DRAWS_AT_ONCE):
-        numbers = np.frombuffer(randbytes(4 * min(size - start, _DRAWS_AT_ONCE)), "<u4")
-        uniform = (numbers + 0.5) / 2**32
-        some = np.flatnonzero(uniform < p)
-        skips[start + some] = np.minimum(np.emath.logn(p, uniform[some]), _MOST_SKIPS) if p else 0
+    uniform = (np.frombuffer(randbytes(4 * size), "<u4") + 0.5) / 2**32
+    skips, some = np.zeros(size, np.int16), np.flatnonzero(uniform < p)
+    skips[some] = np.minimum(np.emath.logn(p, uniform[some]), _MOST_SKIPS) if p else 0
     return skips
 
 
@@ -229,15 +234,13 @@ class _Pieces:
         ends = np.flatnonzero(~self.starts_token)
         starts = np.append(0, ends + 1)[:-1]
         lengths = ends - starts
-        for group in map(np.flatnonzero, (lengths <= _USUAL_PIECE, lengths > _USUAL_PIECE)):
-            for first in range(0, len(group), _PIECES_AT_ONCE):
-                some = group[first : first + _PIECES_AT_ONCE, None]
-                positions = starts[some] + np.arange(lengths[some].max() + 1)
-                queues = self._possible[np.minimum(positions, ends[some])]
-                steps = _STEPS * starts[some[:, 0]]
-                while len(queues):
-                    queues, going = self._step(queues, skips[steps])
-                    queues, steps = queues[going], steps[going] + 1
+        for group in (lengths <= _USUAL_PIECE, lengths > _USUAL_PIECE):
+            positions = starts[group, None] + np.arange(lengths[group].max(initial=0) + 1)
+            queues = self._possible[np.minimum(positions, ends[group, None])]
+            steps = _STEPS * starts[group]
+            while len(queues):
+                queues, going = self._step(queues, skips[steps])
+                queues, steps = queues[going], steps[going] + 1
 
     def _step(
         self, queues: _Numbers, skips: NDArray[np.int16]

@@ -27,7 +27,7 @@ from mtvocab._support.threads import map_ahead
 from mtvocab.core.backend import tokens_of
 from mtvocab.specials import BYTE_TOKENS
 
-_WORD_BYTES = 512  # in a long word: more would slow the heap of merges; the model caches none
+_WORD_BYTES = 2048  # in a long word: more would slow the heap of merges; the model caches none
 _STRING_BYTES = 4 << 10  # in a string of pieces that an added token separates
 _CALL_BYTES = 256 << 10  # in a call, since an `Encoding` takes about 100 bytes a token
 _WIDE_TEXT = 1.5  # bytes a character; above it, text is mostly in a script other than Latin
@@ -90,9 +90,11 @@ class PieceEncoder:
 
         In a script of many characters, few neighbours are ever joined. There it pays to cut the
         pieces between the others first, because the parts repeat far more often than the pieces.
+        It also pays for a huge piece, which the model would hold whole, at 100 bytes a character.
         """
         text = concatenated(pieces)
-        if len(text.as_buffer()) <= _WIDE_TEXT * pc.utf8_length(text).as_py():
+        is_wide = len(text.as_buffer()) > _WIDE_TEXT * pc.utf8_length(text).as_py()
+        if not is_wide and pc.binary_length(pieces).to_numpy().max(initial=0) <= _WORD_BYTES:
             return self._as_long_words(pieces)
         parts = self._cut_where_no_merge_reaches(pieces, text)
         coded = pc.dictionary_encode(parts.values)

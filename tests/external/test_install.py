@@ -1,10 +1,12 @@
-"""Installed as users install it: outside the checkout, without torch, at both ends of the range.
+"""Installed as users install it: outside the checkout, at both ends of the range of versions.
 
-`newest` has the newest Python and gets the newest dependencies. `oldest` has the oldest Python and
-the lowest version of every dependency. Both must give what this environment gives.
+`newest` has the newest Python and gets the newest dependencies, without torch. `oldest` has the
+oldest Python and the lowest version of every dependency and extra. Both must give what this
+environment gives.
 """
 
 import json
+import re
 import sys
 
 import pytest
@@ -15,8 +17,7 @@ from support import ROOT, SAMPLE, SAMPLE_ARGS, environment, files_in, run, sampl
 pytestmark = pytest.mark.external
 
 IN_PYTHON = """
-import importlib.util, json, pathlib, sys, mtvocab
-assert importlib.util.find_spec("torch") is None
+import json, pathlib, sys, mtvocab
 assert pathlib.Path(mtvocab.__file__).is_relative_to(sys.prefix)
 assert pathlib.Path(mtvocab.__file__).with_name("py.typed").exists()
 assert all(getattr(mtvocab, name) for name in mtvocab.__all__)
@@ -48,13 +49,12 @@ def installed(request, wheel):
     outside(name, "python", "-m", "pip", "uninstall", "--yes", "mtvocab")
     outside(name, "python", "-m", "pip", "install", origin)
     if name == "oldest":
-        report = outside(name, "python", "-m", "pip", "install", "--dry-run", *floors())
+        floors = run(sys.executable, ROOT / ".ci" / "floors").split()
+        report = outside(name, "python", "-m", "pip", "install", "--dry-run", *floors)
         assert "Would install" not in report
+    else:
+        assert "torch==" not in outside(name, "python", "-m", "pip", "freeze")
     return name
-
-
-def floors():
-    return run(sys.executable, ROOT / ".ci" / "floors", "plot", "spark").split()
 
 
 def comparable(folder):
@@ -86,3 +86,16 @@ def test_it_trains_encodes_and_exports_as_here(tmp_path, monkeypatch, installed)
     labels = json.loads(outside(installed, "python", "-c", IN_PYTHON, *files, cwd=there))
     pair = mtvocab.TranslationTokenizer.load("tok")
     assert labels == pair(text_target=sample("en", "val"))["input_ids"]
+
+
+def test_the_lowest_extras_train_a_model_and_serve_it(tmp_path, installed):
+    if installed == "newest":
+        pytest.skip("it has no extras")
+
+    def example(name, *arguments):
+        return outside(installed, "python", ROOT / "examples" / f"{name}.py", *arguments)
+
+    assert "BLEU|nrefs:1" in example("train_translation", SAMPLE, "--out", tmp_path, "--steps", 3)
+    test = SAMPLE / "test.de", SAMPLE / "test.en"
+    table = example("serve_translation", tmp_path, *test, "--lines", 2, "--max-length", 8)
+    assert re.search(r"CTranslate2 float32 +[\d.]+ +[\d.]+ +100\.0%", table)

@@ -51,12 +51,14 @@ class Bench:
                 row["Held-out tokens"] = f"{int(tokens[name].measure().last_word):,}"
             rows.append(row)
         if rows:
-            _print_table(title, rows)
+            print_table(title, rows)
         return list(runs)
 
     def _wanted(self, name, command):
-        if command.release and not self.release:
-            return False
+        return self.wants(name) and (self.release or not command.release)
+
+    def wants(self, name):
+        """Say whether --only and --skip let the row of this name run."""
         return re.search(self.only, name) and not (self.skip and re.search(self.skip, name))
 
 
@@ -64,7 +66,8 @@ def _figure(seconds):
     return f"{seconds:.1f}" if seconds >= 2 else f"{seconds:#.3g}"
 
 
-def _print_table(title, rows):
+def print_table(title, rows):
+    """Print rows, each a dict from heading to text, as a Markdown table."""
     heads = list(rows[0])
     lines = [heads, ["---", *["--:"] * (len(heads) - 1)], *(row.values() for row in rows)]
     print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)

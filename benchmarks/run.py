@@ -15,7 +15,7 @@ from pathlib import Path
 
 from places import ROOT, WORK
 from racing import Bench
-from suites import calls, checkpoints, coding, eole, inputs, spaces, spark, training
+from suites import calls, checkpoints, coding, eole, growth, inputs, spaces, spark, training
 
 SUITES = {
     "train": partial(training.train, corpus="100mb"),
@@ -29,6 +29,7 @@ SUITES = {
     "encode": partial(coding.encode, corpus="100mb"),
     "encode-chinese": partial(coding.encode, corpus="chinese"),
     "encode-unspaced": partial(coding.encode, corpus="unspaced"),
+    "shortcuts": coding.shortcuts,
     "decode": coding.decode,
     "dataset": coding.dataset,
     "batch-decode": calls.batch_decode,
@@ -41,6 +42,8 @@ SUITES = {
     "stats": inputs.stats,
     "spaces": spaces.with_and_without,
     "languages": inputs.languages,
+    "symbols": growth.symbols,
+    "long-line": growth.long_line,
     "spark": partial(spark.beside_one_machine, corpus="100mb"),
     "spark-1gb": partial(spark.beside_one_machine, corpus="1gb"),
     "eole": eole.frequencies,

@@ -1,10 +1,23 @@
 """Encoding and decoding in bulk."""
 
+import json
 from functools import partial
 
 import models
 from commands import job, mtvocab
 from corpora import once
+from racing import print_table
+
+SHORTCUTS = [  # as `jobs/shortcuts.py` names them
+    "distinct-words",
+    "word-cache",
+    "ascii-words",
+    "normal-text",
+    "splitter",
+    "distinct-pieces",
+    "cuts",
+    "long-words",
+]
 
 
 def encode(bench, corpus):
@@ -74,3 +87,18 @@ def dataset(bench):
         "Batched `Dataset.map`, stock tokenizer": run("stock"),
     }
     bench.race(f"Encoding {text} as a `Dataset`", commands, inner=True, megabytes=text.megabytes)
+
+
+def shortcuts(bench):
+    """Switch off each shortcut of the bulk encoder in turn."""
+    rows = {name: {"Without": name} for name in SHORTCUTS if bench.wants(name)}
+    if not rows:
+        return
+    for corpus, *flags in ["100mb"], ["real"], ["real", "--lowercase"], ["chinese"], ["unspaced"]:
+        text = bench.corpus(corpus)
+        model, out = models.ours(text, "".join(["ours", *flags]), *flags), text.folder / "slowdowns"
+        files = model.folder, text.both
+        job("shortcuts", "slowdowns", *files, *rows, stdout=out, prepare=model.ready).measure()
+        for name, slowdown in json.loads(out.read_bytes()).items():
+            rows[name][f"`{' '.join([corpus, *flags])}`"] = f"{slowdown:.2f}"
+    print_table("Processor time of bulk encoding, over that with all shortcuts", [*rows.values()])

@@ -22,6 +22,9 @@ This is what happens to the line `der Hund, der bellt`:
    marker, the separator is an added token, and the model sees one piece at a time.
 5. `bulk` gathers the IDs of the pieces into words, and those of the words into the line.
 
+Each shortcut says in its docstring what it buys. `benchmarks/run.py shortcuts` switches them off
+one by one, and one that gains under a tenth on every text is not worth its code.
+
 `batches` then frames the IDs for a model, and `decoding` turns them back into text. `dropout` is a
 path of its own, which starts from the plain IDs, undoes their merges, and makes them again.
 """

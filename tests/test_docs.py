@@ -97,6 +97,13 @@ def test_the_spark_page_runs(checkout):
     assert (checkout / "runs" / "encoded" / "_SUCCESS").exists()
 
 
+def test_the_pages_can_be_followed_in_one_checkout():
+    """A command refuses an output that exists, and a `save` would replace another page's."""
+    names = [name for page in PAGES for name in set(re.findall(r"runs/[\w.-]+", code_of(page)))]
+    assert names
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
 def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", read(page))
 

@@ -109,6 +109,11 @@ def refuse_byte_level(tokens: Sequence[str], path: Path) -> None:
 
 def refuse_non_vocabulary(path: Path) -> None:
     """Refuse a file whose lines would pass for tokens, though it is plainly something else."""
+    if b"\r" in (head := _head(path).rstrip()) and b"\n" not in head:
+        raise MtvocabError(
+            f"{path}: has CR but no LF between its rows, so they would be read as one token. "
+            "Convert the CRs to LF."
+        )
     lines = first_lines(path)
     rows = [line for line in lines if not re.fullmatch(_COUNTED_ROW, line)]
     for pattern, kind in _OTHER_FILES.items():

@@ -26,7 +26,7 @@ _BRACKETED = re.compile(r"<[^<>]*>|\{[^{}]*\}|\[[^][]*\]|\([^()]*\)")  # as in {
 
 
 class Options(BaseModel):
-    """The base of every set of options: it is frozen, and refuses unknown keys."""
+    """Makes every set of options frozen, and has it refuse unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 

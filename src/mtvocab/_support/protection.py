@@ -21,6 +21,8 @@ _FileId = tuple[int, int]  # device and inode
 
 @dataclass
 class _Run:
+    """Records the files that one command has read, and the outputs that it will write."""
+
     inputs: dict[_FileId, str] = field(default_factory=dict)  # each with the name it was given as
     claims: dict[Path, bool] = field(default_factory=dict)  # may this output replace what exists?
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from tokenizers import Tokenizer
 
 from mtvocab._support.files import read_bytes, read_json
-from mtvocab.analysis.text import Encoded
+from mtvocab.analysis.encoded import Encoded
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core.backend import describe, parse
 from mtvocab.core.folder import parse_backend
@@ -34,7 +34,7 @@ _KINDS = (
 
 @dataclass(frozen=True)
 class ComparedTokenizer:
-    """One vocabulary of any library. It adds no special tokens to a line, and decodes them all."""
+    """Runs one vocabulary of any library. It adds no special tokens, and decodes them all."""
 
     library: str
     vocab_size: int

@@ -13,9 +13,10 @@ from mtvocab._support.progress import progress_bar
 from mtvocab.analysis.alignment import Column, in_step, open_all
 from mtvocab.analysis.compared import ComparedTokenizer, Sides, open_sides
 from mtvocab.analysis.corpus import named_corpora
+from mtvocab.analysis.encoded import COMMONEST_UNKNOWN
 from mtvocab.analysis.measurement import role_for
 from mtvocab.analysis.scripts import is_unspaced
-from mtvocab.analysis.text import COMMONEST_UNKNOWN, Totals
+from mtvocab.analysis.text import Totals
 from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import Corpus

@@ -8,8 +8,8 @@ from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
 from mtvocab.analysis.compared import ComparedTokenizer
+from mtvocab.analysis.encoded import Encoded
 from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
-from mtvocab.analysis.text import Encoded
 from mtvocab.core.backend import cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.specials import UNK_ID, WORD_START

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.analysis.alignment import Column, Step, aligned_groups, grouped_by, in_step, open_all
+from mtvocab.analysis.encoded import Encoded, MeasuringEncoder
 from mtvocab.analysis.pairs import PairMeter, PairStats
-from mtvocab.analysis.text import Encoded, MeasuringEncoder, TextMeter
+from mtvocab.analysis.text import TextMeter
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.corpus.corpora import Corpus, text_bytes
 

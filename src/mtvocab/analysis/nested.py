@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mtvocab.analysis.text import MeasuringEncoder, percentile
+from mtvocab.analysis.encoded import MeasuringEncoder
+from mtvocab.analysis.text import percentile
 from mtvocab.analysis.vocabulary import frequent_tokens
 from mtvocab.core.renumbering import undo_merges, without
 from mtvocab.core.vocabulary import Vocabulary

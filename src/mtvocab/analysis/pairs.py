@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mtvocab.analysis.text import Encoded
+from mtvocab.analysis.encoded import Encoded
 
 MAX_RATIO = 3.0  # of the tokens of a pair's longer side to those of its shorter
 _KEPT_LINES = 5  # line numbers that are kept for each fault

@@ -62,7 +62,7 @@ Folder = Annotated[File, POSITIONAL, Field(description="a saved tokenizer")]
 
 
 class Command(Options):
-    """A command, whose fields are its options. The docstring of a subclass is its help."""
+    """Runs one command. The fields of a subclass are its options, and its docstring the help."""
 
     def run(self) -> None:
         """Do the work, and print the result. Bad input raises `MtvocabError`."""
@@ -128,7 +128,7 @@ class Command(Options):
 
 
 class Writing(Command):
-    """A command that writes output. It calls `claim` before it starts the work."""
+    """Runs a command that writes output, and calls `claim` before it starts the work."""
 
     overwrite: bool = Field(False, description="replace existing output")
 

@@ -33,7 +33,7 @@ _ID = f"^([0-9]{{1,{_MAX_DIGITS}}}|{IGNORED_LABEL})$"
 
 
 class LineFilter(Command):
-    """The options that `encode` and `decode` share."""
+    """Holds the options that `encode` and `decode` share."""
 
     dir: Folder
     pieces: bool = Field(False, description="tokens as text, not IDs")

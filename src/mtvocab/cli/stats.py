@@ -21,7 +21,7 @@ from mtvocab.formats.loading import load
 
 
 class Measuring(Command, TextFiles):
-    """The options and the work that `stats` and `report` share."""
+    """Holds the options and does the work that `stats` and `report` share."""
 
     dir: Folder
     files: Annotated[Files, POSITIONAL] = Field((), description="text files, or - for stdin")

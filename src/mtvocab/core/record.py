@@ -21,7 +21,7 @@ _FIRST_SETTINGS = (
 
 
 class Record(BaseModel, defer_build=True):
-    """The content of the key. `docs/saved-files.md` explains each field."""
+    """Holds what is saved under the key `mtvocab`. `docs/saved-files.md` explains each field."""
 
     format_version: int
     vocabulary_digest: str

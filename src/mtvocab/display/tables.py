@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Table:
-    """A grid of text with a note below it. With no rows, it is its note alone."""
+    """Holds a grid of text with a note below it. With no rows, it is its note alone."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]

@@ -54,10 +54,13 @@ class Editor(ABC):
 
 
 class Shrunk(NamedTuple):
+    """Holds the result of a shrinking."""
+
     editor: Editor
     lossless: bool  # whether the text is cut as before
 
 
 def refuse_side(side: Role | None) -> None:
+    """Refuse a `side` for a tokenizer that has only one vocabulary."""
     if side is not None:
         raise UsageError("The vocabulary is joint, so an edit reaches both sides. Leave side out.")

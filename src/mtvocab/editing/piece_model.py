@@ -33,7 +33,7 @@ from mtvocab.training.growing import NewText, grow
 
 
 class PieceModel(SentencePieceModel):
-    """A SentencePiece model that can be edited. Each edit returns a new one."""
+    """Holds a SentencePiece model that can be edited. Each edit returns a new one."""
 
     def __init__(self, data: bytes, path: Path) -> None:
         super().__init__(data, path)

@@ -16,7 +16,7 @@ _EXAMPLES = 3
 
 
 class Limit(NamedTuple):
-    """A kind of text that is known to get other IDs on the other side, however right its files.
+    """Names a kind of text that gets other IDs on the other side, however right its files are.
 
     Probe lines of that kind are excused, or no export could ever pass. A user's text never is.
     """
@@ -27,7 +27,7 @@ class Limit(NamedTuple):
 
 
 class Mismatch(NamedTuple):
-    """A line with the IDs that each side gives it."""
+    """Holds a line with the IDs that each side gives it."""
 
     line: str
     ours: Sequence[int]

@@ -41,7 +41,7 @@ _PIECES_PARTED = Limit(
 
 @dataclass(frozen=True)
 class Listing:
-    """The tokens of another program, their owner, with the owner's IDs for them."""
+    """Lists the tokens of another program, called their owner, with its IDs for them."""
 
     path: Path
     kind: str  # of file, for messages: "a JSON vocabulary"

@@ -17,7 +17,7 @@ from mtvocab.formats.probes import probes_for
 
 
 class Reference(NamedTuple):
-    """The owner's own way from lines to its IDs."""
+    """Encodes lines as the program does from which a vocabulary was imported."""
 
     path: Path  # of the file that cuts the text
     owner: str  # the program, such as "SentencePiece"
@@ -27,7 +27,7 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True)
 class _Unmeasured(Vocabulary):
-    """A vocabulary on its way from an importer to `measured`."""
+    """Carries an imported vocabulary and its `Reference` until `measured` compares the two."""
 
     reference: Reference = field(kw_only=True)
 

@@ -15,7 +15,7 @@ _CHECKPOINT_MODELS = ("source.spm", "sentencepiece.bpe.model", "spiece.model", "
 
 
 class PathKind(enum.Enum):
-    """What a path holds. Each value completes the sentence "This is ..."."""
+    """Says what a path holds. Each value completes the sentence "This is ..."."""
 
     OURS = "a tokenizer that mtvocab saved"
     PLAIN_JSON = "the JSON of a pure-Python tokenizer"

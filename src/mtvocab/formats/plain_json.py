@@ -26,7 +26,7 @@ _CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
 
 
 class _PlainJson(BaseModel, defer_build=True):
-    """The keys of such a file."""
+    """Lists the keys of a pure-Python tokenizer's JSON file."""
 
     vocab_size: int = 0
     min_frequency: int = Field(2, ge=0)

@@ -45,7 +45,7 @@ def respell(row: str, joiner: str, end: str = WORD_END) -> str:
 
 
 class Codes:
-    """The merges of a codes file.
+    """Holds the merges of a codes file.
 
     subword-nmt's file has a version line. fastBPE's has none, and a count after each merge.
     """

@@ -1,4 +1,4 @@
-"""Does this model fit this tokenizer? The one rule, for `check_model`, `verify` and the exports.
+"""Decides whether a model fits a tokenizer, for `check_model`, `verify` and the exports alike.
 
 It reads only the values of the configs and the shapes of the tensors. So a model in memory and a
 model in a folder get the same answer, and the folder needs no torch.
@@ -38,7 +38,7 @@ _UNFIT_FOR_OUR_TOKENIZERS = {
 
 @dataclass(frozen=True)
 class Needs:
-    """What a tokenizer needs of a model."""
+    """Describes what a tokenizer needs of a model."""
 
     sizes: Mapping[Role, int]
     separate: bool  # whether source and target have vocabularies of their own
@@ -83,7 +83,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """What the rule knows of a model."""
+    """Holds a model's settings and tensor shapes, which are all that `problems` looks at."""
 
     settings: Mapping[str, Mapping[str, Any]]  # by the name of their file
     shapes: Shapes
@@ -126,7 +126,7 @@ class ModelFacts:
 
 
 class Problem(NamedTuple):
-    """One way in which a model does not fit."""
+    """Describes one way in which a model does not fit."""
 
     text: str  # a clause, without a full stop
     file: str | None = None  # the config that is at fault; `None` if the weights are
@@ -197,6 +197,7 @@ def row_problem(name: str, rows: int, role: Role, needs: Needs) -> Problem | Non
 
 
 def _architecture_problems(facts: ModelFacts, needs: Needs) -> Iterator[Problem]:
+    """Find what the kind of model rules out, whatever its sizes and IDs."""
     config, kind = facts.config, facts.config.get("model_type")
     if needs.encoder_decoder and not config.get("is_encoder_decoder"):
         yield Problem(f"a {kind} model is no encoder-decoder, which translation needs", CONFIG)
@@ -215,6 +216,7 @@ def _architecture_problems(facts: ModelFacts, needs: Needs) -> Iterator[Problem]
 
 
 def _id_problems(facts: ModelFacts, file: str, needs: Needs) -> Iterator[Problem]:
+    """Find the token IDs in one config that are wrong, out of range or of the wrong kind."""
     settings, translates = facts.settings[file], bool(facts.config.get("is_encoder_decoder"))
     reasons: dict[str, str] = {}  # by key, so that each setting is named once
     for key, wanted in needs.token_ids.items():

@@ -79,7 +79,7 @@ def exporter_for(toolkit: str, options: Mapping[str, Any], place: Place = str) -
 
 
 class Imported(NamedTuple):
-    """The result of an import."""
+    """Holds the result of an import."""
 
     data: TokenizerData  # its `original_ids` are the numbering of what was given
     toolkit: str  # that it was read as

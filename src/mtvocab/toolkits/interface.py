@@ -93,7 +93,7 @@ class Verifier:
 
 @dataclass(frozen=True)
 class Toolkit:
-    """All that mtvocab can do with one toolkit."""
+    """Names the classes that import, verify and export the files of one toolkit."""
 
     title: str  # as its makers spell it
     exporter: type[Exporter] | None

@@ -30,14 +30,14 @@ _CONTROL_SPACE_AT_AN_END = Limit(
 
 
 class SideFiles(NamedTuple):
-    """The files of the source or the target."""
+    """Holds the files of the source or the target."""
 
     vocabulary: Path
     model: Path | None = None
 
 
 class ListedImporter(Importer):
-    """The base of the importers of such files. Each says how to `read` its own."""
+    """Imports a vocabulary file with its subword model. A subclass says how to `read` them."""
 
     source_template: ClassVar[Template] = "bare"
 
@@ -96,7 +96,7 @@ class ListedImporter(Importer):
 
 
 class ListedVerifier(Verifier):
-    """The base of the verifiers of such files, which it reads as `importer` does."""
+    """Verifies a vocabulary file with its subword model, and reads them as `importer` does."""
 
     importer: ClassVar[type[ListedImporter]]
     toolkit: ClassVar[str]  # its name in a sentence

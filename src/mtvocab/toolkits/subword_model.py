@@ -19,7 +19,7 @@ from mtvocab.specials import UNK_ID
 
 @dataclass(frozen=True)
 class SubwordModel:
-    """A SentencePiece model that cuts text as one of our vocabularies does."""
+    """Holds a SentencePiece model that cuts text as one of our vocabularies does."""
 
     settings: TextSettings
     pieces: tuple[str, ...]  # our tokens in ID order, as the model spells them

@@ -36,7 +36,7 @@ from mtvocab.settings import (
     warn_of_listed_symbols,
 )
 from mtvocab.specials import ESCAPE
-from mtvocab.training.growing import Grown, NewText, grow
+from mtvocab.training.growing import GrownBackend, NewText, grow
 from mtvocab.training.piece_counts import count_tokens
 from mtvocab.training.train import describe_corpus, warn_of_lost_spaces
 
@@ -99,7 +99,7 @@ def extend(old: Vocabulary, text: NewText, wanted: Extension) -> Vocabulary:
     )
 
 
-def _frequencies(old: Vocabulary, grown: Grown, progress: bool) -> Mapping[str, Counts]:
+def _frequencies(old: Vocabulary, grown: GrownBackend, progress: bool) -> Mapping[str, Counts]:
     """Count the tokens anew if the text includes that of the training; else there are no counts.
 
     New merges change how the old text is cut, so its old counts are no longer true. Names cannot

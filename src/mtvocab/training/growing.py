@@ -41,7 +41,7 @@ _CANDIDATES_PER_PIECE = (3, 12, 48)
 
 @dataclass(frozen=True)
 class NewText:
-    """The text of an extension, with what is known of the text that should not suffer from it."""
+    """Holds the counted text of an extension, and old lines whose tokens should not change."""
 
     languages: Mapping[str, LanguageCounts]
     balance: Balance
@@ -49,7 +49,9 @@ class NewText:
     progress: bool = False
 
 
-class Grown(NamedTuple):
+class GrownBackend(NamedTuple):
+    """Holds an extended backend, with the counted pieces from which it learned."""
+
     backend: Tokenizer
     thinned: bool
     pieces: dict[str, PieceCounts]  # of each language
@@ -63,7 +65,7 @@ def grow(
     *,
     free: Collection[str] = (),
     only_free: bool = False,
-) -> Grown:
+) -> GrownBackend:
     """Add the characters that `backend` lacks, and then learned tokens, up to `add` in all.
 
     The last two arguments are for a model that shares its vocabulary with another. Tokens in
@@ -83,7 +85,7 @@ def grow(
         )
     backend = appended(backend, characters)
     if (room := (add or 0) - counted) <= 0:
-        return Grown(backend, False, by_language)
+        return GrownBackend(backend, False, by_language)
 
     size, total = backend.get_vocab_size(), int(counts.sum())
 
@@ -116,7 +118,7 @@ def grow(
             f"The text gave only {learned:,} of the {room:,} merges asked for: no other pair "
             f"occurs min_frequency ({settings.min_frequency}) times. Add text, or ask for fewer."
         )
-    return Grown(backend, thinned, by_language)
+    return GrownBackend(backend, thinned, by_language)
 
 
 def _splitter(backend: Tokenizer) -> AnySplitter:
@@ -158,7 +160,7 @@ def _old_text(lines: pa.Array | None, splitter: AnySplitter) -> OldText | None:
 
 
 class _TokensAsCharacters:
-    """An alphabet for the trainer in which one character stands in for each old token."""
+    """Gives the trainer an alphabet in which one character stands in for each old token."""
 
     def __init__(self, backend: Tokenizer) -> None:
         self._backend, self._tokens = backend, tokens_of(backend)

@@ -45,6 +45,8 @@ class Shrinking(Options):
 
 
 class Dropped(NamedTuple):
+    """Lists the tokens that a shrinking removes."""
+
     ids: list[int]
     lossless: bool  # whether the text used none of them
 

@@ -31,7 +31,7 @@ _MOST_ASCII_IN_ANOTHER_SCRIPT = 0.1  # as a share of the words
 
 
 class OldText(NamedTuple):
-    """A sample of the languages that the model already has."""
+    """Holds a sample of the languages that the model already has."""
 
     pieces: WordCounts
     lines: int

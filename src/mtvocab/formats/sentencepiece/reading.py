@@ -38,7 +38,7 @@ _USUAL_OPTIONS = {
 
 
 class SentencePieceModel:
-    """A model file, with SentencePiece's own processor for it."""
+    """Holds a model file, with SentencePiece's own processor for it."""
 
     owner = "SentencePiece"
     runs_itself = True

@@ -15,7 +15,7 @@ VALIDATION = "valid"  # the name of the corpus that is not trained on
 
 
 class Affix(NamedTuple):
-    """The text that `prefix` or `suffix` puts at one end of a sentence, and the key that has it."""
+    """Holds the text that `prefix` or `suffix` adds to a sentence, and its key in the config."""
 
     text: str | None  # None if the key is not set
     key: Key

@@ -36,7 +36,7 @@ class Cause(NamedTuple):
 
 
 class Cutter(NamedTuple):
-    """The other side's way from a line to its own IDs."""
+    """Encodes lines as the other side does, to its own IDs."""
 
     name: str  # of the program that is meant, such as "SentencePiece"
     encode: Encode
@@ -48,7 +48,7 @@ class Cutter(NamedTuple):
 
 
 class _Cuts(NamedTuple):
-    """A running comparison of how one side's text is cut."""
+    """Keeps a running comparison of how one side's text is cut."""
 
     name: str  # joint, source or target
     their_ids: Mapping[str, int]

@@ -21,8 +21,8 @@ AUTO_TOKENIZER = "AutoTokenizer"
 _ANY_WORD = "a"
 
 
-class Encoding(NamedTuple):
-    """How a tokenizer encodes sources, or targets."""
+class SideEncoder(NamedTuple):
+    """Holds the IDs and the call with which a tokenizer encodes its sources, or its targets."""
 
     ids: Mapping[str, int]  # in the order of the IDs
     encode: Encode
@@ -30,11 +30,11 @@ class Encoding(NamedTuple):
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A stock tokenizer of `transformers`, or a lone SentencePiece model."""
+    """Stands for a stock tokenizer of `transformers`, or a lone SentencePiece model."""
 
     library: str  # which runs it
-    source: Encoding
-    target: Encoding | None = None  # only OPUS-MT's class cuts targets in another way
+    source: SideEncoder
+    target: SideEncoder | None = None  # only OPUS-MT's class cuts targets in another way
     stock: Any = None  # the tokenizer, if it is one of `transformers`
     path: Path | None = None  # what it was opened from, if nobody can have changed it since
 
@@ -48,15 +48,15 @@ class Pretrained:
         except RuntimeError as error:
             raise damaged(path, f"SentencePiece cannot load it ({error})") from None
         ids = {processor.id_to_piece(id_): id_ for id_ in range(len(processor))}
-        return cls("SentencePiece", Encoding(ids, processor.encode), path=path)
+        return cls("SentencePiece", SideEncoder(ids, processor.encode), path=path)
 
     @classmethod
     def of_stock(cls, stock: Any, path: Path | None = None) -> Self:
         """Wrap a tokenizer of `transformers`."""
-        source, target = Encoding(_by_id(stock_ids(stock)), _calling(stock, "text")), None
+        source, target = SideEncoder(_by_id(stock_ids(stock)), _calling(stock, "text")), None
         if hasattr(stock, "spm_target"):
             ids = _by_id(stock.target_encoder) if stock.separate_vocabs else source.ids
-            target = Encoding(ids, _calling(stock, "text_target"))
+            target = SideEncoder(ids, _calling(stock, "text_target"))
         return cls(AUTO_TOKENIZER, source, target, stock, path)
 
     @property

@@ -18,7 +18,7 @@ _JOINERS = ("@@", "￭")  # how subword-nmt and OpenNMT mark a piece whose word 
 
 @dataclass(frozen=True)
 class Side:
-    """One of their vocabularies, beside ours."""
+    """Pairs the other toolkit's source or target vocabulary with ours."""
 
     name: str  # joint, source or target
     vocabulary: Vocabulary

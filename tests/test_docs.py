@@ -3,7 +3,7 @@
 On each page, the `bash` and `python` blocks run in order, in a fresh folder. `sh` blocks install
 things or take long, and do not run. A `text` block that follows one is its output. The Python runs
 in this process, which has already paid for its imports. A page that uses Spark, the Hub or another
-toolkit's program is an external test, as is a notebook, which starts a kernel.
+toolkit's program is an external test. So are the slow ones that build a model, and the notebooks.
 """
 
 import os
@@ -65,7 +65,8 @@ def code_of(page):
 
 
 def as_test(page):
-    is_external = uses_the_hub(code_of(page)) or environments_of(page)
+    code = code_of(page)
+    is_external = uses_the_hub(code) or environments_of(page) or "MarianMTModel(" in code
     return pytest.param(page, id=page.stem, marks=[pytest.mark.external] if is_external else [])
 
 

@@ -88,10 +88,8 @@ def test_it_trains_encodes_and_exports_as_here(tmp_path, monkeypatch, installed)
     assert labels == pair(text_target=sample("en", "val"))["input_ids"]
 
 
+@pytest.mark.parametrize("installed", ["oldest"], indirect=True)
 def test_the_lowest_extras_train_a_model_and_serve_it(tmp_path, installed):
-    if installed == "newest":
-        pytest.skip("it has no extras")
-
     def example(name, *arguments):
         return outside(installed, "python", ROOT / "examples" / f"{name}.py", *arguments)
 

@@ -51,6 +51,7 @@ def trainer_for(model, pair, data, folder, **options):
 @pytest.mark.parametrize(
     ("config_class", "joint"), [(MarianConfig, True), (BartConfig, True), (MarianConfig, False)]
 )
+@pytest.mark.external
 def test_a_tiny_model_learns_a_corpus_by_heart(tmp_path, config_class, joint):
     pair = TranslationTokenizer(on_sample()) if joint else separate()
     model, data = tiny_model(config_class, **pair.model_config()), encode_dataset(TEXT, pair)

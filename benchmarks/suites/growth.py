@@ -13,22 +13,16 @@ def symbols(bench):
     for number in (1_000, 3_000, 10_000):
         names = [f"｟ph{index}｠" for index in range(number)]
         model = models.ours(text, f"symbols-{number}", "--symbols", *names, size=number + 8_000)
-        out = model.folder.with_name(f"{model.folder.name}-exported")
-        export = partial(
-            mtvocab, "export", model.folder, "--to", "eole", "--out", out, "--overwrite"
-        )
-        exported = partial(_run_unless_there, export(prepare=model.ready), out)
+        (out := model.folder.with_name(f"{model.folder.name}-exported")).mkdir(exist_ok=True)
+        flags = "--to", "eole", "--out", out, "--overwrite"
+        export = mtvocab("export", model.folder, *flags, prepare=model.ready)
         row = f"{number:,} symbols"
-        tasks["export"][row] = export(prepare=model.ready)
-        tasks["verify"][row] = mtvocab("verify", model.folder, out, prepare=exported)
+        tasks["export"][row] = export
+        exported = models.Model(out, export)
+        tasks["verify"][row] = mtvocab("verify", model.folder, out, prepare=exported.ready)
         tasks["encode"][row] = mtvocab("encode", model.folder, stdin=text.both, prepare=model.ready)
     for task, commands in tasks.items():
         bench.race(f"`mtvocab {task}` with many symbols", commands)
-
-
-def _run_unless_there(command, out):
-    if not out.exists():
-        command.measure()
 
 
 def long_line(bench):

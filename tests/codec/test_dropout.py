@@ -58,7 +58,7 @@ def test_a_long_line_is_merged_a_part_at_a_time(monkeypatch):
     monkeypatch.setattr(dropout, "_UNITS_AT_ONCE", 1000)
     found = sampler_of("default").sample(lines, 0.2, lambda size: sizes.append(size) or draw(size))
     assert found == expected
-    assert max(sizes) < sum(sizes) / 5
+    assert 12 * 1000 <= max(sizes) < 12 * 1032 < sum(sizes)  # 12 bytes a unit, in whole pieces
 
 
 def test_batches_of_any_size_give_the_same():

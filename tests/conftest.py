@@ -35,5 +35,7 @@ def checkpoint(tmp_path_factory):
     """Gives the folder of a pretrained family's checkpoint, which tests must not change."""
     from checkpoints import save_checkpoint
 
-    root = tmp_path_factory.mktemp("checkpoints")
-    return functools.cache(lambda family: save_checkpoint(family, root / family))
+    # A new folder for each attempt, since one that skips for want of data is not cached.
+    return functools.cache(
+        lambda family: save_checkpoint(family, tmp_path_factory.mktemp("checkpoint") / family)
+    )

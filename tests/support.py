@@ -28,11 +28,16 @@ SYMBOLS = ("<b>", "</b>", "<b>>", "｟ph1｠", "{0}", "0}{", "qq")  # some of th
 # One of each kind of pipeline.
 PIPELINES = {
     "default": {},
-    "suffix": {"word_marker": "suffix", "lowercase": True},
+    "suffix": {"word_marker": "suffix", "lowercase": True, "keep_unicode_spaces": False},
     "suffix-tags": {"word_marker": "suffix", "language_tags": ("<2de>", "eng_Latn")},
     "bytes-tags": {"byte_fallback": True, "language_tags": ("<2de>", ">>en<<")},
     "nfkc-lower": {"unicode_form": "nfkc", "lowercase": True, "language_tags": ("eng_Latn",)},
-    "raw": {"unicode_form": "none", "split_punctuation": False, "character_coverage": 0.999},
+    "raw": {
+        "unicode_form": "none",
+        "split_punctuation": False,
+        "character_coverage": 0.999,
+        "keep_unicode_spaces": False,
+    },
     "symbols": {"symbols": SYMBOLS, "split_digits": True, "max_token_length": 6},
     "spaces": {"keep_unicode_spaces": True, "required_characters": "\xa0\u3000"},
 }
@@ -92,7 +97,7 @@ def held_out():
 def trained(texts, vocab_size=600, *, train=None, **settings):
     tok = mtvocab.JointBPETokenizer(vocab_size, **settings)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The vocabulary has only")
+        warnings.filterwarnings("ignore", "The vocabulary has only|Without byte fallback")
         tok.train(texts, verbose=False, **(train or {}))
     return tok
 

@@ -48,7 +48,7 @@ def extended(tok, **options):
 
 def with_added_token():
     tok = trained(sample("de") + sample("en"))
-    tok.add_tokens(["Hund"])
+    tok.backend_tokenizer.add_tokens(["Hund"])
     return tok
 
 
@@ -76,7 +76,8 @@ KINDS = {
 @functools.cache
 def pair_of(kind):
     made = KINDS[kind]()
-    return made if isinstance(made, TranslationTokenizer) else TranslationTokenizer(made)
+    is_pair = isinstance(made, TranslationTokenizer)
+    return made if is_pair else TranslationTokenizer(made, source_eos=True)
 
 
 def call(pair):
@@ -96,9 +97,8 @@ def saving(pair, folder):
 
 def stock_tokenizer(pair, folder):
     pair.save(folder)
-    target = folder if pair.target is pair.source else folder / "target"
-    assert bare(AutoTokenizer.from_pretrained(folder), LINES) == bare(pair.source, LINES)
-    assert bare(AutoTokenizer.from_pretrained(target), LINES) == bare(pair.target, LINES)
+    assert call(AutoTokenizer.from_pretrained(folder)) == call(pair)
+    assert verify(pair, folder)
 
 
 def command_line(pair, folder):
@@ -174,7 +174,6 @@ REFUSALS = [  # these kinds, in these uses, for this reason
     (["imported-words"], ["extending", "adding_symbols", "shrinking"], "only unigram and plain"),
     (SUFFIX_MARKER, ["adding_symbols"], "suffix"),
     (["imported-bpe", *NO_MERGES], TOOLKITS, "cannot be given this pipeline"),
-    (["spaces", "spaces-suffix", "spaces-edited"], ["fairseq"], "cannot carry keep_unicode_spaces"),
     (["added-token"], TOOLKITS, "cannot reproduce the added tokens"),
 ]
 

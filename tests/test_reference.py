@@ -59,7 +59,8 @@ def test_every_command_is_there_with_its_options(reference, name):
     words = set(re.findall(r"[\w-]+", html.unescape(re.sub("<[^>]*>", "", section))))
     for key, field in command_named(name).model_fields.items():
         option = field.alias or key
-        assert {"--" + option.replace("_", "-"), option.upper()} & words, option
+        listed = bool({"--" + option.replace("_", "-"), option.upper()} & words)
+        assert listed == (key != "escapes_marker"), option  # that one follows from others
 
 
 def test_examples_are_shown_as_code(reference):

@@ -15,12 +15,14 @@ from mtvocab.specials import (
     BYTE_LIKE,
     BYTE_TOKENS,
     SPECIAL_TOKENS,
+    TYPED_MARKER,
     UNICODE_WHITESPACE,
     WORD_END,
     WORD_START,
 )
 
 MAX_VOCAB_SIZE = 2_000_000
+BYTES_FROM = 1000  # tokens; in a smaller vocabulary, the 256 bytes would take too much room
 AUTO_TAGS = ("auto",)  # stands in for the tags until training knows the languages
 _BRACKETED = re.compile(r"<[^<>]*>|\{[^{}]*\}|\[[^][]*\]|\([^()]*\)")  # as in {0,number}
 
@@ -59,7 +61,10 @@ class Options(BaseModel):
 
 
 class TextSettings(Options):
-    """Says how text is normalised and split. These settings are built into the pipeline."""
+    """Says how text is normalised and split. These settings are built into the pipeline.
+
+    A switch that is `None` is for training to decide: see `Settings.resolved`.
+    """
 
     lowercase: bool = Field(False, description="lowercase all text")
     unicode_form: Literal["nfc", "nfkc", "none"] = Field("nfc", description="Unicode normalisation")
@@ -67,7 +72,10 @@ class TextSettings(Options):
     split_punctuation: bool | None = Field(
         None, description="keep letters, digits and the rest apart (default: on with prefix)"
     )
-    byte_fallback: bool = Field(False, description="spell unseen characters as bytes, not <unk>")
+    byte_fallback: bool | None = Field(
+        None,
+        description="spell unseen characters as bytes (default: on with prefix, from 1000 tokens)",
+    )
     split_digits: bool = Field(False, description="make each digit a piece of its own")
     language_tags: tuple[str, ...] = Field(
         (), description="tags such as <2de>, from ID 4; or auto, for one a language"
@@ -75,9 +83,12 @@ class TextSettings(Options):
     symbols: tuple[str, ...] = Field(
         (), description="strings such as <b> or {0} that are one token wherever they stand"
     )
-    keep_unicode_spaces: bool = Field(
-        False, description="keep no-break, thin and ideographic spaces as characters"
+    keep_unicode_spaces: bool | None = Field(
+        None, description="keep no-break and other Unicode spaces (default: on, unless nfkc)"
     )
+    # Whether a ▁ in the text is kept apart from the word marker. It has no description, and so no
+    # flag: it follows from the two switches that keep text, except in older files.
+    escapes_marker: bool | None = None
 
     @field_validator("language_tags", mode="before")
     @classmethod
@@ -158,6 +169,7 @@ class TextSettings(Options):
         """Return `text` in the chosen Unicode form and case."""
         if self.unicode_form != "none":
             text = unicodedata.normalize("NFKC" if self.unicode_form == "nfkc" else "NFC", text)
+        text = text.replace(WORD_START, TYPED_MARKER) if self.escapes_marker else text
         return text.lower() if self.lowercase else text
 
 
@@ -234,20 +246,44 @@ class Settings(TextSettings, TrainerSettings):
         """Return these settings with `changes`, and with every default decided.
 
         Required characters that the pipeline would remove are left out, with a warning.
+
+        >>> [Settings().resolved(vocab_size=size).byte_fallback for size in (999, 1000)]
+        [False, True]
         """
-        required = self.required_characters
-        if spaces := [char for char in required if char in self.word_separators]:
+        given = Settings.part_of(self, **changes)
+        decided: dict[str, Any] = {"split_punctuation": given.splits_punctuation}
+
+        def decide(switch: str, default: bool) -> bool:
+            chosen = getattr(given, switch)
+            decided[switch] = default if chosen is None else chosen
+            return decided[switch]
+
+        has_room = given.vocab_size >= BYTES_FROM
+        has_bytes = decide("byte_fallback", given.word_marker == "prefix" and has_room)
+        has_spaces = decide("keep_unicode_spaces", given.unicode_form != "nfkc")
+        decide("escapes_marker", has_bytes and has_spaces)
+
+        required = given.required_characters
+        if spaces := [char for char in required if char in UNICODE_WHITESPACE and not has_spaces]:
             warn(
                 f"required_characters: {', '.join(f'U+{ord(char):04X}' for char in spaces)} "
                 "gets no token, because it counts as a plain space. To keep such spaces, train "
                 "with keep_unicode_spaces."
             )
-        decided = {
-            "split_punctuation": self.splits_punctuation,
-            "required_characters": [char for char in required if char not in spaces],
-        }
-        return Settings.part_of(self, **decided | changes)
+        kept = [char for char in required if char not in spaces]
+        return Settings.part_of(given, **decided, required_characters=kept)
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        """Give the default to each setting that is newer than the pickle."""
-        super().__setstate__(state | {"__dict__": vars(Settings()) | state["__dict__"]})
+
+# Saved settings that do not name these switches were made without them.
+SWITCHED_OFF = {"byte_fallback": False, "keep_unicode_spaces": False, "escapes_marker": False}
+
+
+class PairOptions(Options):
+    """Says how a saved folder prepares sentence pairs for a model."""
+
+    source_eos: bool = Field(
+        True, description="end sources in <eos>, as labels do; --no-source-eos is EOLE's format"
+    )
+    model_max_length: int | None = Field(
+        None, ge=2, description="most tokens of a sentence, for truncation=True (default: no limit)"
+    )

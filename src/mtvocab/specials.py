@@ -20,6 +20,9 @@ END_SYMBOL = "\U0010fffd"
 # Another private character. It marks text that must match no token, and tokens that must match
 # no text.
 ESCAPE = "\U0010fffc"
+# Stands in for a ▁ that is typed in the text, which would otherwise come back as a space. Unicode
+# reserves it for use inside programs, so no text holds it.
+TYPED_MARKER = "\ufdd0"
 
 # These always part words. So does the rest of Unicode's whitespace, unless `keep_unicode_spaces`
 # is set: the no-break, thin and ideographic spaces, and three rare line breaks.

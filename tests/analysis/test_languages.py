@@ -6,7 +6,14 @@ from html import escape
 
 import pytest
 
-from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, analyze_corpus, sweep
+from mtvocab import (
+    JointBPETokenizer,
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    analyze_corpus,
+    sweep,
+)
 from mtvocab.codec.bulk import BulkEncoder
 from support import SAMPLE, cli, files_in, on_sample, sample, succeed, trained, write
 
@@ -117,7 +124,7 @@ def test_a_sweep_of_three_languages_equals_training(tmp_path):
     assert [(row.size, row.separate) for row in result.rows] == [(500, False), (900, False)]
     direct = trained(THREE, 500, train={"temperature": 5})
     result.save(tmp_path / "swept", 500)
-    direct.save(tmp_path / "direct")
+    TranslationTokenizer(direct).save(tmp_path / "direct")
     assert files_in(tmp_path / "swept") == files_in(tmp_path / "direct")
     for name, text in analyze_corpus(direct, val).texts.items():
         assert result.rows[0].tokens_per_word[name] == pytest.approx(text.avg_tokens_per_word)

@@ -12,15 +12,17 @@ from mtvocab import (
 )
 from mtvocab.training import thinning
 from support import (
+    NTREX_LANGUAGES,
     PIPELINES,
     SAMPLE,
     SAMPLE_ARGS,
     files_in,
     multi30k,
+    ntrex,
     sample,
+    shared,
     succeed,
     trained,
-    true_counts,
 )
 
 TEXTS = {"src": sample("de"), "tgt": sample("en")}
@@ -47,7 +49,8 @@ def test_each_size_equals_a_tokenizer_trained_at_that_size(tmp_path, settings):
             halves = [trained({side: TEXTS[side]}, row.size // 2, **settings) for side in TEXTS]
             direct = TranslationTokenizer(*halves)
         else:
-            halves = [direct := trained(TEXTS, row.size, **settings)] * 2
+            halves = [trained(TEXTS, row.size, **settings)] * 2
+            direct = TranslationTokenizer(halves[0])
         direct.save(tmp_path / "direct")
         result.save(tmp_path / "swept", row.size, separate=row.separate)
         assert files_in(tmp_path / "swept") == files_in(tmp_path / "direct")
@@ -63,7 +66,7 @@ def test_automatic_tags_are_those_of_all_languages(tmp_path):
     texts = {"en": sample("en"), "de": sample("de")}
     result = sweep(texts, [600, 900], val=texts, language_tags="auto")
     result.save(tmp_path / "swept", 600)
-    trained(texts, 600, language_tags="auto").save(tmp_path / "direct")
+    TranslationTokenizer(trained(texts, 600, language_tags="auto")).save(tmp_path / "direct")
     assert files_in(tmp_path / "swept") == files_in(tmp_path / "direct")
     result.save(tmp_path / "separate", 600, separate=True)
     pair = TranslationTokenizer.load(tmp_path / "separate")
@@ -76,31 +79,42 @@ def test_multi30k_prefixes(tmp_path):
     assert JointBPETokenizer.load(tmp_path).merges == trained(texts[0] + texts[1], 2000).merges
 
 
-def test_the_recommendation_leaves_out_reserved_tokens_and_building_blocks(tmp_path):
+def test_rare_tokens_leave_out_reserved_ones_and_building_blocks():
     # Up to three merges make ▁abc. The next ones make ▁cb, which occurs only 99 times.
     text = ["abc"] * 500 + ["cb"] * 99 + ["a", "b", "c"] * 50
     with pytest.warns(MtvocabWarning, match="left out"):
         result = sweep(text, [""], [266, 267, 280], val_src=["abc"], byte_fallback=True)
-    assert [row.rare_share > 0 for row in result.rows][-1]
-    best = max(row.size for row in result.rows if row.rare_share <= 0.05)
-    assert result.recommended() == best < 280
-    assert f"Recommended: {best} joint" in str(result)
-    result.save(tmp_path)
-    assert len(JointBPETokenizer.load(tmp_path)) == best
-
-
-def test_a_small_corpus_gets_the_size_with_the_most_frequent_tokens(tmp_path):
-    sizes, lines = (100, 200, 800), sample("de") + sample("en")
-    frequent = {
-        size: sum(count >= 100 for count in true_counts(trained(lines, size), lines))
-        for size in sizes
+    assert {row.size: row.rare_share > 0 for row in result.rows if not row.separate} == {
+        266: False,
+        267: True,
+        280: True,
     }
-    best = max(sizes, key=frequent.get)
-    result = succeed("sweep", *SAMPLE_ARGS, "--sizes", *sizes, "--out", tmp_path)
-    assert f"Recommended: {best} joint, which has the most tokens" in result.out
-    assert f"100 times ({frequent[best]})" in result.out
+
+
+@pytest.mark.parametrize(("pairs", "best"), [(2, 250), (30, 1000), (360, 2000)])
+def test_more_text_gets_a_larger_size(tmp_path, pairs, best):
+    texts = {"src": sample("de")[:pairs], "tgt": sample("en")[:pairs]}
+    result = sweep(texts, [100, 250, 1000, 2000], min_frequency=1)
+    assert result.recommended() == best
+    assert f"Recommended: {best:,} joint" in str(result)
+
+
+def test_multi30k_gets_the_size_that_scores_best(tmp_path):
+    files = [shared(f"multi30k/train.{language}.gz") for language in ("de", "en")]
+    result = succeed("sweep", "--src", files[0], "--tgt", files[1], "--out", tmp_path)
+    assert "Recommended: 8,000 joint" in result.out
     assert "No held-out text" in result.err
-    assert len(JointBPETokenizer.load(tmp_path)) == best
+    assert len(JointBPETokenizer.load(tmp_path)) == 8000
+
+
+def test_a_large_alphabet_and_many_languages_get_room():
+    def recommended(*languages):
+        texts = {language: ntrex(language) for language in languages}
+        return sweep(texts, [2000, 4000, 6000, 8000, 12000, 16000], verbose=False).recommended()
+
+    assert recommended("en", "de") == 4000
+    assert recommended("en", "zh") == 6000
+    assert recommended(*NTREX_LANGUAGES) >= 8000
 
 
 def test_json_and_saving_a_chosen_size(tmp_path):
@@ -109,7 +123,7 @@ def test_json_and_saving_a_chosen_size(tmp_path):
         succeed("sweep", *SAMPLE_ARGS, "--val-src", SAMPLE / "val.de", *arguments).out
     )
     assert [row["size"] for row in found["rows"]] == [400, 400, 800, 800]
-    assert (found["held_out"], found["recommended"]) == (True, 400)
+    assert (found["held_out"], found["recommended"]) == (True, 800)
     assert len(TranslationTokenizer.load(tmp_path).target) == 200
 
 
@@ -120,7 +134,7 @@ def test_saved_settings_say_when_train_would_differ(tmp_path, monkeypatch):
 
     monkeypatch.setattr(thinning, "budget", lambda size: 70 * size)
     assert "thinned sweep" in record([300, 400])["note"]
-    assert record([300, 1000])["settings"]["exact"]
+    assert record([300, 999])["settings"]["exact"]
 
 
 @pytest.mark.parametrize("sizes", [[], [8000.5], ["many"], [10**9]])

@@ -7,7 +7,7 @@ import pytest
 from support import bare, cli, on_sample, sample, separate, succeed, write
 
 LINES = ["Ein Hund läuft.", "", "type <eos> 🦊", "eins\u2028zwei\rdrei", ""]
-DECODED = "Ein Hund läuft.\n\ntype <eos> 🦊\neins zwei drei\n\n"
+DECODED = "Ein Hund läuft.\n\ntype <eos> 🦊\neins\u2028zwei drei\n\n"
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +37,14 @@ def test_each_side_of_separate_vocabularies(tmp_path):
     ids = succeed("encode", tmp_path, "--side", "tgt", stdin=line)
     assert (list(map(int, ids.out.split())), ids.err) == (bare(separate().target, line), "")
     decoded = succeed("decode", tmp_path, stdin=ids.out + "-100")
-    assert decoded.out == line + "\n\n"
-    assert "using tgt" in decoded.err
+    assert (decoded.out, decoded.err) == (line + "\n\n", "")
+
+
+@pytest.mark.parametrize("id_", [800, 99999])
+def test_an_id_past_the_vocabulary_is_an_error_with_its_line(folder, id_):
+    result = cli("decode", folder, stdin=f"5 799\n5 {id_} 6\n")
+    assert result.status == 1
+    assert f"stdin:2: '{id_}' is not a token ID, from 0 to 799" in result.err
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from support import ROOT, SAMPLE, SAMPLE_ARGS, cli, files_in, sample, succeed, t
 def test_the_command_and_python_write_the_same_files(tmp_path):
     result = succeed("train", *SAMPLE_ARGS, "--vocab-size", 600, "--out", tmp_path / "cli")
     tok = trained({"src": sample("de"), "tgt": sample("en")})
-    tok.save(tmp_path / "python")
+    TranslationTokenizer(tok).save(tmp_path / "python")
     assert files_in(tmp_path / "cli") == files_in(tmp_path / "python")
     words = [word for line in sample("de") for word in line.split()]
     per_word = sum(len(tok.tokenize(line)) for line in sample("de")) / len(words)
@@ -30,7 +30,7 @@ def test_warnings_for_likely_mistakes(tmp_path):
     inputs = ["--src", SAMPLE / "train.de", "--tgt", SAMPLE / "val.en"]
     held_out = ["--val-src", val, "--test-tgt", SAMPLE / "test.en"]
     result = succeed("train", *inputs, *held_out, "--out", tmp_path / "out")
-    for warning in ("360 lines and the target has 30", "of the 8,000 tokens", "val.ru: 81.8%"):
+    for warning in ("360 lines and the target has 30", "of the 8,000 tokens", "val.ru: 90.0%"):
         assert warning in result.err
     validation, test = result.out.split("Validation text")[1].split("Test text")
     assert "val.ru" in validation and "test.en" in test
@@ -80,7 +80,8 @@ def test_exit_status(tmp_path, arguments, status, message):
 def test_help_lists_every_option(name):
     text = succeed(name, "--help").out
     for key, field in command_named(name).model_fields.items():
-        assert f"--{(field.alias or key).replace('_', '-')}" in text or key.upper() in text
+        listed = f"--{(field.alias or key).replace('_', '-')}" in text or key.upper() in text
+        assert listed == (key != "escapes_marker")  # which follows from other options
 
 
 def test_flags_win_over_the_config(tmp_path):

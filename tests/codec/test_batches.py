@@ -41,6 +41,7 @@ def test_mistakes(sources, targets, message):
 @given(st.lists(st.lists(st.integers(4, 9), max_size=6), max_size=6), st.integers(1, 5))
 def test_arrow_rows_are_cut_and_framed_like_lists(rows, length):
     ids = pa.array(rows, pa.list_(pa.int32()))
-    assert frame(truncate(ids, length), eos=True).to_pylist() == [[*r[:length], 3] for r in rows]
-    from_left = frame(truncate(ids, length, from_left=True), eos=False)
+    assert frame(truncate(ids, length), "eos").to_pylist() == [[*r[:length], 3] for r in rows]
+    from_left = frame(truncate(ids, length, from_left=True), "bare")
     assert from_left.to_pylist() == [row[-length:] or [3] for row in rows]
+    assert frame(ids, "bos_eos").to_pylist() == [[2, *row, 3] for row in rows]

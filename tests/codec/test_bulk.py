@@ -63,7 +63,12 @@ def test_every_character_is_split_as_the_pipeline_splits_it(pipeline):
     words = [f"{char}A{char}1{char}.{char}▁{char}" for char in map(chr, points)]
     normalize = backend.normalizer.normalize_str if backend.normalizer else str
     expected = [[p for p, _ in backend.pre_tokenizer.pre_tokenize_str(normalize(w))] for w in words]
-    assert Splitter(Settings(**PIPELINES[pipeline])).split(pa.array(words)).to_pylist() == expected
+    assert (
+        Splitter(Settings(vocab_size=800, **PIPELINES[pipeline]).resolved())
+        .split(pa.array(words))
+        .to_pylist()
+        == expected
+    )
 
 
 def test_a_digit_of_any_unicode_version_is_a_piece_of_its_own():
@@ -114,10 +119,11 @@ def test_a_full_cache_changes_nothing(monkeypatch, limit):
         (lambda b: setattr(b, "normalizer", normalizers.Replace("n H", "n")), False),
         (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Metaspace(split=False)), False),
         (lambda b: setattr(b, "pre_tokenizer", None), False),
-        (lambda b: setattr(b.pre_tokenizer[1], "prepend_scheme", "first"), False),
+        (lambda b: setattr(b.pre_tokenizer[0], "prepend_scheme", "first"), False),
         (lambda b: b.add_tokens(["Ein Hund"]), False),
         (lambda b: b.add_tokens([AddedToken("Hund", lstrip=True)]), False),
-        (lambda b: b.add_tokens(["Hun"]), True),
+        (lambda b: b.add_tokens(["Hun"]), False),
+        (lambda b: b.add_tokens([AddedToken("Hun", normalized=False)]), True),
         (lambda b: setattr(b, "pre_tokenizer", pre_tokenizers.Whitespace()), True),
     ],
 )

@@ -176,10 +176,3 @@ def test_loading_and_a_command_leave_the_garbage_collector_alone(saved, monkeypa
         monkeypatch.setattr(gc, name, lambda name=name: pytest.fail(f"gc.{name} was called"))
     assert len(JointBPETokenizer.load(saved)) == 800
     assert succeed("encode", saved, stdin="Hund").out
-
-
-def test_a_saved_tgt_lang_needs_version_2(tmp_path):
-    for language, version in ((None, 1), ("de", 2)):
-        TranslationTokenizer(on_sample("bytes-tags"), tgt_lang=language).save(tmp_path)
-        config = json.loads((tmp_path / "tokenizer_config.json").read_text())
-        assert config["mtvocab"]["format_version"] == version

@@ -67,19 +67,19 @@ def test_languages_that_do_not_fit_the_rows(text, languages, message):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(("saved", "given"), [(None, "en"), ("en", None)])
-def test_a_tag_for_another_language_than_the_targets_is_warned_of(stream, saved, given):
+def test_a_tag_for_another_language_than_the_targets_is_refused(stream, saved, given):
     pair = TranslationTokenizer(on_sample("bytes-tags"), tgt_lang=saved)
     data = Dataset.from_dict({"en": ["A dog."], "de": ["Ein Hund."]})
     data = data.to_iterable_dataset() if stream else data
-    with pytest.warns(MtvocabWarning, match="column 'de', but the sources start with >>en<<"):
+    with pytest.raises(MtvocabError, match=r"column 'de', but .* start the sources with >>en<<"):
         list(encode_dataset(data, pair, src="en", tgt="de", tgt_lang=given))
 
 
 def test_split_words_keep_their_symbols_and_follow_the_seed():
     pair, words = TranslationTokenizer(on_sample("symbols")), ["Ein", "<b>", "Hund{0}"]
     batch = pair.with_dropout(1)(words, is_split_into_words=True)
-    assert batch.tokens() == [*"▁Ein▁", "<b>", *"▁Hund", "{0}"]
-    assert batch.word_ids() == [0] * 4 + [1] * 2 + [2] * 6
+    assert batch.tokens() == [*"▁Ein▁", "<b>", *"▁Hund", "{0}", "<eos>"]
+    assert batch.word_ids() == [0] * 4 + [1] * 2 + [2] * 6 + [None]
     noisy, results = pair.with_dropout(0.5), []
     for _ in range(2):
         random.seed(0)
@@ -95,7 +95,7 @@ def test_offsets_and_a_second_text_are_refused_where_dropout_would_break_a_symbo
     with pytest.raises(MtvocabError, match="would break up the symbol '<b>'"):
         noisy(["Ein"], ["<b>"], text_target=["A"])
     with pytest.warns(MtvocabWarning, match="does not follow the seed"):
-        assert noisy("Ein", return_offsets_mapping=True)["offset_mapping"][-1][1] == 3
+        assert noisy("Ein", return_offsets_mapping=True)["offset_mapping"][-2][1] == 3
 
 
 @pytest.mark.filterwarnings("ignore:With split_special_tokens=False, dropout does not follow")
@@ -103,4 +103,4 @@ def test_offsets_and_a_second_text_are_refused_where_dropout_would_break_a_symbo
 def test_a_call_can_ask_for_typed_special_tokens(dropout):
     pair = TranslationTokenizer(on_sample("bytes-tags")).with_dropout(dropout)
     batch = pair(["<eos>", "<bos>"], tgt_lang=["de", "en"], split_special_tokens=False)
-    assert batch["input_ids"] == [[4, 3], [5, 2]]
+    assert batch["input_ids"] == [[4, 3, 3], [5, 2, 3]]

@@ -70,9 +70,10 @@ def test_long_pairs_are_truncated_or_dropped_and_counted(dataset):
     ]
     assert 0 < sum(fits) < 32
     with pytest.warns(MtvocabWarning, match=f"truncated {32 - sum(fits)} of 32"):
-        assert ids_of(encode_dataset(dataset, pair)) == pair(DE, text_target=EN, truncation=True)
+        cut = ids_of(encode_dataset(dataset, pair, too_long="truncate"))
+    assert cut == pair(DE, text_target=EN, truncation=True)
     with pytest.warns(MtvocabWarning, match=f"dropped {32 - sum(fits)} of 32"):
-        kept = ids_of(encode_dataset(dataset, pair, too_long="drop"))["labels"]
+        kept = ids_of(encode_dataset(dataset, pair))["labels"]
     assert kept == [labels for labels, fit in zip(whole["labels"], fits, strict=True) if fit]
 
 
@@ -146,6 +147,21 @@ def test_dropout_never_pushes_a_pair_over_the_limit():
 
 
 @pytest.mark.filterwarnings("ignore:.*pairs")
+def test_by_default_only_training_pairs_are_dropped():
+    pair = TranslationTokenizer(on_sample(), model_max_length=8)
+    splits = DatasetDict(train=FLAT, validation=FLAT, test=FLAT)
+    whole = pair(DE, text_target=EN, verbose=False)
+    fitting = [
+        t for s, t in zip(whole.input_ids, whole.labels, strict=True) if max(len(s), len(t)) <= 8
+    ]
+    encoded = encode_dataset(splits, pair)
+    assert list(encoded["train"]["labels"]) == fitting
+    assert len(encoded["validation"]) == len(encoded["test"]) == len(FLAT) > len(fitting)
+    assert len(encode_dataset(Dataset.from_dict(FLAT[:], split="test"), pair)) == len(FLAT)
+    assert len(encode_dataset(splits, pair, too_long="drop")["test"]) == len(fitting)
+
+
+@pytest.mark.filterwarnings("ignore:.*pairs")
 def test_every_argument_is_part_of_the_cache_key():
     text, tok = load_parallel(SAMPLE / "val.de", SAMPLE / "val.en"), on_sample()
     pair, tagged = TranslationTokenizer(tok), on_sample("bytes-tags")
@@ -158,9 +174,12 @@ def test_every_argument_is_part_of_the_cache_key():
         (TranslationTokenizer(tagged), {}),
         (TranslationTokenizer(tagged), {"tgt_lang": "de"}),
         (TranslationTokenizer(tagged, tgt_lang="en"), {}),
-        (pair, {"max_length": 18, "too_long": "drop"}),
-        (TranslationTokenizer(tok, truncation_side="left"), {"max_length": 18}),
-        (TranslationTokenizer(tok, source_eos=True), {}),
+        (pair, {"max_length": 18, "too_long": "truncate"}),
+        (
+            TranslationTokenizer(tok, truncation_side="left"),
+            {"max_length": 18, "too_long": "truncate"},
+        ),
+        (TranslationTokenizer(tok, source_eos=False), {}),
         (TranslationTokenizer(tok, on_sample("suffix")), {}),
     ]
     results = {repr(ids_of(encode_dataset(text, each, **options))) for each, options in calls}

@@ -4,7 +4,7 @@ import pytest
 from datasets import Dataset
 from transformers import AutoTokenizer
 
-from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, encode_dataset
+from mtvocab import MtvocabError, TranslationTokenizer, encode_dataset
 from support import bare, cli, on_sample, sample, succeed, trained
 
 ROWS = {"de": sample("de")[:3], "en": sample("en")[:3], "fr": ["Un chien.", "Deux enfants.", ""]}
@@ -80,7 +80,7 @@ def test_a_tag_survives_truncation(side, dropout):
     assert [(row[0], row[3:]) for row in expected] == [(5, [3])] * 3
     noisy = plain.with_dropout(dropout)
     assert noisy(ROWS["de"][0], truncation=True, tgt_lang="en")["input_ids"][::3] == [5, 3]
-    data = encode_dataset(FLAT, noisy, src="de", tgt="en", tgt_lang="en")
+    data = encode_dataset(FLAT, noisy, src="de", tgt="en", tgt_lang="en", too_long="truncate")
     assert [row["input_ids"] for row in data] == expected
 
 
@@ -109,11 +109,16 @@ def test_directions_with_dropout(pair):
     ]
 
 
-def test_forgotten_tags_and_left_out_columns_are_warned_of(pair):
-    with pytest.warns(MtvocabWarning, match="tgt_lang='fr'"):
-        encode_dataset(FLAT, pair, src="de", tgt="fr")
-    with pytest.warns(MtvocabWarning, match=r"leaves out the columns \['cs'\]"):
-        encode_dataset(FLAT.rename_column("fr", "cs"), pair, directions="all")
+def test_a_source_gets_the_tag_of_the_target_column_unless_it_starts_with_one(pair):
+    sources = ["Ein Hund.", "<2fr> Ein Hund.", "<2en> Ein Hund.", "", "<2fr>"]
+    text = Dataset.from_dict({"de": sources, "fr": ["Un chien."] * 5})
+    expected = pair(["<2fr> Ein Hund.", *sources[1:3], "<2fr>", "<2fr>"])["input_ids"]
+    assert list(encode_dataset(text, pair, src="de", tgt="fr")["input_ids"]) == expected
+
+
+def test_all_directions_are_those_between_the_columns_with_a_tag(pair):
+    encoded = encode_dataset(FLAT.rename_column("fr", "cs"), pair, directions="all")
+    assert (set(encoded["tgt_lang"]), "cs" in encoded.column_names) == ({"de", "en"}, True)
     for wrong in ({"directions": "de-en"}, {"directions": "all", "tgt_lang": "fr"}):
         with pytest.raises(MtvocabError, match="directions"):
             encode_dataset(FLAT, pair, **wrong)

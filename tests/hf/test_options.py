@@ -12,7 +12,7 @@ from datasets import Dataset
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
-from tokenizers import normalizers
+from tokenizers import AddedToken, normalizers
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
@@ -79,7 +79,16 @@ class Edits(RuleBasedStateMachine):
         special=st.booleans(),
     )
     def add_a_token(self, part, token, special):
-        self.part(part).add_tokens([token], special_tokens=special)
+        before = answer(self.tok)
+        try:
+            self.part(part).add_tokens([token], special_tokens=special)
+        except MtvocabError:
+            assert token == "Zorbel"  # which a lowercasing normaliser would never find
+            assert answer(self.tok) == before
+
+    @rule(part=parts, token=st.sampled_from(["[x]", "Zorbel"]))
+    def add_a_token_to_the_backend(self, part, token):
+        self.part(part).backend_tokenizer.add_tokens([token])
 
     @rule(change=st.sampled_from([(key, v) for key, values in ATTRIBUTES.items() for v in values]))
     def set_an_attribute(self, change):
@@ -114,7 +123,8 @@ class Edits(RuleBasedStateMachine):
             pair = TranslationTokenizer(tok)
             assert bare(pair, SOURCES) == bare(tok, SOURCES)
         batch = pair(SOURCES, text_target=TARGETS, truncation=True)
-        assert encode_dataset(TEXT, pair).remove_columns(["src", "tgt"]).to_dict() == dict(batch)
+        encoded = encode_dataset(TEXT, pair, too_long="truncate")
+        assert encoded.remove_columns(["src", "tgt"]).to_dict() == dict(batch)
         sizes = pair.model_config()
         assert max(map(max, batch["input_ids"])) < sizes["vocab_size"]
         assert max(map(max, batch["labels"])) < sizes["decoder_vocab_size"]
@@ -135,7 +145,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     ("keywords", "remedy"),
     [
-        ({"add_bos_token": False, "add_eos_token": True}, "source_eos"),
+        ({"add_bos_token": True, "add_eos_token": False}, "source_eos"),
         ({"pad_token": "<eos>"}, "IDs 0 to 3"),
         ({"split_special_tokens": False}, "symbols"),
         ({"do_lower_case": True}, "lowercase=True"),
@@ -155,8 +165,6 @@ def test_keywords_that_are_honoured_or_harmless(folder, kind):
         tok = kind.from_pretrained(folder, additional_special_tokens=["<2fr>"], chat_template="x")
     tok = reloaded(tok)
     assert (tok.extra_special_tokens_ids, tok.chat_template) == ([800], "x")
-    with pytest.warns(MtvocabWarning, match="Did you mean 'padding_side'"):
-        kind.from_pretrained(folder, paddingside="left")
     with pytest.warns(MtvocabWarning, match="src_lang means nothing"):
         tok("Hund", src_lang="de")
 
@@ -183,17 +191,36 @@ def test_a_missing_subfolder(folder):
         TranslationTokenizer.from_pretrained(folder, subfolder="checkpoint-3")
 
 
+@pytest.mark.parametrize(
+    ("slip", "meant"),
+    [
+        ("tgt_language", "tgt_lang"),
+        ("target_lang", "tgt_lang"),
+        ("target_language", "tgt_lang"),
+        ("text_targets", "text_target"),
+        ("return_tensor", "return_tensors"),
+        ("paddingside", "padding_side"),
+    ],
+)
+def test_a_near_miss_of_a_keyword_is_an_error(folder, slip, meant):
+    with pytest.raises(MtvocabError, match=f"Did you mean '{meant}'"):
+        TranslationTokenizer.load(folder)("Hund", **{slip: "en"})
+    if meant in ("tgt_lang", "padding_side"):
+        with pytest.raises(MtvocabError, match=f"Did you mean '{meant}'"):
+            TranslationTokenizer.from_pretrained(folder, **{slip: "en"})
+
+
 def test_a_replaced_post_processor_is_refused_everywhere(tmp_path):
     pair = TranslationTokenizer(on_sample())
     assert pair.backend_tokenizer.encode("Hund").ids == pair.encode("Hund")
     backend = pair.backend_tokenizer
     before = backend.post_processor
-    backend.post_processor = TemplateProcessing("$A <eos>", special_tokens=[("<eos>", 3)])
+    backend.post_processor = TemplateProcessing("<eos> $A", special_tokens=[("<eos>", 3)])
     for use in (lambda: pair("a"), lambda: encode_dataset(TEXT, pair), lambda: pair.save(tmp_path)):
         with pytest.raises(MtvocabError, match="source_eos"):
             use()
     backend.post_processor = before
-    assert pair.encode("Hund") == bare(on_sample(), "Hund")
+    assert pair.encode("Hund") == [*bare(on_sample(), "Hund"), 3]
 
 
 def test_what_a_stock_tokenizer_changed_is_kept_or_refused(folder, tmp_path):
@@ -225,18 +252,40 @@ def test_writing_to_a_backend_reaches_no_copy():
         later("Hund")
 
 
-def test_added_tokens_keep_the_stock_ids_with_a_warning(folder):
-    tok, stock = JointBPETokenizer.load(folder), AutoTokenizer.from_pretrained(folder)
-    with pytest.warns(MtvocabWarning, match="symbols.*extend"):
-        assert tok.add_tokens(["Zorbel"]) == stock.add_tokens(["Zorbel"])
-    assert tok.encode("we saw Zorbel.") == stock.encode("we saw Zorbel.")
+@pytest.mark.parametrize("kind", CLASSES)
+def test_text_comes_back_around_an_added_token(folder, tmp_path, kind):
+    tok, lines = kind.load(folder), ["Der COVID-Test", "COVID", "mitCOVID und COVID ."]
+    backend = tok.backend_tokenizer
+    assert (tok.add_tokens(["COVID", "COVID"]), tok.add_tokens("COVID"), len(tok)) == (1, 0, 801)
+    assert backend.token_to_id("COVID") == 800
+    tok.save(tmp_path)
+    for each in (tok, kind.load(tmp_path), AutoTokenizer.from_pretrained(tmp_path)):
+        assert [ids.count(800) for ids in bare(each, lines)] == [1, 1, 2]
+        assert each.batch_decode(bare(each, lines)) == lines
+        assert bare(each, sample("de")) == bare(on_sample(), sample("de"))
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "token", "reason"),
+    [
+        ("suffix-tags", "COVID", "suffix"),
+        ("nfkc-lower", "COVID", "never be found"),
+        ("default", "New York", "whitespace"),
+        ("default", AddedToken("COVID", lstrip=True), "lstrip"),
+    ],
+)
+def test_a_token_around_which_it_would_not_is_refused(pipeline, token, reason):
+    tok = copy.deepcopy(on_sample(pipeline))
+    with pytest.raises(MtvocabError, match=reason):
+        tok.add_tokens(["[x]", token])
+    assert len(tok) == 800
 
 
 @pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 @pytest.mark.parametrize(("token", "lowercase"), [("Zorbel", True), ("Zorbe\u0301l", False)])
 def test_an_added_token_that_the_normaliser_changes(token, lowercase, tmp_path):
     tok = trained(sample("de"), 300, lowercase=lowercase)
-    tok.add_tokens([token])
+    tok.backend_tokenizer.add_tokens([token])
     tok.save(tmp_path)
     stock, ids = AutoTokenizer.from_pretrained(tmp_path), tok.encode(f"Ein {token}")
     assert 300 in ids

@@ -9,7 +9,13 @@ import pytest
 from datasets import Dataset, concatenate_datasets, interleave_datasets
 from tokenizers import ByteLevelBPETokenizer
 
-from mtvocab import MtvocabWarning, TranslationTokenizer, encode_dataset, import_tokenizer
+from mtvocab import (
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    encode_dataset,
+    import_tokenizer,
+)
 from support import on_sample, sample
 
 TEXT = Dataset.from_dict({"de": sample("de", "val")[:6], "en": sample("en", "val")[:6]})
@@ -59,10 +65,11 @@ def test_a_joined_dataset_is_cut_afresh_in_each_epoch():
 
 
 @pytest.mark.parametrize("other", [{"p": 0.5}, {"max_length": 500}], ids=str)
-def test_datasets_that_differ_are_joined_as_plain_ids_with_a_warning(other):
+def test_datasets_that_differ_are_not_joined(other):
     parts = [into("de"), into("en", **other)]
-    with pytest.warns(MtvocabWarning, match="without dropout"):
-        assert list(concatenate_datasets(parts)) == called("de", 0) + called("en", 0)
+    for join in (concatenate_datasets, interleave_datasets):
+        with pytest.raises(MtvocabError, match="would lose their dropout"):
+            join(parts)
 
 
 KEEP_DROPOUT = {

@@ -23,7 +23,7 @@ def test_the_training_format(pair):
     assert isinstance(pair, PreTrainedTokenizerFast)
     batch = pair(DE, text_target=EN)
     assert list(batch) == ["input_ids", "attention_mask", "labels"]
-    assert batch["input_ids"] == bare(pair.source, DE)
+    assert batch["input_ids"] == [[*ids, 3] for ids in bare(pair.source, DE)]
     assert batch["labels"] == [[*ids, 3] for ids in bare(pair.target, EN)]
     assert pair(text_target=EN)["input_ids"] == batch["labels"]
     assert pair(DE[0], text_target=EN[0]) == {key: rows[0] for key, rows in batch.items()}
@@ -55,7 +55,7 @@ def test_truncated_labels_end_in_eos_and_the_limit_is_saved(pair, tmp_path):
     pair.save_pretrained(tmp_path)
     for each in (pair, TranslationTokenizer.from_pretrained(tmp_path)):
         batch = each(DE[0], text_target=EN[0], truncation=True)
-        assert batch["input_ids"] == bare(pair.source, DE[0])[:4]
+        assert batch["input_ids"] == [*bare(pair.source, DE[0])[:3], 3]
         assert batch["labels"] == [*bare(pair.target, EN[0])[:3], 3]
     assert len(pair(DE[0], text_target=EN[0], truncation=True, max_target_length=2)["labels"]) == 2
 
@@ -118,14 +118,13 @@ def test_with_source_eos_a_joint_vocabulary_needs_no_custom_code(tmp_path):
     assert JointBPETokenizer.load(tmp_path).encode("") == [2, 3]
 
 
-@pytest.mark.filterwarnings("ignore:.*added token")
 def test_a_token_added_to_a_joint_pair_reaches_both_sides():
     pair = TranslationTokenizer(on_sample())
     pair.add_tokens(["[x]"])
     assert pair("[x]", text_target="[x]") == {
-        "input_ids": [800],
-        "attention_mask": [1],
-        "labels": [800, 3],
+        "input_ids": [marker := pair.token_to_id["▁"], 800, 3],
+        "attention_mask": [1, 1, 1],
+        "labels": [marker, 800, 3],
     }
     assert (pair.decode([800]), len(on_sample())) == ("[x]", 800)
 
@@ -154,4 +153,4 @@ def test_dropout_follows_the_seed_and_keeps_the_stock_keywords(pair):
     assert (noisy("")["input_ids"], pair.with_dropout(1).tokenize("Ein")) == ([3], list("▁Ein"))
     with pytest.warns(MtvocabWarning, match="does not follow the seed"):
         offsets = pair.with_dropout(1)("ab", return_offsets_mapping=True)["offset_mapping"]
-    assert offsets[1:] == [(0, 1), (1, 2)]
+    assert offsets[1:-1] == [(0, 1), (1, 2)]

@@ -1,6 +1,7 @@
 """What can be checked without fairseq; `tests/external` has the rest."""
 
 import pytest
+import sentencepiece
 
 from mtvocab import (
     MtvocabError,
@@ -18,8 +19,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
 def test_the_export_names_the_order_of_the_specials_and_comes_back(tmp_path):
     tok = on_sample("bytes-tags")
-    with pytest.warns(MtvocabWarning, match="<s> 0, <pad> 1, </s> 2 and <unk> 3"):
-        export_tokenizer(tok, tmp_path, to="fairseq")
+    tok.save(tmp_path / "tok")
+    result = succeed(
+        "export", tmp_path / "tok", "--to", "fairseq", "--out", tmp_path, "--overwrite"
+    )
+    assert ("<s> 0, <pad> 1, </s> 2 and <unk> 3" in result.out, result.err) == (True, "")
     rows = (tmp_path / "dict.txt").read_text().splitlines()
     assert (len(rows), rows[0]) == (len(tok) - 4, "▁<2de> 0")
     back = import_tokenizer(tmp_path)
@@ -38,19 +42,24 @@ def test_separate_vocabularies_through_the_command_line(tmp_path):
 
 def test_tokens_that_fairseq_would_take_for_something_else(tmp_path):
     tok = trained(["a<s> b<s> c<s> d\x1ce"] * 2, split_punctuation=False, byte_fallback=True)
-    with pytest.warns(MtvocabWarning, match=r"splits text at \['\\x1c'\]"):
+    with pytest.warns(MtvocabWarning, match="spelled like fairseq's specials"):
         export_tokenizer(tok, tmp_path, to="fairseq")
     assert "\n<s> 0 #fairseq:overwrite\n" in (tmp_path / "dict.txt").read_text()
     assert import_tokenizer(tmp_path).vocab == tok.vocab
 
 
-def test_tokens_with_unicode_spaces_are_refused(tmp_path):
-    french = trained(["oui\xa0! non\xa0!"] * 2, keep_unicode_spaces=True)
-    with pytest.raises(MtvocabError, match=r"cannot carry keep_unicode_spaces.*'\\xa0'"):
-        export_tokenizer(french, tmp_path / "out", to="fairseq")
-    assert not (tmp_path / "out").exists()
-    with pytest.warns(MtvocabWarning, match="drops no-break"):
-        export_tokenizer(trained(["oui"] * 2, keep_unicode_spaces=True), tmp_path, to="fairseq")
+@pytest.mark.parametrize("settings", [{}, {"byte_fallback": True}, {"word_marker": "suffix"}])
+def test_no_piece_holds_a_space_and_the_text_comes_back(tmp_path, settings):
+    french = trained(["oui\xa0! non\xa0! a\x1ca"] * 2, **settings)
+    export_tokenizer(french, tmp_path, to="fairseq")
+    rows = (tmp_path / "dict.txt").read_text().split()[::2]
+    ids = {piece: id_ for id_, piece in enumerate(rows, 4)}
+    model = sentencepiece.SentencePieceProcessor(str(tmp_path / "joint.model"))
+    for line in ("oui\xa0! a\x1ca", "non\u202f\u3000!"):
+        pieces = " ".join(model.encode(line, out_type=str)).split()  # as fairseq parts them
+        assert [ids.get(piece, 1) for piece in pieces] == bare(french, line)
+        assert model.decode(pieces).strip() == line
+    assert import_tokenizer(tmp_path).vocab == french.vocab
 
 
 def test_what_fairseqs_own_programs_would_spoil_is_named(tmp_path):
@@ -108,14 +117,11 @@ def test_scores_in_place_of_counts(tmp_path, format_):
 def test_language_tokens_become_tags(tmp_path):
     tok = import_tokenizer(write(tmp_path / "dict.txt", "the 9\n__en__ 1\n"))
     ids = TranslationTokenizer(tok)("the", tgt_lang="en")["input_ids"]
-    assert [tok.original_ids[id_] for id_ in ids] == [5, 4]
+    assert [tok.original_ids[id_] for id_ in ids] == [5, 4, 2]
 
 
 def causes(tok, path, texts=LINES):
-    """Return the causes of what differs, but for the order of the specials, which always does."""
-    first, *rest = verify(tok, path, texts=texts).differences
-    assert "every ID from 4 on is the same" in first.cause
-    return " ".join(found.cause for found in rest)
+    return " ".join(found.cause for found in verify(tok, path, texts=texts).differences)
 
 
 def test_verify_runs_sentencepiece_and_knows_what_fairseq_adds(tmp_path):
@@ -125,7 +131,8 @@ def test_verify_runs_sentencepiece_and_knows_what_fairseq_adds(tmp_path):
     assert causes(pair, tmp_path) == ""
     assert "are cut, by SentencePiece itself" in str(verify(pair, tmp_path))
     assert "touches other text" in causes(pair, tmp_path, ["(<2de>) Hund"])
-    assert causes(TranslationTokenizer(tok), tmp_path) == "fairseq always appends it."
+    assert (verdict := verify(TranslationTokenizer(tok, source_eos=False), tmp_path))
+    assert "fairseq trains on sources as `text <eos>`" in verdict.notes[0]
     assert "how joint text is cut" in verify(pair, tmp_path / "dict.txt").unchecked[0]
 
 

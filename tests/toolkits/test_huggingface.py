@@ -48,8 +48,8 @@ def test_any_model_with_other_specials(tmp_path, kind):
 
     with caveats() as messages:
         import_tokenizer(tmp_path / "any.name").save(tmp_path / "tok")
-    assert len(messages) == 1
-    assert "does not keep that a sentence gets the special tokens ['[EOS]']" in messages[0]
+    assert messages == []
+    assert TranslationTokenizer.load(tmp_path / "tok").encode("") == [3]
     tok = JointBPETokenizer.load(tmp_path / "tok")
     assert tok.original_ids == [1, 0, 2, 3, *range(4, theirs.get_vocab_size())]
     assert their_ids(tok, lines) == expected

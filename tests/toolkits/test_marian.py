@@ -24,8 +24,9 @@ IDS = {word: id_ for id_, word in enumerate(WORDS)}
 
 def test_the_source_eos_is_pointed_out(tmp_path):
     tok = on_sample("bytes-tags")
-    with pytest.warns(MtvocabWarning, match="ends every source with <eos>"):
-        export_tokenizer(tok, tmp_path, to="marian")
+    TranslationTokenizer(tok, source_eos=False).save(tmp_path / "tok")
+    printed = succeed("export", tmp_path / "tok", "--to", "marian", "--out", tmp_path / "out").out
+    assert "Marian trains on sources as `text <eos>`" in printed
     with caveats() as messages:
         export_tokenizer(TranslationTokenizer(tok, source_eos=True), tmp_path, to="marian")
     assert messages == []
@@ -118,7 +119,7 @@ def test_the_specials_under_their_old_names_or_without_rows(tmp_path, content):
 def test_a_tag_with_a_region(tmp_path):
     tok = import_tokenizer(write(tmp_path / "v", '</s>: 0\n<unk>: 1\na: 2\n">>zh-CN<<": 3\n'))
     ids = TranslationTokenizer(tok)("a", tgt_lang="zh-CN")["input_ids"]
-    assert [tok.original_ids[id_] for id_ in ids] == [3, 2]
+    assert [tok.original_ids[id_] for id_ in ids] == [3, 2, 0]
 
 
 def test_an_opus_mt_checkpoint_keeps_its_length_limit():
@@ -136,8 +137,8 @@ def test_verify_knows_what_marian_puts_around_a_source(tmp_path):
     export_tokenizer(pair, tmp_path, to="marian")
     for path in (tmp_path, tmp_path / "joint.spm"):
         assert verify(pair, path, texts=LINES).answer == "the same IDs"
-        [found] = verify(TranslationTokenizer(tok), path).differences
-        assert found.cause == "Marian always appends it."
+        assert (verdict := verify(TranslationTokenizer(tok, source_eos=False), path))
+        assert "Marian trains on sources as `text <eos>`" in verdict.notes[0]
 
     pair.tgt_lang = "de"
     with pytest.warns(MtvocabWarning, match="Marian does not add the tag of tgt_lang"):

@@ -124,7 +124,7 @@ def test_an_export_that_would_shift_ids_writes_nothing(tmp_path, to):
     tok.backend_tokenizer.model = bpe_model(
         list(tok.token_to_id), tok.merges[::-1], byte_fallback=True
     )
-    with pytest.raises(MtvocabError, match=f"(?i)Nothing was exported: {to} would encode"):
+    with pytest.raises(MtvocabError, match=f"(?i){to} would encode"):
         export_tokenizer(tok, tmp_path / "out", to=to)
     assert not (tmp_path / "out").exists()
 
@@ -134,16 +134,15 @@ def note_of(path):
     return json.loads(text.removeprefix("mtvocab 1 "))
 
 
-def test_a_model_that_uses_nothing_new_has_the_first_note(tmp_path):
-    exported(on_sample(), tmp_path)
-    assert note_of(tmp_path / "joint.model")["settings"] == {
-        "lowercase": False,
-        "unicode_form": "nfc",
-        "word_marker": "prefix",
-        "split_punctuation": True,
-        "byte_fallback": False,
-        "language_tags": [],
-    }
+def test_a_note_that_lacks_the_newer_settings_was_made_without_them(tmp_path):
+    tok = trained(sample("de"), keep_unicode_spaces=False)
+    exported(tok, tmp_path)
+    model = proto.ModelProto.FromString((tmp_path / "joint.model").read_bytes())
+    note = note_of(tmp_path / "joint.model")
+    del note["settings"]["keep_unicode_spaces"], note["settings"]["escapes_marker"]
+    model.trainer_spec.model_prefix = "mtvocab 1 " + json.dumps(note)
+    back = import_tokenizer(write(tmp_path / "old.model", model.SerializeToString()))
+    assert bare(back, "ein\xa0Hund▁") == bare(tok, "ein Hund▁")
 
 
 def test_a_note_from_a_newer_version(tmp_path):
@@ -235,7 +234,7 @@ def test_a_control_symbol_that_names_a_language_becomes_a_tag(tmp_path):
     tok = import_tokenizer(write(tmp_path / "m", model))
     ids = TranslationTokenizer(tok)("Hund", tgt_lang="eng_Latn")["input_ids"]
     theirs = processor(model)
-    expected = [theirs.piece_to_id("eng_Latn"), *theirs.encode("Hund")]
+    expected = [theirs.piece_to_id("eng_Latn"), *theirs.encode("Hund", add_eos=True)]
     assert [tok.original_ids[id_] for id_ in ids] == expected
     assert list(tags_of(tok.backend_tokenizer).values()) == ["<2de>", "eng_Latn"]
 

@@ -10,7 +10,7 @@ from mtvocab import (
     import_tokenizer,
     verify,
 )
-from support import bare, ntrex, on_sample, succeed, trained, write
+from support import PIPELINES, bare, ntrex, on_sample, sample, succeed, trained, write
 from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
@@ -22,7 +22,7 @@ OUR_IDS = {"pad_id": 0, "unk_id": 1, "bos_id": 2, "eos_id": 3}
     ("to", "name"), [("sentencepiece", "joint.model"), ("marian", "joint.spm")]
 )
 def test_text_that_sentencepiece_cuts_otherwise(tmp_path, to, name):
-    tok = on_sample("bytes-tags")
+    tok = trained(sample("de"), **PIPELINES["bytes-tags"], keep_unicode_spaces=False)
     theirs = processor((export_tokenizer(tok, tmp_path, to=to) / name).read_bytes())
     assert verify(tok, tmp_path, texts=["<2de> Ein Hund"]).answer == "the same IDs"
     assert "text that holds '▁'" in verify(tok, tmp_path).left_out
@@ -33,9 +33,9 @@ def test_text_that_sentencepiece_cuts_otherwise(tmp_path, to, name):
 
 def test_what_a_model_cannot_put_around_a_source(tmp_path):
     pair = TranslationTokenizer(on_sample("bytes-tags"), source_eos=True)
-    with pytest.warns(MtvocabWarning, match="cannot hold source_eos"):
-        export_tokenizer(pair, tmp_path, to="sentencepiece")
-    assert verify(pair, tmp_path, texts=LINES).left_out == ("how a source ends",)
+    export_tokenizer(pair, tmp_path, to="sentencepiece")
+    assert (verdict := verify(pair, tmp_path, texts=LINES)).answer == "the same IDs"
+    assert "add_eos=True" in verdict.notes[0]
     pair.tgt_lang = "de"
     assert [found.cause for found in verify(pair, tmp_path).differences] == [
         "SentencePiece adds no tag."

@@ -1,5 +1,4 @@
 import functools
-import json
 import re
 
 import pytest
@@ -129,19 +128,17 @@ def test_later_tags_behave_like_the_first(pipeline, tmp_path):
     old.extend({"fr": french()}, 100, language_tags="auto", verbose=False).save(tmp_path)
     pair, line = TranslationTokenizer.load(tmp_path), "Ein <2fr> Hund"
     assert (len(pair), pair.encode("Ein", tgt_lang="fr")[0]) == (len(old) + 101, len(old))
-    assert (pair.decode(pair.encode(line)), pair.decode(pair.encode(line), False)) == (
+    assert (pair.decode(pair.encode(line)), pair.decode(bare(pair, line), False)) == (
         "Ein Hund",
         line,
     )
-    assert AutoTokenizer.from_pretrained(tmp_path).decode(pair.encode(line)) == line
-    config = json.loads((tmp_path / "tokenizer_config.json").read_text())
-    assert config["mtvocab"]["format_version"] == 2
+    assert AutoTokenizer.from_pretrained(tmp_path).decode(bare(pair, line)) == line
 
 
 @pytest.mark.filterwarnings("ignore:.*token")
 def test_symbols_and_characters_follow_added_tokens():
     old = trained(sample("de"), 300, symbols=["<i>"], model_max_length=9)
-    old.add_tokens(["[x]"])
+    old.backend_tokenizer.add_tokens(["[x]"])
     old.mask_token = "<mask>"
     new = old.extend(symbols=["<b>", "<i>"], required_characters="¥", verbose=False)
     assert list(new.token_to_id)[300:] == ["[x]", "<mask>", "<b>", "¥"]

@@ -1,7 +1,6 @@
 """Symbols, required characters, digits and the length of tokens."""
 
 import functools
-import json
 import warnings
 
 import pyarrow as pa
@@ -12,7 +11,7 @@ from transformers import AutoTokenizer
 from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core.pipeline import recognise
-from support import ROOT, SAMPLE_ARGS, SYMBOLS, bare, cli, multi30k, sample, symbol_text, trained
+from support import SAMPLE_ARGS, SYMBOLS, bare, cli, multi30k, sample, symbol_text, trained
 
 TEXT = [*sample("de"), *sample("en"), *["12 345 a1 <b>x</b> ｟ph1｠ <em> <e <0 ..."] * 9]
 VARIANTS = {
@@ -128,16 +127,3 @@ def test_max_token_length_fills_the_vocabulary(marker, limit):
     texts = {t: t.removeprefix("▁").removesuffix("</w>") for t in map("".join, tok.merges)}
     marked = [text for token, text in texts.items() if text != token]
     assert (len(tok), max(map(len, texts.values())), max(map(len, marked))) == (400, limit, limit)
-
-
-@pytest.mark.parametrize(
-    ("options", "version"),
-    [({"language_tags": ["<2de>"]}, 1), ({"symbols": ["<b>"]}, 2), ({"max_token_length": 9}, 2)],
-)
-def test_only_what_is_new_needs_the_new_format(tmp_path, options, version):
-    trained(sample("de", "val"), 100, **options).save(tmp_path)
-    record = json.loads((tmp_path / "tokenizer_config.json").read_text())["mtvocab"]
-    first = json.loads((ROOT / "tests/saved/v1/joint/tokenizer_config.json").read_text())["mtvocab"]
-    assert record["format_version"] == version
-    assert record.keys() == first.keys()
-    assert record["settings"].keys() == first["settings"].keys() | options.keys()

@@ -6,7 +6,6 @@ from support import (
     PIPELINES,
     bare,
     multi30k,
-    on_multi30k,
     on_sample,
     sample,
     separate,
@@ -21,7 +20,8 @@ def in_old_ids(tok, lines):
 
 
 def test_english_on_multi30k():
-    old, english = on_multi30k(), multi30k("en")
+    english = multi30k("en")
+    old = trained(multi30k("de") + english, 8000, byte_fallback=False)
     new = old.shrink(english, verbose=False)
     assert len(new) < 4500
     assert in_old_ids(new, english) == bare(old, english)
@@ -55,11 +55,11 @@ def test_what_stays_when_the_alphabet_may_go():
     options = {"language_tags": ["<2de>"], "symbols": ["<b>"], "required_characters": "€"}
     old = trained(sample("de"), 600, byte_fallback=True, **options)
     old = old.extend(language_tags=["<2fr>"], symbols=["<i>"], verbose=False)
-    old.add_tokens(["[x]"])
+    old.backend_tokenizer.add_tokens(["[x]"])
     new = old.shrink(["ab"], keep_alphabet=False, vocab_size=269, verbose=False)
     kept = [token for token in new.token_to_id if not token.startswith("<0x")][4:]
     assert kept == ["<2de>", "<b>", "a", "b", "€", "▁", "<2fr>", "<i>", "[x]"]
-    assert new.tokenize("<2fr> a<i> [x]") == ["<2fr>", "▁", "a", "<i>", "[x]"]
+    assert new.tokenize("<2fr> a<i> [x]") == ["<2fr>", "▁", "a", "<i>", "▁", "[x]"]
 
 
 def test_one_side_of_separate_vocabularies(capsys):

@@ -1,11 +1,9 @@
 """The setting `keep_unicode_spaces`, and the warning that names it."""
 
 import functools
-import json
 import re
 import sys
 import unicodedata
-import warnings
 
 import pyarrow as pa
 import pytest
@@ -22,9 +20,7 @@ from support import (
     NTREX_LANGUAGES,
     ROOT,
     bare,
-    cli,
     ntrex,
-    on_sample,
     sample,
     shared,
     succeed,
@@ -98,25 +94,14 @@ def test_the_separators_are_those_at_which_the_pipeline_parts_words(keep):
     assert parting == set(TextSettings(keep_unicode_spaces=keep).word_separators)
 
 
-def test_by_default_they_become_plain_spaces():
-    tok = on_sample("bytes-tags")
+def test_turned_off_they_become_plain_spaces():
+    tok = trained(sample("de"), 1000, keep_unicode_spaces=False)
     assert tok.decode(tok.encode("10\xa0%")) == "10 %"
 
 
 def test_nfkc_is_refused():
     with pytest.raises(MtvocabError, match=r"keep_unicode_spaces does not work with .*nfkc"):
         JointBPETokenizer(keep_unicode_spaces=True, unicode_form="nfkc")
-
-
-def test_only_a_tokenizer_that_uses_it_is_saved_in_version_3(tmp_path):
-    def record(tok):
-        tok.save(tmp_path)
-        return json.loads((tmp_path / "tokenizer_config.json").read_text())["mtvocab"]
-
-    assert record(keeping())["format_version"] == 3
-    assert record(TranslationTokenizer(on_sample(), keeping()))["format_version"] == 3
-    assert record(on_sample())["format_version"] == 1
-    assert "keep_unicode_spaces" not in record(on_sample())["settings"]
 
 
 def test_the_frozen_folder_of_version_3_keeps_them():
@@ -131,37 +116,15 @@ def test_a_required_space_is_kept_or_named():
     with pytest.warns(
         MtvocabWarning, match=r"U\+00A0 gets no token.*keep_unicode_spaces"
     ) as caught:
-        tok = trained(sample("de"), required_characters="\xa0€")
+        tok = trained(sample("de"), required_characters="\xa0€", keep_unicode_spaces=False)
     assert len(caught) == 1
     assert tok._data().source.settings.required_characters == ("€",)
 
 
-def warnings_of(texts, **settings):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        trained(texts, 100, **settings)
-    return [str(warning.message) for warning in caught]
-
-
-def test_training_warns_when_over_a_hundredth_of_a_language_has_them():
-    plain, spaced = "Oui !", "Oui\xa0!\xa0!\xa0!"
-    assert warnings_of([plain] * 198 + [spaced] * 2) == []
-    texts = {"en": [plain] * 1000, "fr": [plain] * 197 + [spaced] * 3}
-    [message] = warnings_of(texts)
-    assert re.match(r"1\.5% of the lines of 'fr' hold .* keep_unicode_spaces", message)
-    assert "'nfc'" in warnings_of(texts, unicode_form="nfkc")[0]
-    assert warnings_of(texts, keep_unicode_spaces=True) == []
-
-
-def test_the_end_of_a_long_block_is_searched_too():
-    [message] = warnings_of(["a b"] * 18_000 + ["a\u2009b"] * 2000)
-    assert message.startswith("10.0% of the lines")
-
-
-def test_a_table_of_counts_keeps_them_and_is_warned_of(tmp_path):
+def test_a_table_of_counts_keeps_them(tmp_path):
     text = write(tmp_path / "fr.txt", "\n".join(FRENCH))
     succeed("count", text, "--out", tmp_path / "fr.parquet")
     from_counts = ("train", "--counts", tmp_path / "fr.parquet", "--vocab-size", 60, "--out")
-    assert "words of 'text' hold a no-break" in cli(*from_counts, tmp_path / "a").err
-    succeed(*from_counts, tmp_path / "b", "--keep-unicode-spaces")
+    succeed(*from_counts, tmp_path / "b")
     tok = JointBPETokenizer.load(tmp_path / "b")
     assert tok.merges == trained(FRENCH, 60, keep_unicode_spaces=True).merges

@@ -1,3 +1,4 @@
+import functools
 import sys
 import unicodedata
 
@@ -12,7 +13,7 @@ from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, analyze_tok
 from mtvocab._support.arrays import WordCounts
 from mtvocab.core.backend import merges_of
 from mtvocab.settings import Settings
-from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS
+from mtvocab.specials import BYTE_LIKE, BYTE_TOKENS, SPECIAL_TOKENS
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.piece_counts import MAX_PIECE_LENGTH
@@ -33,15 +34,19 @@ from support import (
     trained,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* hold a no-break")
+
+@functools.cache
+def with_plain_spaces():
+    return trained(multi30k("de") + multi30k("en"), 8000, keep_unicode_spaces=False)
 
 
 def stock_merges(tok, lines, size):
     stock = Tokenizer(models.BPE())
     stock.normalizer = tok.backend_tokenizer.normalizer
     stock.pre_tokenizer = tok.backend_tokenizer.pre_tokenizer
+    reserved = [*SPECIAL_TOKENS, *filter(tok.token_to_id.__contains__, BYTE_TOKENS)]
     trainer = trainers.BpeTrainer(
-        vocab_size=size, min_frequency=2, special_tokens=list(SPECIAL_TOKENS), show_progress=False
+        vocab_size=size, min_frequency=2, special_tokens=reserved, show_progress=False
     )
     stock.train_from_iterator(lines, trainer)
     return merges_of(stock)
@@ -97,7 +102,7 @@ def tidy(text):
 
 @pytest.mark.parametrize("language", NTREX_LANGUAGES)
 def test_byte_fallback_round_trips_unseen_languages(language):
-    tok, lines = on_multi30k("bytes-tags"), ntrex(language)
+    tok, lines = with_plain_spaces(), ntrex(language)
     assert tok.batch_decode(tok(lines)["input_ids"]) == list(map(tidy, lines))
 
 

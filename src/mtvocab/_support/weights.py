@@ -25,6 +25,12 @@ _TOKENIZER = "tokenizer.json"  # `transformers` prefers it to whatever else a fo
 _OTHER_TOKENIZERS = ("vocab.*", "*.model", "*.spm", "*_vocabulary.*")
 
 
+def holds_a_model(folder: Path) -> bool:
+    """Say whether a folder has a model's weights, or its config: the Hub sends only that."""
+    has_weights = any(_WEIGHTS.fullmatch(path.name) for path in folder.glob("*"))
+    return has_weights or "model_type" in json_object_in(folder / "config.json")
+
+
 def warn_of_other_ids(folder: Path, new_files: Mapping[str, Path | None]) -> None:
     """Warn if `new_files`, by their names in `folder`, change the IDs of a model that stays there.
 

@@ -5,7 +5,7 @@ Nothing is converted or renumbered, so the figures are those that its own users 
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.files import read_bytes, read_json
 from mtvocab.analysis.encoded import Encoded
 from mtvocab.codec.bulk import BulkEncoder
-from mtvocab.core.backend import describe, parse
+from mtvocab.core.backend import byte_ids, describe, parse
 from mtvocab.core.folder import parse_backend
 from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of, is_ours
@@ -24,7 +24,7 @@ from mtvocab.errors import MtvocabError, damaged
 from mtvocab.formats.checkpoints import is_hub_name, stock_tokenizer
 from mtvocab.formats.loading import load
 from mtvocab.formats.paths import PathKind, kind_of, main_file
-from mtvocab.specials import UNK_ID
+from mtvocab.specials import BYTE_TOKENS, UNK_ID
 
 _KINDS = (
     "Give a saved folder, a checkpoint, a name on the Hub, a SentencePiece model or a "
@@ -41,11 +41,13 @@ class ComparedTokenizer:
     unknown_id: int | None
     encode: Callable[[pa.Array], pa.ListArray]
     decode: Callable[[list[list[int]]], list[str]]
+    bytes: Sequence[int] = ()  # the IDs of byte fallback
     language: str | None = None  # the one that it was made for, if its files say
 
     def measure(self, lines: pa.Array) -> Encoded:
         """Encode lines, and count the tokens, words and unknown tokens of each."""
-        return Encoded.of(lines, self.encode(lines), self.unknown_id)
+        unknown = [] if self.unknown_id is None else [self.unknown_id]
+        return Encoded.of(lines, self.encode(lines), [*unknown, *self.bytes])
 
 
 Sides = Mapping[Role, ComparedTokenizer]  # has "tgt" only if the target is cut in its own way
@@ -109,7 +111,9 @@ def sides_of_ours(data: TokenizerData) -> Sides:
     def side(role: Role) -> ComparedTokenizer:
         backend = standard_copy(data.of(role).backend, "bare")
         bulk = BulkEncoder(backend)
-        return ComparedTokenizer("mtvocab", bulk.vocab_size, UNK_ID, bulk.encode, _decoder(backend))
+        return ComparedTokenizer(
+            "mtvocab", bulk.vocab_size, UNK_ID, bulk.encode, _decoder(backend), byte_ids(backend)
+        )
 
     if data.separate_target:
         return {"src": side("src"), "tgt": side("tgt")}
@@ -129,7 +133,11 @@ def _tokenizers(backend: Tokenizer) -> Sides:
     token = model.get("unk_token")
     unknown = backend.token_to_id(token) if token else model.get("unk_id")
     size = backend.get_vocab_size()
-    return {"src": ComparedTokenizer("tokenizers", size, unknown, encode, _decoder(backend))}
+    return {
+        "src": ComparedTokenizer(
+            "tokenizers", size, unknown, encode, _decoder(backend), byte_ids(backend)
+        )
+    }
 
 
 def _decoder(backend: Tokenizer) -> Callable[[list[list[int]]], list[str]]:
@@ -149,7 +157,8 @@ def _sentencepiece(processor: Any) -> Sides:
         return [processor.decode(ids) if ids else "" for ids in rows]
 
     size, unknown = processor.get_piece_size(), processor.unk_id()
-    return {"src": ComparedTokenizer("sentencepiece", size, unknown, encode, decode)}
+    bytes_ = list(filter(processor.is_byte, range(size)))
+    return {"src": ComparedTokenizer("sentencepiece", size, unknown, encode, decode, bytes_)}
 
 
 def _transformers(tokenizer: Any) -> Sides:
@@ -164,8 +173,9 @@ def _transformers(tokenizer: Any) -> Sides:
         def decode(rows: list[list[int]]) -> list[str]:
             return [tokenizer.decode(ids, skip_special_tokens=False) for ids in rows]
 
-        unknown = tokenizer.unk_token_id
-        return ComparedTokenizer("transformers", len(tokenizer), unknown, encode, decode)
+        unknown, ids = tokenizer.unk_token_id, tokenizer.get_vocab()
+        bytes_ = [ids[token] for token in BYTE_TOKENS if token in ids]
+        return ComparedTokenizer("transformers", len(tokenizer), unknown, encode, decode, bytes_)
 
     if hasattr(tokenizer, "spm_target"):
         return _marian_sides(tokenizer, side("text"), side("text_target"))
@@ -185,7 +195,8 @@ def _marian_sides(tokenizer: Any, source: ComparedTokenizer, target: ComparedTok
         source = replace(source, decode=decode)
         target_ids = tokenizer.target_encoder  # `get_tgt_vocab` raises a TypeError
         unknown = target_ids.get(tokenizer.unk_token)
-        target = replace(target, vocab_size=len(target_ids), unknown_id=unknown)
+        bytes_ = [target_ids[token] for token in BYTE_TOKENS if token in target_ids]
+        target = replace(target, vocab_size=len(target_ids), unknown_id=unknown, bytes=bytes_)
     return {"src": source, "tgt": target}
 
 

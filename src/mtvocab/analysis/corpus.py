@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 
 _WARNING_SHARE = 0.01  # of unknown tokens, or of sentences that are too long
 _NAMED_TEXTS = 3  # beside the worst, in one warning about many
+_FOR_LONG_SENTENCES = (
+    "If the language is a small part of the training text, give it more tokens: name each one, "
+    "and train with --temperature 5 (temperature=5 in Python). Otherwise, raise your length limit."
+)
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,8 @@ class CorpusStats(Tabular):
             for name, text in self._over_limit(lambda text: text.over_max_length)
         }
         return [
-            *_messages(unknown, "Train on text like this, or turn on byte_fallback."),
-            *_messages(too_long, "Raise your length limit, or use a larger vocabulary."),
+            *_messages(unknown, "Train on text like this, or extend the vocabulary with it."),
+            *_messages(too_long, _FOR_LONG_SENTENCES),
             *(
                 f"{pair.source} has {pair.source_lines:,} lines and {pair.target} has "
                 f"{pair.target_lines:,}, so they are not aligned. Find the line that is missing."

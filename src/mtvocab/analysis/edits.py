@@ -10,7 +10,7 @@ from mtvocab._support.arrays import Counts
 from mtvocab.analysis.compared import ComparedTokenizer
 from mtvocab.analysis.encoded import Encoded
 from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
-from mtvocab.core.backend import cut_part_of_word, tokens_of
+from mtvocab.core.backend import byte_ids, cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.specials import UNK_ID, WORD_START
 
@@ -63,13 +63,17 @@ def effects_by_frequency(old: Vocabulary, new: Tokenizer) -> dict[str, Effect]:
         return [piece.id for piece in cut_part_of_word(new.model, text, ends_word=ends_word)]
 
     cuts = list(map(now, tokens)) if old.token_counts else []
-    lengths, unknowns = list(map(len, cuts)), [ids.count(UNK_ID) for ids in cuts]
+    was_unknown, is_unknown = [UNK_ID, *byte_ids(old.backend)], {UNK_ID, *byte_ids(new)}
+    lengths, unknowns = list(map(len, cuts)), [sum(i in is_unknown for i in ids) for ids in cuts]
     marks_a_word = [t.endswith(suffix) if suffix else t.startswith(WORD_START) for t in tokens]
     effects = {}
     for language, counts in old.token_counts.items():
         if before := int(counts.sum()):
             after, words = int(counts @ lengths), int(counts @ marks_a_word)
-            unknown = int(counts[UNK_ID]) / before, int(counts @ unknowns) / max(after, 1)
+            unknown = (
+                int(counts[was_unknown].sum()) / before,
+                int(counts @ unknowns) / max(after, 1),
+            )
             commonest = [tokens[id_] for id_ in np.argsort(-counts)[:JUDGED_LINES] if counts[id_]]
             spaced = words and not is_unspaced([token.removesuffix(suffix) for token in commonest])
             per_word = (before / words, after / words) if spaced else None

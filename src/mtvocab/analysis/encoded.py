@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.arrays import Counts, split_words
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.codec.decoding import Decoder
+from mtvocab.core.backend import byte_ids
 from mtvocab.core.standard import standard_copy
 from mtvocab.specials import UNK_ID
 
@@ -33,10 +34,14 @@ class Encoded:
     unknowns: Counts
 
     @classmethod
-    def of(cls, lines: pa.Array, ids: pa.ListArray, unknown_id: int | None = UNK_ID) -> "Encoded":
-        """Count the tokens, words and unknown tokens of lines that were encoded as `ids`."""
+    def of(cls, lines: pa.Array, ids: pa.ListArray, unknown_ids: Sequence[int]) -> "Encoded":
+        """Count the tokens, words and unknown tokens of lines that were encoded as `ids`.
+
+        `unknown_ids` stand for what the vocabulary lacks: `<unk>`, and the bytes of byte fallback.
+        """
         tokens = ids.value_lengths().to_numpy()
-        places = np.flatnonzero(ids.flatten().to_numpy() == unknown_id)
+        unknown = np.array(unknown_ids, np.int32)
+        places = np.flatnonzero(np.isin(ids.flatten().to_numpy(), unknown, kind="table"))
         rows = np.searchsorted(np.cumsum(tokens), places, side="right")
         unknowns = np.bincount(rows, minlength=len(lines))
         return cls(lines, ids, tokens, words_per_line(lines), unknowns)
@@ -64,16 +69,17 @@ class MeasuringEncoder:
     def __init__(self, backend: Tokenizer) -> None:
         self._encoder, self._backend = BulkEncoder(backend), standard_copy(backend, "bare")
         self.vocab_size = self._encoder.vocab_size
+        self._unknown_ids = [UNK_ID, *byte_ids(backend)]
         self._cached_unknown_in = functools.lru_cache(_REMEMBERED_WORDS)(self._unknown_in)
 
     def encode(self, lines: pa.Array) -> Encoded:
         """Encode lines with the bulk encoder."""
-        return Encoded.of(lines, self._encoder.encode(lines))
+        return Encoded.of(lines, self._encoder.encode(lines), self._unknown_ids)
 
     def encode_sample(self, lines: pa.Array) -> Encoded:
         """Encode lines with the plain call, which is quicker for a few lines."""
         rows = [each.ids for each in self._backend.encode_batch_fast(lines.to_pylist())]
-        return Encoded.of(lines, pa.array(rows, pa.list_(pa.int32())))
+        return Encoded.of(lines, pa.array(rows, pa.list_(pa.int32())), self._unknown_ids)
 
     def encode_together(self, blocks: Sequence[pa.Array]) -> Iterator[Encoded]:
         """Encode several blocks in one call, since a call costs as much as thousands of lines."""
@@ -93,7 +99,7 @@ class MeasuringEncoder:
         return Decoder(self._backend)
 
     def unknown_characters(self, lines: list[str]) -> dict[str, int]:
-        """Return the commonest stretches of `lines` that become `<unk>`, with their counts."""
+        """Return the commonest stretches of `lines` that the vocabulary lacks, with counts."""
         found: Counter[str] = Counter()
         words = split_words(pa.array(lines, pa.string())).flatten().to_pylist()
         for word, count in Counter(words).items():
@@ -102,10 +108,11 @@ class MeasuringEncoder:
         return dict(found.most_common(COMMONEST_UNKNOWN))
 
     def _unknown_in(self, word: str) -> list[str]:
-        """Return each stretch of `word` that becomes `<unk>`."""
-        encoding = self._backend.encode(word)
-        spans = zip(encoding.ids, encoding.offsets, strict=True)
-        return [word[start:stop] for id_, (start, stop) in spans if id_ == UNK_ID]
+        """Return each stretch of `word` that becomes `<unk>` or bytes, once each."""
+        encoding, unknown = self._backend.encode(word), set(self._unknown_ids)
+        pairs = zip(encoding.ids, encoding.offsets, strict=True)
+        spans = dict.fromkeys(span for id_, span in pairs if id_ in unknown)
+        return [word[start:stop] for start, stop in spans]
 
 
 def _single_spaced(lines: pa.Array) -> pa.Array:

@@ -21,7 +21,7 @@ from mtvocab.settings import Settings
 from mtvocab.training import thinning
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.train import learn
+from mtvocab.training.train import TooSmall, learn
 
 
 class Lengths(NamedTuple):
@@ -54,6 +54,12 @@ class NestedVocabularies:
             MeasuringEncoder(backend).encode_together(list(held_out.values())) if held_out else ()
         )
         self._held_out = dict(zip(held_out, blocks, strict=True))
+
+    def require_room(self, size: int) -> None:
+        """Refuse a size that cannot hold the reserved tokens and the alphabet."""
+        if size < self.smallest:
+            reserved = self.learned.settings.reserved_tokens
+            raise TooSmall(size, reserved, self.smallest - len(reserved))
 
     def frequent(self, size: int) -> NDArray[np.bool_]:
         """Return `frequent_tokens` for the vocabulary of `size` tokens."""

@@ -9,7 +9,6 @@ import numpy as np
 from mtvocab.analysis.corpus import CorpusStats
 from mtvocab.analysis.text import RARE_BELOW
 from mtvocab.analysis.vocabulary import (
-    FREQUENT_SHARE,
     frequent_tokens,
     reserved_ids,
     vocabulary_table,
@@ -48,7 +47,7 @@ def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
     """Return the sentences that stand under the verdict."""
     worst = max(text.unknown_rate for text in stats.texts.values())
     longest = max(text.length_percentiles["99"] for text in stats.texts.values())
-    kept = min(text.round_trip_rate or 0 for text in stats.texts.values())
+    kept = min(text.round_trip_rate for text in stats.texts.values())
     facts = [
         f"Up to {worst:.2%} of a text's tokens are unknown." if worst else "No token is unknown.",
         f"In every text, 99% of the sentences fit in {longest} tokens.",
@@ -60,8 +59,6 @@ def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
     if shares:
         each = " and ".join(f"{share:.0%} of the {name} tokens" for name, share in shares.items())
         facts.append(f"In training, {each} occurred at least {RARE_BELOW} times.")
-    if min(shares.values(), default=1) < FREQUENT_SHARE:
-        facts.append(f"A rule of thumb asks for {FREQUENT_SHARE:.0%}: compare sizes with a sweep.")
     return facts
 
 

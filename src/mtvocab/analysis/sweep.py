@@ -1,7 +1,10 @@
 """Helps to choose a vocabulary size: it measures each, joint beside separate, from one count."""
 
+import functools
+import itertools
+import math
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -13,8 +16,6 @@ from mtvocab.analysis.held_out import held_out_lines, training_lines
 from mtvocab.analysis.nested import NestedVocabularies
 from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
 from mtvocab.analysis.text import RARE_BELOW
-from mtvocab.analysis.vocabulary import FREQUENT_SHARE
-from mtvocab.core import folder
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import UNNAMED, Corpus
@@ -22,10 +23,11 @@ from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display.sweep_tables import sweep_tables
 from mtvocab.display.tables import Table, Tabular
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
-from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
+from mtvocab.formats import stock_folder
+from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, PairOptions, Settings, tags_for
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.train import TooSmall, count_for_training, warn_of_lost_spaces
+from mtvocab.training.train import TooSmall, count_for_training, warn_if_small, what_is_lost
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 SIZES = (1000, 2000, 4000, 8000, 16000, 32000)
 EMBEDDING_DIM = 512
 _SMALLEST_SIZE = 10  # so that half of it holds more than the special tokens
+_MERGES_PER_CUBE_ROOT = 120  # fitted to the BLEU curves of Gowda and May (2020)
+_WORDS_PER_SENTENCE = 20  # assumed for a table of counts, which has no lines
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Row:
     length_95: dict[str, int]
     rare_share: float  # of the vocabulary, in the training text
     embedding_parameters: int
-    frequent_tokens: int = 0  # how many tokens are not rare
+    frequent_tokens: int  # how many tokens are not rare
+    unmerged: int  # the reserved tokens and the alphabet
+    merges_wanted: int  # by the rule behind the recommendation
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,32 +63,42 @@ class SweepResult(Tabular):
     rows: list[Row]
     held_out: bool  # False if lengths were measured on training lines
     thinned: bool
-    _kinds: dict[str, list[NestedVocabularies]] = field(repr=False, compare=False)
+    _vocabularies: dict[tuple[int, bool], list[NestedVocabularies]] = field(
+        repr=False, compare=False
+    )
     unspaced: tuple[str, ...] = ()  # the languages whose script has no spaces
 
     def recommended(self, *, separate: bool = False) -> int | None:
-        """Return the size to train with. A token is frequent if it occurs 100 times in training.
+        """Return the measured size whose number of merges is nearest to what the text calls for.
 
-        It is the largest size at which 95% of the tokens are frequent. Small corpora have none,
-        and get the size with the most frequent tokens: beyond it, merges mainly add rare ones.
-
-        That is the size of a joint vocabulary or, with `separate`, the total of two. The result is
-        `None` only if that kind was not measured.
+        That is 120 times the cube root of the sentences, for each side; see `merges_wanted`. The
+        alphabet comes on top. It is the size of a joint vocabulary or, with `separate`, the total
+        of two. The result is `None` only if that kind was not measured.
         """
+
+        def distance(row: Row) -> float:
+            return abs(math.log(max(row.vocab_size - row.unmerged, 1) / row.merges_wanted))
+
         rows = [row for row in self.rows if row.separate == separate]
-        if fit := [row for row in rows if 1 - row.rare_share >= FREQUENT_SHARE]:
-            return max(fit, key=lambda row: row.vocab_size).size
-        return max(rows, key=lambda row: row.frequent_tokens).size if rows else None
+        return min(rows, key=distance).size if rows else None
 
     def save(
-        self, path: str | os.PathLike[str], size: int | None = None, *, separate: bool = False
+        self,
+        path: str | os.PathLike[str],
+        size: int | None = None,
+        *,
+        separate: bool = False,
+        source_eos: bool = True,
+        model_max_length: int | None = None,
     ) -> None:
         """Save one of the measured sizes to the folder `path`, without training again.
 
         `size` is by default the recommended one. With `separate`, it is shared between a source
-        and a target vocabulary.
+        and a target vocabulary. The last two arguments are those of `TranslationTokenizer`.
         """
-        kind = "separate" if separate else "joint"
+        options = PairOptions.parse(
+            {"source_eos": source_eos, "model_max_length": model_max_length}
+        )
         if not (sizes := [row.size for row in self.rows if row.separate == separate]):
             raise MtvocabError(
                 "Nothing was saved: separate vocabularies were not measured. They need exactly two "
@@ -91,14 +107,13 @@ class SweepResult(Tabular):
         size = size or self.recommended(separate=separate)
         if size is None or size not in sizes:
             raise MtvocabError(f"Nothing was saved: {size} was not measured. Choose from {sizes}.")
-        parts = self._kinds[kind]
+        parts = self._vocabularies[size, separate]
         vocabularies = [part.vocabulary(size // len(parts)) for part in parts]
-        if separate:
-            source, target = vocabularies
-            data = TokenizerData(source, target, "bare")
-        else:
-            data = TokenizerData(vocabularies[0])
-        folder.save(data, Path(path))
+        stock_folder.save(TokenizerData.trained(vocabularies, options), Path(path))
+        for vocabulary in vocabularies:
+            warn_if_small(vocabulary)
+        if lost := what_is_lost(vocabularies):
+            warn(lost)
 
     def plot(self) -> "Figure":
         """Plot sentence length and the share of rare tokens against size."""
@@ -110,7 +125,7 @@ class SweepResult(Tabular):
             kind = "separate" if row.separate else "joint"
             lengths.setdefault(kind, {})[row.size] = row.tokens_per_sentence
             rare.setdefault(kind, {})[row.size] = row.rare_share
-        return plots.sweep_curves(lengths, rare, RARE_BELOW, 1 - FREQUENT_SHARE)
+        return plots.sweep_curves(lengths, rare, RARE_BELOW, self.recommended())
 
     def as_dict(self) -> dict[str, Any]:
         """Return the rows and the recommendations, as `mtvocab sweep --json` prints them."""
@@ -124,7 +139,7 @@ class SweepResult(Tabular):
         }
 
     def _tables(self) -> list[Table]:
-        return sweep_tables(self.as_dict(), RARE_BELOW, FREQUENT_SHARE)
+        return sweep_tables(self.as_dict(), RARE_BELOW)
 
 
 def sweep(
@@ -209,37 +224,65 @@ def sweep_counts(
 ) -> SweepResult:
     """Measure each size on words that are already counted."""
     lines = held_out_lines(held_out, languages) if held_out else training_lines(languages)
-    warn_of_lost_spaces(languages, settings)
     if settings.language_tags == AUTO_TAGS:  # a separate source needs the tags of both languages
-        settings = settings.resolved(language_tags=tags_for(languages))
-
-    def nested(names: Iterable[str], measured: Iterable[str], size: int) -> NestedVocabularies:
-        return NestedVocabularies(
-            {name: languages[name] for name in names},
-            {name: lines[name] for name in measured if name in lines},
-            settings.resolved(vocab_size=size),
-            balance,
-            progress,
-        )
-
-    kinds = {"joint": [nested(languages, lines, max(sizes))]}
+        settings = Settings.part_of(settings, language_tags=tags_for(languages))
+    # For each kind, by whether it is separate: the languages that each vocabulary learns from.
+    kinds = {False: [list(languages)]}
     if can_be_separate(languages) and lines.keys() <= languages.keys():
-        source_first = sorted(languages, key=lambda name: name == "tgt")
-        try:
-            kinds["separate"] = [nested([name], [name], max(sizes) // 2) for name in source_first]
-        except TooSmall as error:
-            warn(f"Separate vocabularies are left out: {error}")
+        kinds[True] = [[name] for name in sorted(languages, key=lambda name: name == "tgt")]
 
-    rows = []
-    for size in sizes:
-        for kind, parts in kinds.items():
-            if size // len(parts) >= (needed := max(part.smallest for part in parts)):
-                rows.append(_row(size, parts, list(lines), embedding_dim))
-            else:
-                warn(f"{size:,} {kind} is left out: an alphabet alone needs {needed:,} tokens.")
-    thinned = any(part.learned.thinned for parts in kinds.values() for part in parts)
+    @functools.cache
+    def trained(separate: bool, largest: int) -> list[NestedVocabularies]:
+        return [
+            NestedVocabularies(
+                {name: languages[name] for name in names},
+                {name: lines[name] for name in lines if name in names or not separate},
+                settings.resolved(vocab_size=largest),
+                balance,
+                progress,
+            )
+            for names in kinds[separate]
+        ]
+
+    def has_bytes(size: int) -> bool | None:
+        return settings.resolved(vocab_size=size).byte_fallback
+
+    rows, vocabularies, errors = [], {}, []
+    for size, (separate, sides) in itertools.product(sizes, kinds.items()):
+        # One training serves all sizes, unless the default gives only the larger ones bytes.
+        share, shares = size // len(sides), (each // len(sides) for each in sizes)
+        try:
+            parts = trained(separate, max(s for s in shares if has_bytes(s) == has_bytes(share)))
+            for part in parts:
+                part.require_room(share)
+        except TooSmall as error:
+            errors.append(error)
+            warn(f"{size:,} {'separate' if separate else 'joint'} is left out: {error}")
+            continue
+        wanted = sum(merges_wanted([languages[name] for name in names]) for names in sides)
+        rows.append(_row(size, parts, list(lines), embedding_dim, wanted))
+        vocabularies[size, separate] = parts
+    if all(row.separate for row in rows):
+        raise errors[-1]
+    thinned = any(part.learned.thinned for parts in vocabularies.values() for part in parts)
     unspaced = (name for name in lines if is_unspaced(lines[name][:JUDGED_LINES].to_pylist()))
-    return SweepResult(rows, bool(held_out), thinned, kinds, tuple(unspaced))
+    return SweepResult(rows, bool(held_out), thinned, vocabularies, tuple(unspaced))
+
+
+def merges_wanted(languages: Sequence[LanguageCounts]) -> int:
+    """Return how many merges suit a vocabulary of these languages.
+
+    Each language calls for 120 times the cube root of its sentences. Beyond two, languages share
+    more and more tokens, so the sum grows only with the square root of their number.
+
+    >>> [merges_wanted([LanguageCounts(sentences=8000)] * n) for n in (1, 2, 8)]
+    [2400, 4800, 9600]
+    """
+    sentences = (
+        each.sentences or (each.sizes()["words"] or 0) / _WORDS_PER_SENTENCE for each in languages
+    )
+    total = _MERGES_PER_CUBE_ROOT * sum(map(math.cbrt, sentences))
+    return max(round(total * math.sqrt(min(2 / len(languages), 1))), 1)
 
 
 def can_be_separate(languages: Collection[str]) -> bool:
@@ -248,7 +291,11 @@ def can_be_separate(languages: Collection[str]) -> bool:
 
 
 def _row(
-    size: int, parts: Sequence[NestedVocabularies], languages: Sequence[str], embedding_dim: int
+    size: int,
+    parts: Sequence[NestedVocabularies],
+    languages: Sequence[str],
+    embedding_dim: int,
+    wanted: int,
 ) -> Row:
     """Measure one size, which is shared equally among `parts`: one vocabulary, or two."""
     share = size // len(parts)
@@ -266,4 +313,6 @@ def _row(
         rare_share=float(1 - frequent.mean()),
         embedding_parameters=vocab_size * embedding_dim,
         frequent_tokens=int(frequent.sum()),
+        unmerged=sum(part.smallest for part in parts),
+        merges_wanted=wanted,
     )

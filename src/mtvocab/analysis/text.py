@@ -30,11 +30,12 @@ class TextStats:
 
     - `total_sentences`, `total_tokens`, `avg_tokens_per_sentence`: empty lines count as sentences.
     - `avg_tokens_per_word`: the mean of each sentence's ratio. It says little if `unspaced`.
-    - `unknown_rate`: the share of the tokens that are `<unk>`.
+    - `unknown_rate`: the share of the tokens that are `<unk>` or, with byte fallback, the bytes of
+      a character that the vocabulary lacks.
     - `characters_per_token`: spaces included.
     - `length_percentiles`: tokens per sentence, under the keys "50", "90", "95", "99" and "100".
     - `over_max_length`: the share of the sentences that have over `max_length` tokens.
-    - `unknown_characters`: the ten commonest that become `<unk>`, with their counts.
+    - `unknown_characters`: the ten commonest that the vocabulary lacks, with their counts.
     - `unused_vocabulary`, `rare_vocabulary`: the shares that occur never, and 1 to 99 times.
     - `renyi_efficiency`: 1 if all tokens of the vocabulary occur equally often, and else less.
     - `token_counts`, `length_counts`: occurrences by ID, and sentences by their length.
@@ -60,8 +61,8 @@ class TextStats:
     token_counts: Counts = field(repr=False, compare=False)  # by ID
     length_counts: Counts = field(repr=False, compare=False)  # sentences, by length
     samples: tuple[str, ...] = field(repr=False, compare=False)
-    round_trip_rate: float | None = None  # None only in what an earlier release pickled
-    unspaced: bool = False
+    round_trip_rate: float
+    unspaced: bool
 
     def figures(self) -> dict[str, Any]:
         """Return everything but the raw counts and samples, ready for JSON."""

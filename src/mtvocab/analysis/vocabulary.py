@@ -16,7 +16,6 @@ from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
 from mtvocab.display.tables import FEW, Table, Tabular
 from mtvocab.specials import BYTE_LIKE, END_SYMBOL, SPECIAL_TOKENS, WORD_END, WORD_START
 
-FREQUENT_SHARE = 0.95  # of the tokens should not be rare in training; Gowda and May (2020)
 _SHOWN_LENGTH = 40  # characters of the longest token
 
 

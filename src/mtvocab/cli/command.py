@@ -106,7 +106,8 @@ class Command(Options):
             shared = not issubclass(base, Command)
             group = parser.add_argument_group(title) if shared else parser
             for name in own:
-                _declare(group, name, cls.model_fields[name])
+                if cls.model_fields[name].description:
+                    _declare(group, name, cls.model_fields[name])
             declared.update(own)
         parser.add_argument("--config", metavar="FILE", help="a YAML file of options; flags win")
 

@@ -21,7 +21,7 @@ from mtvocab.core.backend import tokens_of
 from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.corpus.lines import read_blocks
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote
 from mtvocab.formats.loading import load
 from mtvocab.specials import IGNORED_LABEL
 
@@ -37,13 +37,10 @@ class LineFilter(Command):
 
     dir: Folder
     pieces: bool = Field(False, description="tokens as text, not IDs")
-    side: Role | None = Field(None, description="which of two separate vocabularies to use")
-
-    def role(self, data: TokenizerData, default: Role) -> Role:
-        """Return the side that --side names, or else `default`, with a warning if it matters."""
-        if data.separate_target and not self.side:
-            warn(f"{self.dir} has two vocabularies; using {default}. Choose one with --side.")
-        return self.side or default
+    side: Role | None = Field(
+        None,
+        description="of two vocabularies (default: src to encode, tgt to decode)",
+    )
 
 
 class Encode(LineFilter):
@@ -58,7 +55,7 @@ class Encode(LineFilter):
             raise UsageError("--seed needs --dropout: without that, nothing is random.")
         if self.tgt_lang and self.side == "tgt":
             raise UsageError("--tgt-lang tags the source, so it does not go with --side tgt.")
-        role = self.role(data := load(self.dir), "src")
+        data, role = load(self.dir), self.side or "src"
         backend = data.of(role).backend
         language = (self.tgt_lang or data.tgt_lang) if role == "src" else None
         tag = tag_for(backend, language) if language else None
@@ -87,14 +84,20 @@ class Decode(LineFilter):
     """Decode stdin to stdout, line for line, skipping special tokens."""
 
     def run(self) -> None:
-        role = self.role(data := load(self.dir), "tgt")
+        data, role = load(self.dir), self.side or "tgt"
         decoder, pieces = Decoder(data.of(role).backend), _pieces(data, role)
 
         def decode(done: int, lines: pa.Array) -> pa.Array:
             fields = _fields(lines)
-            ids = pc.index_in(fields.values, pieces) if self.pieces else _ids(fields.values)
+            ids = (
+                pc.index_in(fields.values, pieces)
+                if self.pieces
+                else _ids(fields.values, len(pieces))
+            )
             if ids.null_count:
-                raise self._bad_field(fields, pc.index(ids.is_null(), True).as_py(), done)
+                raise self._bad_field(
+                    fields, pc.index(ids.is_null(), True).as_py(), done, len(pieces)
+                )
             texts = decoder.decode_lists(pa.ListArray.from_arrays(fields.offsets, ids))
             # A model can emit the byte of a line feed, which must not shift later lines.
             has_feed = b"\n" in (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
@@ -102,13 +105,14 @@ class Decode(LineFilter):
 
         _convert_stdin(decode, threads=True)
 
-    def _bad_field(self, fields: pa.ListArray, index: int, done: int) -> MtvocabError:
+    def _bad_field(self, fields: pa.ListArray, index: int, done: int, size: int) -> MtvocabError:
         """Return the error for the field at `index`, in a block that follows `done` lines."""
         line = done + pc.list_parent_indices(fields)[index].as_py() + 1
         problem = (
             "a piece of this vocabulary. Check the tokenizer and --side"
             if self.pieces
-            else "a token ID. For pieces, pass --pieces"
+            else f"a token ID, from 0 to {size - 1}. Check the tokenizer and --side. "
+            "For pieces, pass --pieces"
         )
         return MtvocabError(
             f"stdin:{line}: {quote(fields.values[index].as_py())} is not {problem}."
@@ -130,12 +134,13 @@ def _fields(lines: pa.Array) -> pa.ListArray:
     return lists(split.values.filter(filled), np.diff(before))
 
 
-def _ids(fields: pa.Array) -> pa.Array:
-    """Parse fields as IDs, with null where a field is not one."""
+def _ids(fields: pa.Array, size: int) -> pa.Array:
+    """Parse fields as the IDs of `size` tokens, with null where a field is not one."""
     short = pc.less_equal(pc.binary_length(fields), _MAX_DIGITS)
     if not pc.all(pc.and_(pc.ascii_is_decimal(fields), short)).as_py():  # the pattern is slower
         fields = pc.if_else(pc.match_substring_regex(fields, _ID), fields, None)
-    return fields.cast(pa.int64())
+    ids = fields.cast(pa.int64())
+    return ids if (pc.max(ids).as_py() or 0) < size else pc.if_else(pc.less(ids, size), ids, None)
 
 
 def _convert_stdin(convert: Callable[[int, pa.Array], pa.Array], *, threads: bool) -> None:

@@ -12,11 +12,11 @@ from mtvocab.cli.command import File, Writing
 from mtvocab.cli.inputs import Input
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import UsageError
-from mtvocab.settings import Settings
+from mtvocab.settings import PairOptions, Settings
 from mtvocab.training.balance import Balance
 
 
-class Sweep(Writing, Input, Settings, Balance):
+class Sweep(Writing, Input, Settings, Balance, PairOptions):
     """Compare vocabulary sizes, joint beside separate, from one training."""
 
     sizes: tuple[str, ...] = Field(tuple(map(str, SIZES)), description="total sizes to compare")
@@ -27,8 +27,12 @@ class Sweep(Writing, Input, Settings, Balance):
 
     def run(self) -> None:
         chosen = self.vocab_size if "vocab_size" in self.model_fields_set else None
-        if (chosen or self.separate) and not self.out:
-            raise UsageError("--vocab-size and --separate choose what to save, so they need --out.")
+        for_saving = self.model_fields_set & {"vocab_size", *PairOptions.model_fields}
+        if (for_saving or self.separate) and not self.out:
+            raise UsageError(
+                "--vocab-size, --separate, --source-eos and --model-max-length choose what to "
+                "save, so they need --out."
+            )
         sizes = [size.strip() for size in ",".join(self.sizes).split(",")]
         checked = check_sizes([*sizes, *filter(None, [chosen])])
         corpora = self.corpora()
@@ -42,7 +46,7 @@ class Sweep(Writing, Input, Settings, Balance):
         )
         print(json.dumps(result.as_dict(), indent=2) if self.as_json else result)
         if self.out:
-            result.save(self.out, chosen, separate=self.separate)
+            result.save(self.out, chosen, separate=self.separate, **dict(PairOptions.part_of(self)))
             announce(f"Saved to {self.out}")
 
     def _check_output(self, out: Path, corpora: Sequence[Corpus]) -> None:

@@ -10,6 +10,7 @@ from pydantic import Field, create_model
 from mtvocab.cli.command import POSITIONAL, File, Files, Folder, Writing
 from mtvocab.core import folder
 from mtvocab.corpus.corpora import text_file
+from mtvocab.formats import stock_folder
 from mtvocab.formats.loading import load
 from mtvocab.settings import Options
 from mtvocab.toolkits import TOOLKITS
@@ -58,8 +59,10 @@ class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
         exporter = exporter_for(self.to, _given(self, _ExportFlags), _flag)
         self.claim(self.out, folder=True)
         model = self.dir if exporter.converts_model else None
-        written = exporter.export(load(self.dir), self.out, model)
+        written = exporter.export(data := load(self.dir), self.out, model)
         print(f"Checked and exported. {exporter.next_step(written)}")
+        for remark in filter(None, exporter.remarks(data)):
+            print(remark)
 
 
 class Import(Writing, _ImportFlags):  # type: ignore[misc,valid-type]
@@ -74,7 +77,7 @@ class Import(Writing, _ImportFlags):  # type: ignore[misc,valid-type]
         self.claim(self.out)
         options, texts = _given(self, _ImportFlags), [text_file(path, "text") for path in self.text]
         data, toolkit, measurements = read_tokenizer(self.vocab, self.format, options, texts, _flag)
-        folder.save(data, self.out)
+        stock_folder.save(data, self.out)
         for measurement in measurements:
             print(measurement)
         for name, vocabulary in data.vocabularies().items():

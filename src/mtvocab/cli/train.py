@@ -9,24 +9,25 @@ from mtvocab.analysis.corpus import measure_corpus
 from mtvocab.analysis.scripts import is_unspaced
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Counting, Input
-from mtvocab.core import folder
+from mtvocab.cli.next_steps import next_steps
 from mtvocab.core.backend import merges_of
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.corpus.corpora import UNNAMED
 from mtvocab.corpus.count_table import write_counts
 from mtvocab.display.tables import UNSPACED_NOTE, Table, by_row, visible
 from mtvocab.errors import UsageError, warn
-from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, Settings, tags_for
+from mtvocab.formats import stock_folder
+from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, PairOptions, Settings, tags_for
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.train import train, warn_if_small
+from mtvocab.training.train import train, warn_if_small, what_is_lost
 
 _SAMPLED_LANGUAGES = 8  # the summary shows how a line of each is cut
 _SAMPLE_LENGTH = 200  # characters
 
 
-class Train(Writing, Input, Settings, Balance):
+class Train(Writing, Input, Settings, Balance, PairOptions):
     """Train a tokenizer on parallel text."""
 
     out: File = Field(description="the folder to write")
@@ -57,7 +58,7 @@ class Train(Writing, Input, Settings, Balance):
         measured = {
             name: measure_corpus(data, text, progress=True) for name, text in splits.items()
         }
-        folder.save(data, self.out)
+        stock_folder.save(data, self.out)
 
         print(summary, f"Saved to {self.out}", sep="\n\n")
         for vocabulary in data.vocabularies().values():
@@ -66,19 +67,20 @@ class Train(Writing, Input, Settings, Balance):
             print(f"\n{name.capitalize()} text", stats.brief().text(), sep="\n")
             for warning in stats.warnings():
                 warn(warning)
+        print("", next_steps(data, self.out), sep="\n")
 
     def _learn(self, languages: Mapping[str, LanguageCounts]) -> TokenizerData:
         """Train the joint vocabulary, or one for each side."""
         settings, balance = Settings.part_of(self), Balance.part_of(self)
         if not self.separate:
-            return TokenizerData(train(languages, settings, balance, progress=True))
+            return TokenizerData.trained([train(languages, settings, balance, progress=True)], self)
 
         def side(role: str, size: int | None) -> Vocabulary:
-            own = settings.resolved(vocab_size=size or self.vocab_size)
+            own = Settings.part_of(settings, vocab_size=size or self.vocab_size)
             return train({role: languages[role]}, own, balance, progress=True)
 
-        source, target = side("src", self.src_vocab_size), side("tgt", self.tgt_vocab_size)
-        return TokenizerData(source, target, "bare")
+        sides = side("src", self.src_vocab_size), side("tgt", self.tgt_vocab_size)
+        return TokenizerData.trained(sides, self)
 
     def _check_languages(self, languages: set[str]) -> None:
         """Refuse, before the text is counted, options that do not go with its languages."""
@@ -88,11 +90,6 @@ class Train(Writing, Input, Settings, Balance):
             self._check_separate(languages)
         elif self.src_vocab_size or self.tgt_vocab_size:
             raise UsageError("--src-vocab-size and --tgt-vocab-size need --separate.")
-        elif self.temperature != 1 and languages == set(ROLES) and len(self.language_tags) > 1:
-            warn(
-                "The language tags suggest that --tgt holds several languages, but temperature "
-                "weighs it as one, so small ones gain nothing. Name each: --lang de=FILE fr=FILE."
-            )
 
     def _check_separate(self, languages: set[str]) -> None:
         """Refuse --separate unless there is a source, a target and a folder for them."""
@@ -109,7 +106,7 @@ class Train(Writing, Input, Settings, Balance):
         if self.out.suffix.lower() == ".json":
             raise UsageError("--separate writes two vocabularies, so --out must be a folder.")
         if self.temperature != 1:
-            warn(
+            raise UsageError(
                 "--temperature has no effect with --separate: each vocabulary learns from one "
                 "side. To favour a file, use --weights FILE=N."
             )
@@ -124,6 +121,7 @@ def _summary(data: TokenizerData, languages: Mapping[str, LanguageCounts]) -> st
         + ("thinned counts (--exact uses them in full)" if each.thinned else "the full counts")
         for name, each in data.vocabularies().items()
     ]
+    vocabularies += filter(None, [what_is_lost(data.vocabularies().values())])
     per_language = 2 if len(languages) <= 2 else 1
     samples = [
         "  "

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mtvocab._support.arrays import lists
+from mtvocab.core.standard import Template
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import BOS_ID, EOS_ID, PAD_ID
 
@@ -85,16 +86,17 @@ def _padded(rows: list[list[int]], pad_id: int) -> NDArray[np.int64]:
     return np.array([row + [pad_id] * (width - len(row)) for row in rows], np.int64)
 
 
-def frame(ids: pa.ListArray, *, eos: bool) -> pa.ListArray:
-    """End every row with `<eos>` if `eos` is true, and otherwise only the empty rows.
+def frame(ids: pa.ListArray, template: Template) -> pa.ListArray:
+    """Put the tokens of `template` around every row. An empty row always gets `<eos>`.
 
-    >>> frame(pa.array([[7, 9], []]), eos=False).to_pylist()
+    >>> frame(pa.array([[7, 9], []]), "bare").to_pylist()
     [[7, 9], [3]]
     """
     lengths = ids.value_lengths().to_numpy()
-    grows = (lengths == 0) | eos
+    grows = (lengths == 0) | (template != "bare")
     values = np.insert(ids.flatten().to_numpy(), np.cumsum(lengths)[grows], EOS_ID)
-    return lists(values, lengths + grows)
+    ended = lists(values, lengths + grows)
+    return prepend(ended, BOS_ID) if template == "bos_eos" else ended
 
 
 def truncate(ids: pa.ListArray, length: int, *, from_left: bool = False) -> pa.ListArray:

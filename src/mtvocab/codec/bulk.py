@@ -26,8 +26,8 @@ from mtvocab._support.threads import map_ahead
 from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
 from mtvocab.codec.splitter import Splitter
 from mtvocab.codec.word_cache import WordCache
-from mtvocab.core.backend import shallow_copy, steps_of
-from mtvocab.core.pipeline import keeps_unicode_spaces, recognise, word_normalizers
+from mtvocab.core.backend import describe, shallow_copy, steps_of
+from mtvocab.core.pipeline import escape_marker, keeps_unicode_spaces, recognise, word_normalizers
 from mtvocab.errors import MtvocabError
 
 # Normalisers that do the same to a word wherever it stands.
@@ -123,8 +123,9 @@ def _encode_each(tokenizer: Tokenizer, texts: pa.Array) -> pa.ListArray:
 def words_are_independent(backend: Tokenizer) -> bool:
     """Say whether a line's IDs are sure to be those of its words, one after the other."""
     normalizers, splitters = word_normalizers(backend), steps_of(backend.pre_tokenizer)
+    escape = describe(escape_marker())
     return (
-        all(step["type"] in _WORDWISE_NORMALIZERS for step in normalizers)
+        all(step["type"] in _WORDWISE_NORMALIZERS or step == escape for step in normalizers)
         and bool(splitters)
         and (
             splitters[0]["type"] in ("WhitespaceSplit", "Whitespace")
@@ -136,9 +137,13 @@ def words_are_independent(backend: Tokenizer) -> bool:
 
 
 def _stays_in_its_word(token: AddedToken, backend: Tokenizer) -> bool:
-    """Say whether an added token neither holds whitespace nor swallows any."""
+    """Say whether an added token neither holds whitespace, nor swallows any, nor depends on it."""
     text = token.content
     if token.normalized and backend.normalizer:
+        # Such a token is found after the normaliser has parted the words, so a space before it is
+        # left over, and becomes a token.
+        if word_normalizers(backend) != steps_of(backend.normalizer):
+            return False
         text = backend.normalizer.normalize_str(text)
     return text.split() == [text] and not (token.lstrip or token.rstrip)
 

@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from mtvocab.core.backend import steps_of, tags_marked_by, tags_of, tokens_of
+from mtvocab.core.backend import describe, steps_of, tags_marked_by, tags_of, tokens_of
+from mtvocab.core.pipeline import restore_marker
 from mtvocab.errors import MtvocabError
-from mtvocab.specials import BYTE_LIKE, IGNORED_LABEL, PAD_ID, UNK_ID, WORD_START
+from mtvocab.specials import BYTE_LIKE, IGNORED_LABEL, PAD_ID, TYPED_MARKER, UNK_ID, WORD_START
 
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # how "surrogateescape" spells a byte of no character
 
@@ -39,6 +40,8 @@ class Decoder:
         marked = [tag for step in steps_of(backend.decoder) for tag in tags_marked_by(step)]
         steps = [step for step in steps_of(backend.decoder) if not tags_marked_by(step)]
         self._bytes = any(step["type"] == "ByteFallback" for step in steps)
+        self._restores_marker = steps[-1:] == [describe(restore_marker())]
+        steps = steps[:-1] if self._restores_marker else steps
         self._marker = _marker_of(steps) if set(marked) <= set(tags.values()) else None
         self._suffix = self._marker != WORD_START
         if self._marker:
@@ -73,7 +76,8 @@ class Decoder:
         """Decode a row from the spellings of its tokens."""
         parts, edge = list(map(self._inner.__getitem__, ids)), -1 if self._suffix else 0
         parts[edge] = self._edge[ids[edge]]
-        return _text(b"".join(parts))
+        text = _text(b"".join(parts))
+        return text.replace(TYPED_MARKER, WORD_START) if self._restores_marker else text
 
     def _call_decoder(self, ids: list[int]) -> str:
         """Decode a row with the backend's decoder.
@@ -109,9 +113,13 @@ class Decoder:
         ends = pa.py_buffer(np.frombuffer(starts, np.int32)[offsets])
         texts = pa.BinaryArray.from_buffers(pa.binary(), len(rows), [None, ends, data])
         try:
-            return pc.cast(texts, pa.string()) if self._bytes else texts.view(pa.string())
+            texts = pc.cast(texts, pa.string()) if self._bytes else texts.view(pa.string())
         except pa.ArrowInvalid:
-            return pa.array(map(_text, texts.to_pylist()), pa.string())
+            texts = pa.array(map(_text, texts.to_pylist()), pa.string())
+        # To look for it first is many times as fast as to replace it in every row.
+        if self._restores_marker and TYPED_MARKER.encode() in data.to_pybytes():
+            return pc.replace_substring(texts, TYPED_MARKER, WORD_START)
+        return texts
 
 
 def _marker_of(steps: list[dict[str, Any]]) -> str | None:

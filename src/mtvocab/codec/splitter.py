@@ -129,9 +129,9 @@ class Splitter:
 
         Python's Unicode tables are the newer ones, and what is normal by those is so by older ones.
         """
-        if not self._lowercase and unicodedata.is_normalized(self._form, text):
-            return text
-        return self._normalizer.normalize_str(text)
+        if self._lowercase or WORD_START in text or not unicodedata.is_normalized(self._form, text):
+            return self._normalizer.normalize_str(text)
+        return text
 
     def _kinds_of(self, points: NDArray[np.uint32]) -> NDArray[np.uint8]:
         """Return the kind of each character, and ask for those that are new."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from tokenizers import Token, Tokenizer, models
 
-from mtvocab.specials import ESCAPE, SPECIAL_TOKENS
+from mtvocab.specials import BYTE_TOKENS, ESCAPE, SPECIAL_TOKENS
 
 Merge = tuple[str, str]
 
@@ -79,6 +79,11 @@ def tokens_of(backend: Tokenizer) -> list[str]:
     """Return every token in ID order. Unlike `id_to_token`, it leaves added ones as spelled."""
     vocab = backend.get_vocab()
     return sorted(vocab, key=vocab.__getitem__)
+
+
+def byte_ids(backend: Tokenizer) -> list[int]:
+    """Return the IDs that spell a character which the vocabulary lacks, if it has them."""
+    return [id_ for id_ in map(backend.token_to_id, BYTE_TOKENS) if id_ is not None]
 
 
 def merges_of(backend: Tokenizer) -> list[Merge]:

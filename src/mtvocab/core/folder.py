@@ -6,22 +6,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from tokenizers import Tokenizer
 
 from mtvocab._support.atomic import Content, backup_advice, write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
 from mtvocab._support.protection import allow_replacing, protect
-from mtvocab._support.weights import json_object_in
+from mtvocab._support.weights import holds_a_model, json_object_in
 from mtvocab.core.backend import describe, parse
-from mtvocab.core.record import Record, oldest_version, read_record, settings_values
+from mtvocab.core.record import FORMAT_VERSION, Record, read_record
 from mtvocab.core.renumbering import padded_to_size
-from mtvocab.core.standard import Template, post_processor, standard_copy
+from mtvocab.core.standard import Framing, Template, post_processor, standard_copy, template_of
 from mtvocab.core.token_counts import read_token_counts, token_counts_bytes
-from mtvocab.core.vocabulary import TokenizerData, Vocabulary
-from mtvocab.errors import MtvocabError, damaged, warn
-from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES
+from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary
+from mtvocab.errors import MtvocabError, damaged, quote, warn
+from mtvocab.specials import BOS_ID, EOS_ID, EOS_TOKEN, SPECIAL_ROLES, SPECIAL_TOKENS
 
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -30,6 +30,19 @@ SUMMARY = "config.json"
 TARGET = "target"
 CHAT_TEMPLATE = "chat_template.jinja"  # where a stock tokenizer saves it
 FILES = (TOKENIZER, TOKENIZER_CONFIG, TOKEN_COUNTS)
+
+# The stock class for separate vocabularies, with its subword model and its IDs for each side.
+MARIAN_CLASS = "MarianTokenizer"
+MARIAN_FILES: dict[Role, tuple[str, str]] = {
+    "src": ("source.spm", "vocab.json"),
+    "tgt": ("target.spm", "target_vocab.json"),
+}
+# Where that class would give other IDs, stock code must fail. Every stock class raises an error for
+# an unknown value of this option, and prints the value, so it can hold the reason.
+REFUSAL_KEY = "truncation_side"
+
+# A lone file has no record. An unused token in its template says that a pair ends sources in <eos>.
+_SOURCE_EOS_MARK = {"source_eos": {"id": "source_eos", "ids": [EOS_ID], "tokens": [EOS_TOKEN]}}
 
 NAMED_TOKENS = "model_specific_special_tokens"
 # The keywords of `transformers` that are the user's to set, and that are saved.
@@ -45,6 +58,13 @@ HF_OPTIONS = (
     "chat_template",
     NAMED_TOKENS,
 )
+
+
+class StockFiles(NamedTuple):
+    """Holds what a folder gets for a stock class alone: keys of the config, and files by name."""
+
+    config: Mapping[str, Any]
+    files: Mapping[str, bytes]
 
 
 def is_single_file(path: Path) -> bool:
@@ -64,8 +84,24 @@ def is_own(path: Path) -> bool:
     if _our_part(path / TOKENIZER_CONFIG):
         return True
     file = path if path.suffix.lower() == ".json" else path / TOKENIZER
-    framing = json_object_in(file).get("post_processor")
-    return any(framing == describe(post_processor(each)) for each in get_args(Template))
+    return _framing_in_file(json_object_in(file)) is not None
+
+
+def _framing_in_file(spec: Mapping[str, Any]) -> Framing | None:
+    """Return how a pair frames with a lone file that we wrote, or `None` for any other file."""
+    found = spec.get("post_processor")
+    for template in get_args(Template):
+        ours = describe(post_processor(template))
+        if found == ours:
+            return _framing_of_old_files(template)
+        if found == ours | {"special_tokens": ours["special_tokens"] | _SOURCE_EOS_MARK}:
+            return Framing()
+    return None
+
+
+def _framing_of_old_files(template: Template) -> Framing:
+    """Return the framing of files that do not record it: a source has <eos> only if they ask."""
+    return Framing.of(source_eos=template == "eos")
 
 
 def save(
@@ -74,6 +110,7 @@ def save(
     *,
     summary: bool = True,
     beside: Mapping[str, Content] | None = None,
+    stock: StockFiles | None = None,
 ) -> list[Path]:
     """Write a folder or a single file, as `is_single_file` decides, and return what was written.
 
@@ -86,14 +123,12 @@ def save(
     if path.name == TOKENIZER:
         path = path.parent
 
-    files: dict[str, Content] = {}
-    target_digest, format_version = None, oldest_version(data)
+    files: dict[str, Content] = dict.fromkeys(_files_of_a_separate_target(path))
+    target = None
     if data.separate_target:
-        target_files, target_digest = _source_files(_target_alone(data), format_version, None)
+        target_files, target = _source_files(_target_alone(data))
         files |= {f"{TARGET}/{name}": content for name, content in target_files.items()}
-    elif _our_part(path / TOKENIZER_CONFIG).get("target_digest"):
-        files |= dict.fromkeys(f"{TARGET}/{name}" for name in FILES)
-    files |= _source_files(data, format_version, target_digest)[0]
+    files |= _source_files(data, target, stock)[0]
     if isinstance(chat := data.options.get("chat_template"), str):
         files[CHAT_TEMPLATE] = chat.encode()
     if _our_part(path / SUMMARY) or (summary and not (path / SUMMARY).exists()):
@@ -105,13 +140,22 @@ def save(
     return [path / name for name, content in files.items() if content]
 
 
+def _files_of_a_separate_target(path: Path) -> list[str]:
+    """Return the files that an earlier save of ours has put into `path` for a second vocabulary."""
+    if not _our_part(path / TOKENIZER_CONFIG).get("target_digest"):
+        return []
+    is_marians = json_object_in(path / TOKENIZER_CONFIG).get("tokenizer_class") == MARIAN_CLASS
+    marians = [name for names in MARIAN_FILES.values() for name in names] if is_marians else []
+    return [*(f"{TARGET}/{name}" for name in FILES), *marians]
+
+
 def _target_alone(data: TokenizerData) -> TokenizerData:
     """Return the target as a tokenizer of its own.
 
     It does not get the source's special tokens, which loading would add to its vocabulary.
     """
     options = {key: value for key, value in data.options.items() if "token" not in key}
-    return TokenizerData(data.target, template="eos", options=options)
+    return TokenizerData(data.target, options=options)
 
 
 def _save_single_file(data: TokenizerData, path: Path) -> None:
@@ -120,30 +164,39 @@ def _save_single_file(data: TokenizerData, path: Path) -> None:
     extras = {"original_ids": data.source.original_ids, "tgt_lang": data.tgt_lang, **data.options}
     if lost := ", ".join(key for key, value in extras.items() if value):
         warn(f"{path}: a single file does not keep {lost}. Save to a folder to keep everything.")
+    spec = json.loads(standard_copy(data.source.backend, data.template).to_str())
+    if data.template == "bos_eos" and data.framing.source != "bare":
+        spec["post_processor"]["special_tokens"] |= _SOURCE_EOS_MARK
     if is_own(path):
         allow_replacing(path)
-    write_file(path, standard_copy(data.source.backend, data.template).to_str(pretty=True).encode())
+    write_file(path, _json_bytes(spec))
 
 
 def _source_files(
-    data: TokenizerData, format_version: int, target_digest: str | None
-) -> tuple[dict[str, bytes | None], str]:
-    """Return the files of the source vocabulary by name, and its digest."""
+    data: TokenizerData, target: Record | None = None, stock: StockFiles | None = None
+) -> tuple[dict[str, bytes | None], Record]:
+    """Return the files of the source vocabulary by name, and its record."""
     vocabulary, backend = data.source, standard_copy(data.source.backend, data.template)
-    text = backend.to_str(pretty=True)
+    text, stock = backend.to_str(pretty=True), stock or StockFiles({}, {})
     spec = json.loads(text)
     record = Record(
-        format_version=format_version,
+        format_version=FORMAT_VERSION,
         vocabulary_digest=_digest(spec),
-        target_digest=target_digest,
+        target_digest=target and target.vocabulary_digest,
         framing=data.template,
-        settings=vocabulary.settings and settings_values(vocabulary.settings),
+        pair_framing=data.framing,
+        target=target,
+        truncation_side=data.options.get(REFUSAL_KEY) if REFUSAL_KEY in stock.config else None,
+        settings=vocabulary.settings and vocabulary.settings.model_dump(mode="json"),
         thinned=vocabulary.thinned,
         note=vocabulary.note,
         original_ids=vocabulary.original_ids,
         tgt_lang=data.tgt_lang,
         made_from=dict(vocabulary.made_from) if vocabulary.made_from else None,
     )
+    added = {token.pop("id"): token for token in spec["added_tokens"]}
+    if stock.files:  # that class would take the ID of a source's tag for the same tag in a target
+        added = {id_: added[id_] for id_ in range(len(SPECIAL_TOKENS))}
     config = {
         # Without a class, AutoTokenizer goes by the model that is saved beside us.
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -152,8 +205,9 @@ def _source_files(
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **data.options,
+        **stock.config,
         # With this key, `transformers` ignores a special_tokens_map.json left by others.
-        "added_tokens_decoder": {token.pop("id"): token for token in spec["added_tokens"]},
+        "added_tokens_decoder": added,
         "mtvocab": record.model_dump(mode="json", exclude_defaults=True),
     }
     counts = vocabulary.token_counts
@@ -162,7 +216,7 @@ def _source_files(
         TOKENIZER_CONFIG: _json_bytes(config),
         TOKEN_COUNTS: token_counts_bytes(backend, counts) if counts else None,
     }
-    return files, record.vocabulary_digest
+    return files | dict(stock.files), record
 
 
 def vocabulary_digest(backend: Tokenizer) -> str:
@@ -186,7 +240,7 @@ def _summary(data: TokenizerData) -> bytes:
     def about(vocabulary: Vocabulary) -> dict[str, Any]:
         facts = {
             "tokens": vocabulary.backend.get_vocab_size(),
-            "settings": vocabulary.settings and settings_values(vocabulary.settings),
+            "settings": vocabulary.settings and vocabulary.settings.model_dump(mode="json"),
             "thinned": vocabulary.thinned,
             "note": vocabulary.note,
             "corpus": vocabulary.corpus,
@@ -223,29 +277,78 @@ def _parse_text(text: str, path: Path) -> Tokenizer:
         raise damaged(path, error) from None
 
 
-def read_folder(folder: Path, config: Mapping[str, Any]) -> TokenizerData:
-    """Open a folder that we wrote, given its `tokenizer_config.json`."""
+def read_folder(
+    folder: Path, config: Mapping[str, Any], rebuilt: Mapping[Role, Tokenizer] | None = None
+) -> TokenizerData:
+    """Open a folder that we wrote, given its `tokenizer_config.json`.
+
+    `rebuilt` are the backends of a folder that a stock class has saved without `tokenizer.json`.
+    """
     advice = backup_advice(folder)
     try:
-        source, target, record = _read_vocabularies(folder, config)
+        record = read_record(config, folder / TOKENIZER_CONFIG)
+        source, target = _read_vocabularies(folder, record, rebuilt or {})
     except MtvocabError as error:
         raise MtvocabError(f"{error} {advice}".rstrip()) from None
     if advice:  # our files agree with each other, but a model's beside them may not
         warn(f"{folder}: {advice}")
-    options = hf_options(config)
+    _refuse_tokens_added_to_marian(folder, config)
+    options = hf_options(
+        {**config, REFUSAL_KEY: record.truncation_side} if refuses_stock(config) else config
+    )
     if (folder / CHAT_TEMPLATE).is_file():
         options["chat_template"] = read_text(folder / CHAT_TEMPLATE)
     # What a stock tokenizer changed before it saved comes along, to be honoured or refused.
     fixed = {**SPECIAL_ROLES, "split_special_tokens": True}
     options |= {key: config[key] for key in fixed if config.get(key, fixed[key]) != fixed[key]}
     template = record.framing
-    found = source.backend.encode("").ids
-    if found != standard_copy(source.backend, template).encode("").ids:
+    framing = Framing(*record.pair_framing or _framing_of_old_files(template))
+    if not rebuilt and template_of(found := source.backend.encode("").ids) != template:
         options |= {"add_bos_token": BOS_ID in found, "add_eos_token": EOS_ID in found}
-        template = "eos" if EOS_ID in found else "bare"
+        framing = Framing(template := template_of(found) or "bare")
     source = replace(source, backend=standard_copy(source.backend))
     target = target and replace(target, backend=standard_copy(target.backend))
-    return TokenizerData(source, target, template, options, record.tgt_lang)
+    data = TokenizerData(source, target, framing, options, record.tgt_lang)
+    return _as_the_files_say(data, template, folder)
+
+
+def with_framing_of_file(data: TokenizerData, spec: Mapping[str, Any], file: Path) -> TokenizerData:
+    """Return `data`, from a `tokenizer.json` without our record, with that file's framing."""
+    template = template_of(parse_backend(spec, file).encode("").ids) or "bos_eos"
+    data = replace(data, framing=_framing_in_file(spec) or _framing_of_old_files(template))
+    return _as_the_files_say(data, template, file.parent if file.name == TOKENIZER else None)
+
+
+def _as_the_files_say(
+    data: TokenizerData, template: Template, folder: Path | None
+) -> TokenizerData:
+    """Settle the framing of files that put `template` around a text, and that lie in `folder`.
+
+    Files with <bos> and <eos> leave a pair its own framing. But a model that lies beside them has
+    learned those two around sources and labels alike, so there the pair does the same.
+    """
+    has_model = folder is not None and holds_a_model(folder)
+    framing = data.framing
+    if has_model and framing.source != template:
+        framing = Framing(template, template)
+    return replace(data, framing=framing, is_pair=framing.source == template, has_model=has_model)
+
+
+def refuses_stock(config: Mapping[str, Any]) -> bool:
+    """Say whether a `tokenizer_config.json` of ours was written so that stock code fails."""
+    return "mtvocab" in config and config.get(REFUSAL_KEY, "right") not in ("left", "right")
+
+
+def _refuse_tokens_added_to_marian(folder: Path, config: Mapping[str, Any]) -> None:
+    """Refuse tokens that the stock class has added: it numbers them alike on both sides."""
+    rows = config.get("added_tokens_decoder", {}).values()
+    added = [row["content"] for row in rows if row["content"] not in SPECIAL_TOKENS]
+    if added and config.get("tokenizer_class") == MARIAN_CLASS:
+        raise MtvocabError(
+            f"{folder}: {MARIAN_CLASS} has added {quote(added)}, under IDs that fit only the "
+            "source's vocabulary. Keep using AutoTokenizer for this checkpoint, or add such "
+            "tokens to the original folder with `mtvocab extend --symbols`."
+        )
 
 
 def hf_options(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -254,32 +357,35 @@ def hf_options(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_vocabularies(
-    folder: Path, config: Mapping[str, Any]
-) -> tuple[Vocabulary, Vocabulary | None, Record]:
-    """Return the source, the separate target if there is one, and the source's record."""
+    folder: Path, record: Record, rebuilt: Mapping[Role, Tokenizer]
+) -> tuple[Vocabulary, Vocabulary | None]:
+    """Return the source, and the separate target if there is one."""
     protect(folder / SUMMARY)
     summary = _our_part(folder / SUMMARY)
-    source, record = _read_vocabulary(folder, config, summary)
+    source = _read_vocabulary(folder, record, summary, rebuilt.get("src"))
     if not record.target_digest:
-        return source, None, record
-    inner = folder / TARGET
-    if not (inner / TOKENIZER_CONFIG).is_file():
+        return source, None
+    if rebuilt and record.target:
+        return source, _read_vocabulary(folder / TARGET, record.target, {}, rebuilt["tgt"])
+    config_file = folder / TARGET / TOKENIZER_CONFIG
+    if not config_file.is_file():
         raise damaged(folder, f"it has separate vocabularies, but {TARGET}/ is missing")
-    inner_config = read_json(inner / TOKENIZER_CONFIG)
-    target, inner_record = _read_vocabulary(inner, inner_config, summary.get(TARGET, {}))
-    if inner_record.vocabulary_digest != record.target_digest:
+    inner = read_record(read_json(config_file), config_file)
+    if inner.vocabulary_digest != record.target_digest:
         raise damaged(folder, f"{TARGET}/ was not saved with this source vocabulary")
-    return source, target, record
+    return source, _read_vocabulary(folder / TARGET, inner, summary.get(TARGET, {}))
 
 
 def _read_vocabulary(
-    folder: Path, config: Any, summary: Mapping[str, Any]
-) -> tuple[Vocabulary, Record]:
+    folder: Path, record: Record, summary: Mapping[str, Any], rebuilt: Tokenizer | None = None
+) -> Vocabulary:
     """Read the files of one vocabulary, and refuse them unless they are from one save."""
-    record, settings = read_record(config, folder / TOKENIZER_CONFIG)
-    text = read_text(file := folder / TOKENIZER)
+    file = folder / TOKENIZER
+    text = read_text(file) if rebuilt is None else rebuilt.to_str()
     backend = _parse_text(text, file)
     if _digest(parse_json(text, file)) != record.vocabulary_digest:
+        if rebuilt is not None:
+            raise damaged(folder, f"the files of {MARIAN_CLASS} are not from one save")
         raise damaged(
             folder,
             f"{TOKENIZER} is not the vocabulary that {TOKENIZER_CONFIG} was saved with",
@@ -287,7 +393,7 @@ def _read_vocabulary(
         )
     vocabulary = Vocabulary(
         backend,
-        settings,
+        record.parsed_settings(folder / TOKENIZER_CONFIG),
         record.thinned,
         record.note,
         record.original_ids,
@@ -295,4 +401,4 @@ def _read_vocabulary(
         summary.get("corpus", {}),
         record.made_from or {},
     )
-    return padded_to_size(vocabulary), record
+    return padded_to_size(vocabulary)

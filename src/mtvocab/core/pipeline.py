@@ -18,6 +18,7 @@ from mtvocab.specials import (
     END_SYMBOL,
     ESCAPE,
     SPECIAL_TOKENS,
+    TYPED_MARKER,
     UNK_TOKEN,
     WORD_END,
     WORD_START,
@@ -43,7 +44,7 @@ def build_backend(
     >>> build_backend(TextSettings(), tokens, [("▁", "a")]).encode("ab?").tokens
     ['<bos>', '▁a', 'b', '<unk>', '<eos>']
     """
-    options: dict[str, Any] = {"byte_fallback": settings.byte_fallback}
+    options: dict[str, Any] = {"byte_fallback": bool(settings.byte_fallback)}
     if settings.word_marker == "suffix":
         options["end_of_word_suffix"] = WORD_END
     # A symbol is a piece of its own, which is looked up whole. Added tokens could not serve: they
@@ -95,7 +96,19 @@ def build_normalizer(settings: TextSettings) -> Any:
     steps: list[Any] = [forms[settings.unicode_form]()] if settings.unicode_form in forms else []
     if settings.lowercase:
         steps.append(normalizers.Lowercase())
+    if settings.escapes_marker:
+        steps.append(escape_marker())
     return normalizers.Sequence(steps) if steps else None
+
+
+def escape_marker() -> Any:
+    """Build the normaliser that keeps a typed ▁ from being taken for the word marker."""
+    return normalizers.Replace(WORD_START, TYPED_MARKER)
+
+
+def restore_marker() -> Any:
+    """Build the last step of a decoder, which undoes `escape_marker`."""
+    return decoders.Replace(TYPED_MARKER, WORD_START)
 
 
 def end_symbol_steps() -> list[Any]:
@@ -186,6 +199,8 @@ def _build_decoder(settings: TextSettings) -> Any:
     steps: list[Any] = [decoders.ByteFallback()] if settings.byte_fallback else []
     suffix = settings.word_marker == "suffix"
     steps.append(decoders.BPEDecoder(WORD_END) if suffix else decoders.Metaspace(WORD_START))
+    if settings.escapes_marker:
+        steps.append(restore_marker())
     return decoders.Sequence(steps)
 
 
@@ -222,6 +237,7 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
         "language_tags": list(tags_of(backend).values()),
         "symbols": symbols,
         "keep_unicode_spaces": keeps_unicode_spaces(backend),
+        "escapes_marker": describe(escape_marker()) in steps_of(backend.normalizer),
     }
     found = describe(backend.normalizer), _splitting_steps(backend)
     # These two settings show only in the piece pattern, so each combination is built and compared.

@@ -3,7 +3,7 @@
 A pretrained checkpoint keeps its own of both, so nothing here is ever applied to one.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tokenizers import AddedToken, Tokenizer
 from tokenizers.processors import TemplateProcessing
@@ -13,6 +13,25 @@ from mtvocab.specials import BOS_ID, BOS_TOKEN, EOS_ID, EOS_TOKEN, SPECIAL_TOKEN
 
 Template = Literal["bos_eos", "eos", "bare"]  # which special tokens a sentence gets
 
+
+class Framing(NamedTuple):
+    """Says which special tokens a translation model gets around a source, and around its labels."""
+
+    source: Template = "eos"
+    labels: Template = "eos"
+
+    @classmethod
+    def of(cls, *, source_eos: bool) -> "Framing":
+        """Return the framing that the option `source_eos` stands for."""
+        return cls("eos" if source_eos else "bare")
+
+
+# The IDs that each template puts before a text, and after it.
+AROUND: dict[Template, tuple[list[int], list[int]]] = {
+    "bos_eos": ([BOS_ID], [EOS_ID]),
+    "eos": ([], [EOS_ID]),
+    "bare": ([], []),
+}
 # For each template: how one text is framed, and how two are.
 _TEMPLATES: dict[Template, tuple[str, str]] = {
     "bos_eos": ("<bos> $A <eos>", "<bos> $A <eos> $B:1 <eos>:1"),
@@ -52,3 +71,21 @@ def has_template(backend: Tokenizer, template: Template) -> bool:
     """Say whether `backend` frames its texts by `template`."""
     found = backend.post_processor
     return found is not None and found.__getstate__() == post_processor(template).__getstate__()
+
+
+def template_of(ids: list[int]) -> Template | None:
+    """Return the template that gives an empty text these IDs, if one does.
+
+    >>> template_of([3]), template_of([2])
+    ('eos', None)
+    """
+    return next((name for name, (start, end) in AROUND.items() if ids == start + end), None)
+
+
+def describe_framing(template: Template) -> str:
+    """Show where a template puts its tokens.
+
+    >>> describe_framing("eos")
+    'text <eos>'
+    """
+    return _TEMPLATES[template][0].replace("$A", "text")

@@ -1,15 +1,15 @@
 """A tokenizer as plain data, for the layers that work without `transformers`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
-from mtvocab.core.standard import Template
+from mtvocab.core.standard import Framing, Template
 from mtvocab.errors import MtvocabError
-from mtvocab.settings import Settings
+from mtvocab.settings import PairOptions, Settings
 
 # A language is a name for some text, and there can be hundreds. A model has only these two roles.
 Role = Literal["src", "tgt"]
@@ -32,19 +32,35 @@ class Vocabulary:
     corpus: Mapping[str, Any] = field(default_factory=dict)  # sizes by language, for people to read
     made_from: Mapping[str, Any] = field(default_factory=dict)  # the parent and the text of an edit
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"made_from": {}} | state)  # which the pickles of some releases lack
-
 
 @dataclass(frozen=True)
 class TokenizerData:
-    """Holds all that a tokenizer or its folder has: one vocabulary or two, and their use."""
+    """Holds all that a tokenizer or its folder has: one vocabulary or two, and their use.
+
+    A `JointBPETokenizer` is no pair. It puts `<bos>` and `<eos>` around every text, and only
+    remembers `framing` and `tgt_lang` for the pair that may be made of it.
+    """
 
     source: Vocabulary
     separate_target: Vocabulary | None = None
-    template: Template = "bos_eos"  # of the source
+    framing: Framing = field(default_factory=Framing)
     options: Mapping[str, Any] = field(default_factory=dict)  # for `transformers`
     tgt_lang: str | None = None  # whose tag starts a source, unless a call names another
+    is_pair: bool = True
+    has_model: bool = False  # whether it was read from beside a model, which learned `framing`
+
+    @classmethod
+    def trained(cls, vocabularies: Sequence[Vocabulary], options: PairOptions) -> Self:
+        """Return a new pair of one vocabulary, or of a source and a target."""
+        source, *target = vocabularies
+        limit = options.model_dump(include={"model_max_length"}, exclude_none=True)
+        framing = Framing.of(source_eos=options.source_eos)
+        return cls(source, target[0] if target else None, framing, limit)
+
+    @property
+    def template(self) -> Template:
+        """What its `tokenizer.json` puts around a text."""
+        return self.framing.source if self.is_pair else "bos_eos"
 
     @property
     def target(self) -> Vocabulary:

@@ -53,15 +53,11 @@ def overview(texts: Figures) -> Table:
             "Tokens per sentence": lambda t: f"{t['avg_tokens_per_sentence']:.2f}",
             "Tokens per word": tokens_per_word,
             "Unknown": lambda t: f"{t['unknown_rate']:.2%}",
-            "Round trip": _round_trip,
+            "Round trip": lambda t: f"{t['round_trip_rate']:.2%}",
             "Commonest unknown": _commonest_unknown,
         },
         UNSPACED_NOTE if any(text["unspaced"] for text in texts.values()) else "",
     )
-
-
-def _round_trip(text: Mapping[str, Any]) -> str:
-    return "" if text["round_trip_rate"] is None else f"{text['round_trip_rate']:.2%}"
 
 
 def _commonest_unknown(text: Mapping[str, Any]) -> str:

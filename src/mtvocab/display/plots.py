@@ -199,7 +199,7 @@ def sweep_curves(
     lengths: Mapping[str, Mapping[int, Mapping[str, float]]],
     rare_shares: Mapping[str, Mapping[int, float]],
     rare_count: int,
-    rare_limit: float,
+    recommended: int | None,
 ) -> Figure:
     """Draw sentence lengths and the share of rare tokens against size.
 
@@ -219,7 +219,8 @@ def sweep_curves(
             entries[curves[language]] = f"{label}, {kind}" if len(lengths) > 1 else label
         shares = list(rare_shares[kind].values())
         rare.plot(sizes, shares, line, color=_GREEN, markersize=3.5, label=kind)
-    rare.axhline(rare_limit, color=_GREY, linestyle=":", label="rule of thumb")
+    if recommended:
+        rare.axvline(recommended, color=_GREY, linestyle=":", label="recommended")
     length.set(title="Tokens per sentence")
     length.legend(entries, entries.values(), frameon=False)
     rare.set(title=f"Tokens seen under {rare_count} times", ylim=(0, 1))

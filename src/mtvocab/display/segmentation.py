@@ -22,6 +22,7 @@ class Segmentation:
 
     pieces: tuple[str, ...]
     ids: tuple[int, ...]
+    text: str
 
     def __repr__(self) -> str:
         pairs = zip(self.pieces, self.ids, strict=True)
@@ -42,7 +43,7 @@ class Segmentation:
 
     def _direction(self) -> str:
         """Return the direction in which most of the letters are written, as HTML names it."""
-        classes = [unicodedata.bidirectional(char) for char in "".join(self.pieces)]
+        classes = [unicodedata.bidirectional(char) for char in self.text]
         return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"
 
 
@@ -55,4 +56,4 @@ def segment(backend: Tokenizer, text: str) -> Segmentation:
             encoding.tokens, encoding.ids, encoding.offsets, strict=True
         )
     )
-    return Segmentation(tuple(pieces), tuple(encoding.ids))
+    return Segmentation(tuple(pieces), tuple(encoding.ids), text)

@@ -11,7 +11,7 @@ _SIDE_BY_SIDE = 2  # languages whose figures fit into one cell
 _LEFT_OUT = "-"
 
 
-def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) -> list[Table]:
+def sweep_tables(result: Mapping[str, Any], rare: int) -> list[Table]:
     """Return the tables of a result, as `sweep --json` has it, with the recommendation."""
     rows = [_without_per_word(row, result["unspaced"]) for row in result["rows"]]
     languages = list(rows[0]["tokens_per_sentence"])
@@ -44,7 +44,7 @@ def sweep_tables(result: Mapping[str, Any], rare: int, frequent_share: float) ->
         f"Lengths {whose}, on {text}.",
         UNSPACED_NOTE if result["unspaced"] else "",
         f"Rare tokens occur under {rare} times in training. Embeddings: parameters of one matrix.",
-        _advice(result, rare, frequent_share),
+        _advice(result),
     ]
     if any(row["separate"] for row in rows):
         notes.insert(
@@ -86,17 +86,14 @@ def _size(row: Row) -> str:
     return f"{row['size']:,} ({row['vocab_size']:,})" if ran_out else f"{row['size']:,}"
 
 
-def _advice(result: Mapping[str, Any], rare: int, frequent_share: float) -> str:
+def _advice(result: Mapping[str, Any]) -> str:
     """Return a sentence for each recommended size, with its reason."""
     picks = {"joint": result["recommended"], "separate": result["recommended_separate"]}
-    lines = []
-    for row in (row for row in result["rows"] if row["size"] == picks[_kind(row)]):
-        reason = (
-            f"the largest at which {frequent_share:.0%} of the tokens occur at least {rare} times"
-            if 1 - row["rare_share"] >= frequent_share
-            else f"which has the most tokens that occur at least {rare} times "
-            f"({row['frequent_tokens']:,})"
-        )
-        lines.append(f"Recommended: {row['size']:,} {_kind(row)}, {reason}.")
-    caution = "That is a rule of thumb (after Gowda and May, 2020), not a BLEU prediction."
+    lines = [
+        f"Recommended: {row['size']:,} {_kind(row)}, the nearest to the "
+        f"{row['merges_wanted'] + row['unmerged']:,} tokens that this much text calls for."
+        for row in result["rows"]
+        if row["size"] == picks[_kind(row)]
+    ]
+    caution = "That is a rule of thumb (fitted to Gowda and May, 2020), not a BLEU prediction."
     return "\n".join([*lines, caution])

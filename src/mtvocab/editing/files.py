@@ -18,6 +18,7 @@ from mtvocab.editing.ours import OurEditor
 from mtvocab.editing.piece_model import PieceEditor, PieceModel
 from mtvocab.editing.pretrained import StockEditor
 from mtvocab.errors import MtvocabError
+from mtvocab.formats import stock_folder
 from mtvocab.formats.checkpoints import download, is_hub_name, stock_tokenizer
 from mtvocab.formats.loading import load
 from mtvocab.formats.paths import PathKind, kind_of, main_file
@@ -76,7 +77,7 @@ class Original:
             )
             files = dict.fromkeys(left) | files
             if isinstance(new, OurEditor):
-                folder.save(new.data, out, beside=files)
+                stock_folder.save(new.data, out, beside=files)
             else:
                 write_files(out, files)
 

@@ -60,7 +60,7 @@ def local_file(checkpoint: str, name: str) -> Path | None:
     return Path(cached) if isinstance(cached, str) else None
 
 
-def stock_tokenizer(name: str | os.PathLike[str]) -> Any:
+def stock_tokenizer(name: str | os.PathLike[str], **options: Any) -> Any:
     """Return what `AutoTokenizer` loads from a folder or the Hub. No remote code is run."""
     from transformers import AutoTokenizer
 
@@ -69,7 +69,9 @@ def stock_tokenizer(name: str | os.PathLike[str]) -> Any:
     else:
         failure = "there is no such file, and the Hub gives no such tokenizer"
     try:
-        tokenizer = AutoTokenizer.from_pretrained(os.fspath(name), trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(
+            os.fspath(name), trust_remote_code=False, **options
+        )
     except Exception as error:  # the Hub client and the tokenizer classes share no base class
         reason = str(error).strip().partition("\n")[0]
         raise MtvocabError(f"{name}: {failure} ({reason}).") from error

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from mtvocab._support.files import format_of, read_json
 from mtvocab.core import folder
+from mtvocab.core.standard import Framing
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.formats import plain_json, tokenizer_json
+from mtvocab.formats import plain_json, stock_folder, tokenizer_json
 from mtvocab.formats.paths import PathKind, config_beside, kind_of, kind_of_json, main_file
 from mtvocab.formats.sniffing import is_json
 from mtvocab.formats.tokenizer_json import ForeignTokenizerError
@@ -27,22 +28,27 @@ def load(path: Path) -> TokenizerData:
     config = config_beside(file)
     if "mtvocab" in config and file.exists():
         return folder.read_folder(file.parent, config)
+    if "mtvocab" in config and config.get("tokenizer_class") == folder.MARIAN_CLASS:
+        return stock_folder.load_without_tokenizer_json(file.parent, config)
     _require_json(path, file)
 
     content = read_json(file)
     if kind_of_json(content) is PathKind.PLAIN_JSON:
-        return TokenizerData(plain_json.convert(content, file))
+        return TokenizerData(
+            plain_json.convert(content, file), None, Framing("bare"), is_pair=False
+        )
     if kind_of_json(content) is not PathKind.TOKENIZER_JSON:
         raise MtvocabError(
             f"{file}: a foreign file: JSON, but not a tokenizer's ({quote(content, 60)}). "
             "Give a tokenizer.json, or a file with the keys token_to_id and merges. " + _USE_IMPORT
         )
     try:
-        return TokenizerData(tokenizer_json.adopt(content, file), options=folder.hf_options(config))
+        data = TokenizerData(tokenizer_json.adopt(content, file), options=folder.hf_options(config))
     except ForeignTokenizerError:
         if file.name == folder.TOKENIZER and kind_of(file.parent) is PathKind.CHECKPOINT:
             raise _use_as_it_is(file.parent, PathKind.CHECKPOINT) from None
         raise
+    return folder.with_framing_of_file(data, content, file)
 
 
 def _require_json(path: Path, file: Path) -> None:

@@ -19,7 +19,7 @@ from mtvocab.errors import damaged, quote, warn
 from mtvocab.formats.listing import Listing, require_distinct_ids
 from mtvocab.formats.token_lists import pieces_in, without_special_merges
 from mtvocab.formats.tokenizer_json import special_names
-from mtvocab.settings import MAX_VOCAB_SIZE, Settings
+from mtvocab.settings import MAX_VOCAB_SIZE, SWITCHED_OFF, Settings
 from mtvocab.specials import END_SYMBOL, SPECIAL_TOKENS, WORD_END
 
 _CASED = r"[\p{Lu}\p{Ll}\p{Lt}]"
@@ -74,6 +74,7 @@ def convert(content: dict[str, Any], path: Path) -> Vocabulary:
         lowercase=True,
         unicode_form="none",
         word_marker="suffix",
+        **SWITCHED_OFF,
     )
     rows = {token: id_ for id_, token in enumerate(tokens) if id_ >= len(SPECIAL_TOKENS)}
     listing = Listing(path, "a pure-Python tokenizer", rows, range(len(SPECIAL_TOKENS)))

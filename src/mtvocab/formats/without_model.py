@@ -18,7 +18,6 @@ from mtvocab.specials import (
     END_SYMBOL,
     ESCAPE,
     SPECIAL_TOKENS,
-    UNICODE_WHITESPACE,
     UNK_ID,
     UNK_TOKEN,
     WORD_END,
@@ -81,18 +80,20 @@ def from_frequencies(rows: Sequence[str], counts: Sequence[int], marker: str) ->
 def from_merge_order(rows: Sequence[str]) -> Tokenizer:
     """Rebuild an export of ours from its tokens, which are in the order of their merges.
 
-    Its settings are lost, so they are guessed from the tokens.
+    Its settings are lost, so they are guessed from the tokens, or else taken to be the defaults.
     """
     suffix = sum(row.endswith(WORD_START) for row in rows) > 1
     # Only the tags come before the single characters.
     leading = itertools.takewhile(lambda row: WORD_START in row and len(row) > 2, rows)
+    has_bytes = set(rows).issuperset(BYTE_TOKENS)
     settings = TextSettings.parse(
         {
             "word_marker": "suffix" if suffix else "prefix",
             "split_punctuation": False,
-            "byte_fallback": set(rows).issuperset(BYTE_TOKENS),
+            "byte_fallback": has_bytes,
+            "escapes_marker": has_bytes,
             "language_tags": [row.strip(WORD_START) for row in leading],
-            "keep_unicode_spaces": not set(rows).isdisjoint(UNICODE_WHITESPACE),
+            "keep_unicode_spaces": True,
             "lowercase": all(row == row.lower() for row in rows if row not in BYTE_TOKENS),
         }
     )

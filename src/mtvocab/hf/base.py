@@ -16,15 +16,17 @@ from mtvocab.codec.decoding import Decoder
 from mtvocab.core import folder
 from mtvocab.core.backend import Merge, merges_of, tags_of, tokens_of
 from mtvocab.core.renumbering import padded_to_size
-from mtvocab.core.standard import Template
+from mtvocab.core.standard import Framing, Template
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.corpora import not_text
 from mtvocab.display.segmentation import Segmentation, segment
 from mtvocab.editing.functions import extend_tokenizer, shrink_tokenizer
 from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.formats import stock_folder
 from mtvocab.formats.loading import load
 from mtvocab.hf import options, stock
 from mtvocab.hf.owner import Owner
+from mtvocab.training.extension import with_symbols
 
 PathLike = str | os.PathLike[str]
 
@@ -32,6 +34,10 @@ _CALL_KEYWORDS = {
     *inspect.signature(PreTrainedTokenizerFast._encode_plus).parameters,
     "sanitize_control_tokens",
 }
+_OFFERED_KEYWORDS = sorted(
+    {*inspect.signature(PreTrainedTokenizerFast.__call__).parameters, "tgt_lang"}
+    - {"self", "kwargs"}
+)
 
 
 class BaseTokenizer(PreTrainedTokenizerFast):
@@ -45,11 +51,18 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         "tokenizer_file": folder.TOKENIZER,
         "token_counts_file": folder.TOKEN_COUNTS,
         **{f"target_{name}": f"{folder.TARGET}/{name}" for name in folder.FILES},
+        **{name: name for names in folder.MARIAN_FILES.values() for name in names},
+        "model_config_file": folder.SUMMARY,  # which shows that there is a model
     }
 
     _KEYWORDS: ClassVar[tuple[str, ...]] = ()  # that `load` takes, beside those of `transformers`
-    _template: Template = "bos_eos"
+    _framing: Framing  # of a pair
     _owner: Owner
+
+    @property
+    def _template(self) -> Template:
+        """What a call puts around a text, or around a source."""
+        raise NotImplementedError
 
     def _configure(self, given: Mapping[str, Any], known: Sequence[str] = ()) -> None:
         """Set the options of `transformers`, once there is an `_owner`.
@@ -152,23 +165,40 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return [token for token in tokens if self._tokenizer.token_to_id(str(token)) is None]
 
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
-        """Add tokens as the stock method does, but warn of what each kind cannot do."""
+        """Add special tokens as the stock method does, and the others as symbols.
+
+        As the stock method adds them, decoding could not restore the spaces around them.
+        """
         # Added again, a special token would match text, and a tag would stop matching it.
         reserved = {*self.SPECIAL_TOKENS, *tags_of(self._tokenizer).values()}
         tokens = [token for token in new_tokens if str(token) not in reserved]
         special = [t for t in tokens if special_tokens or getattr(t, "special", False)]
+        size = len(self)
+        if ordinary := [token for token in tokens if token not in special]:
+            self._add_symbols(ordinary)
         if new := [str(token) for token in self._unnumbered(special)]:
             warn(
                 f"{quote(new)}: no text ever gives the ID of a special token, and it comes on top "
                 "of vocab_size. For a token that text gives, use language_tags or symbols."
             )
-        if ordinary := [str(token) for token in tokens if token not in special]:
-            warn(
-                f"{quote(ordinary)}: decoding cannot restore the spaces around an added token. "
-                "Use symbols for placeholders and markup, and extend for new words."
-            )
         self._owner.forget_derived()
-        return super()._add_tokens(tokens, special_tokens)
+        super()._add_tokens(special, special_tokens)
+        return len(self) - size
+
+    def _add_symbols(self, tokens: Sequence[Any]) -> None:
+        """Make each of `tokens` a symbol, or refuse them all."""
+        self._require_trained()
+        names = list(dict.fromkeys(map(str, tokens)))
+        try:
+            for option in ("lstrip", "rstrip", "single_word"):
+                if any(getattr(token, option, None) is True for token in tokens):
+                    raise MtvocabError(f"A symbol is found wherever it stands. Leave out {option}.")
+            self._owner.become(with_symbols(self._owner.snapshot(), names))
+        except MtvocabError as error:
+            raise MtvocabError(
+                f"Cannot add {quote(names)}: text comes back whole only around a symbol, and these "
+                f"cannot be symbols here. {error} To learn new words from text, use extend."
+            ) from None
 
     # Text to IDs and back
 
@@ -182,7 +212,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         return stock.encode_with(self._owner.view(), self, text, text_pair, **kwargs)
 
     def _check_call(self, text: Any, text_pair: Any, keywords: Mapping[str, Any]) -> None:
-        """Refuse a call whose arguments are not text, and warn of keywords that have no effect."""
+        """Refuse a call whose arguments are not text, or that has a misspelled keyword."""
         self._require_trained()
         check_texts(text)
         if isinstance(text_pair, bool):
@@ -191,7 +221,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
                 f"Pass the flag by name: add_special_tokens={text_pair}."
             )
         for key in keywords.keys() - _CALL_KEYWORDS:
-            warn(f"{key} means nothing to this tokenizer, and changes no ID.")
+            options.check_unknown(key, _OFFERED_KEYWORDS)
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         return int(self._owner.view(self._template).num_special_tokens_to_add(pair))
@@ -233,7 +263,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
 
     def save(self, path: PathLike) -> None:
         """Save to a folder, or to one `.json` file. Only our own files are replaced."""
-        folder.save(self._data(), Path(path).expanduser())
+        stock_folder.save(self._data(), Path(path).expanduser())
 
     @classmethod
     def load(cls, path: PathLike, **options: Any) -> Self:
@@ -261,7 +291,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
                 "use export_tokenizer."
             )
         path = Path(save_directory) / folder.TOKENIZER
-        files = folder.save(self._data(), path, summary=False)
+        files = stock_folder.save(self._data(), path, summary=False)
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", path.parent.name), **kwargs)
         return tuple(map(str, files))
@@ -278,7 +308,9 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     @classmethod
     def _from_pretrained(cls, files: Any, name: Any, *_: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         meant = options.from_pretrained_keywords(kwargs, cls._KEYWORDS)
-        return cls.load(files.get("tokenizer_file") or files.get("vocab_file") or name, **meant)
+        config = files.get("tokenizer_config_file")
+        place = files.get("tokenizer_file") or files.get("vocab_file")
+        return cls.load(place or (Path(config).parent if config else name), **meant)
 
 
 def _token_to_id(backend: Tokenizer) -> dict[str, int]:

@@ -10,12 +10,28 @@ from tokenizers import Tokenizer
 from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import code_of, find_tag
 from mtvocab.corpus.records import NESTED, fields_of
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.errors import MtvocabError, quote
 from mtvocab.hf.pairs import Direction
 
 Directions = Sequence[tuple[str, str]] | Literal["all"]
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
+
+
+def one_direction(src: str, tgt: str, tgt_lang: str | None, source: Tokenizer) -> Direction:
+    """Return the direction between two columns, with the tag of `tgt_lang` or of the column."""
+    tags = tags_of(source)
+    fitting = [id_ for id_, tag in tags.items() if tgt in (tag, code_of(tag))]
+    if tgt_lang is None:
+        return Direction(src, tgt, find_tag(tags, tgt) if fitting else None, typed_tag_wins=True)
+    tag = find_tag(tags, tgt_lang)
+    if fitting and tag not in fitting:
+        raise MtvocabError(
+            f"The targets are the column {tgt!r}, but tgt_lang {quote(tgt_lang)} would start the "
+            f"sources with {tags[tag]}, so the model would learn the wrong language for that tag. "
+            f"Pass tgt_lang={tgt!r}, or name another column."
+        )
+    return Direction(src, tgt, tag)
 
 
 def directions_of(wanted: Directions, source: Tokenizer, schema: pa.Schema) -> list[Direction]:
@@ -40,13 +56,11 @@ def _languages(schema: pa.Schema, tags: dict[int, str]) -> list[str]:
         return list(nested)
     text = [field.name for field in schema if field.type in _TEXT]
     known = {*tags.values(), *map(code_of, tags.values())}
-    languages, others = [c for c in text if c in known], [c for c in text if c not in known]
+    languages = [column for column in text if column in known]
     if len(languages) < 2:
         raise MtvocabError(
             f"directions='all' needs two or more columns that are named for a language tag, but "
             f"the columns are {quote(text, 200)} and the tags {quote(list(tags.values()), 200)}. "
             "Rename the columns, or train with language_tags='auto'."
         )
-    if others:
-        warn(f"directions='all' leaves out the columns {quote(others)}, which have no tag.")
     return languages

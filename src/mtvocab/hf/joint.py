@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from mtvocab._support.progress import announce
-from mtvocab.core.backend import deep_copy
 from mtvocab.core.pipeline import build_backend, recognise
-from mtvocab.core.standard import standardise
+from mtvocab.core.standard import Framing, Template
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.inputs import Texts, as_corpora
@@ -16,7 +15,7 @@ from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
 from mtvocab.settings import Settings
 from mtvocab.training.balance import Balance
-from mtvocab.training.train import count_for_training, train, warn_if_small
+from mtvocab.training.train import count_for_training, train, warn_if_small, what_is_lost
 
 
 class JointBPETokenizer(BaseTokenizer):
@@ -38,8 +37,10 @@ class JointBPETokenizer(BaseTokenizer):
     - `split_punctuation`: whether letters, digits and the rest never merge with each other. By
       default it is on with the prefix marker, and off with the suffix marker.
     - `split_digits`: whether each digit is a token of its own.
-    - `byte_fallback`: whether an unknown character becomes its bytes, and not `<unk>`.
-    - `keep_unicode_spaces`: whether no-break and other Unicode spaces come back from `decode`.
+    - `byte_fallback`: whether an unknown character becomes its bytes, and not `<unk>`. By default
+      it does, with the prefix marker and a `vocab_size` from 1,000 up.
+    - `keep_unicode_spaces`: whether no-break and other Unicode spaces come back from `decode`. By
+      default they do, unless `unicode_form` is `"nfkc"`.
     - `character_coverage`: the share of the text that the alphabet covers.
     - `required_characters`: characters that are in the alphabet even if the text lacks them.
     - `max_token_length`: in characters, without the word marker. By default there is no limit.
@@ -48,6 +49,9 @@ class JointBPETokenizer(BaseTokenizer):
     - `exact`: whether never to thin the counts of a large text.
     - `options`: those of `transformers`, such as `model_max_length` and `padding_side`.
     """
+
+    _tgt_lang: str | None
+    _has_model: bool
 
     def __init__(
         self,
@@ -59,8 +63,8 @@ class JointBPETokenizer(BaseTokenizer):
         word_marker: Literal["prefix", "suffix"] = "prefix",
         split_punctuation: bool | None = None,
         split_digits: bool = False,
-        byte_fallback: bool = False,
-        keep_unicode_spaces: bool = False,
+        byte_fallback: bool | None = None,
+        keep_unicode_spaces: bool | None = None,
         character_coverage: float = 1.0,
         required_characters: Iterable[str] = (),
         max_token_length: int | None = None,
@@ -87,7 +91,8 @@ class JointBPETokenizer(BaseTokenizer):
             "exact": exact,
         }
         untrained = build_backend(Settings())
-        self._owner = Owner(Vocabulary(untrained, Settings.parse(settings).resolved()))
+        self._owner = Owner(Vocabulary(untrained, Settings.parse(settings)))
+        self._forget_use()
         self._configure(options, known=list(settings))
 
     @classmethod
@@ -99,19 +104,29 @@ class JointBPETokenizer(BaseTokenizer):
             )
         tok = cls.__new__(cls)
         tok._owner = Owner(data.source)
+        tok._framing, tok._tgt_lang, tok._has_model = data.framing, data.tgt_lang, data.has_model
         tok._configure({**data.options, **options})
         return tok
 
     def _data(self) -> TokenizerData:
         self._require_trained()
-        return TokenizerData(self._owner.snapshot(), options=options_of(self))
+        # The files of a model's tokenizer must go on saying what that model learned.
+        return TokenizerData(
+            self._owner.snapshot(),
+            framing=self._framing,
+            options=options_of(self),
+            tgt_lang=self._tgt_lang,
+            is_pair=self._has_model,
+            has_model=self._has_model,
+        )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_origin" in state:  # pickled by the first release
-            del state["_framing"]
-            backend = standardise(deep_copy(state.pop("_tokenizer")))
-            state["_owner"] = Owner(Vocabulary(backend, **state.pop("_origin")))
-        vars(self).update(state)
+    def _forget_use(self) -> None:
+        """Start without what loaded files say of a pair, since no model knows this vocabulary."""
+        self._framing, self._tgt_lang, self._has_model = Framing(), None, False
+
+    @property
+    def _template(self) -> Template:
+        return "bos_eos"
 
     @property
     def min_frequency(self) -> int | None:
@@ -148,14 +163,20 @@ class JointBPETokenizer(BaseTokenizer):
             )
         corpora = as_corpora(texts, columns, skip_bad_lines=skip_bad_lines)
         languages = count_for_training(corpora, balance, progress=verbose)
-        vocabulary = train(languages, self._settings(), balance, progress=verbose)
+        asked = self._settings()
+        vocabulary = train(languages, asked, balance, progress=verbose)
         options, self._owner = options_of(self), Owner(vocabulary)
+        self._forget_use()
         self._configure(options)
         if verbose:
             size, lines = len(self), sum(counts.sentences or 0 for counts in languages.values())
             how = "thinned" if vocabulary.thinned else "full"
             announce(f"Learned {size:,} tokens from the {how} counts of {lines:,} lines.")
         warn_if_small(vocabulary)
+        if (lost := what_is_lost([vocabulary])) and asked.byte_fallback is None:
+            warn(lost)
+        elif lost and verbose:
+            announce(lost)
 
     def train_new_from_iterator(  # type: ignore[override]
         self,
@@ -170,8 +191,8 @@ class JointBPETokenizer(BaseTokenizer):
                 f"{given[0]} cannot be used here: the special tokens and the trainer are fixed. "
                 "Train a JointBPETokenizer(language_tags=[...], symbols=[...]) instead."
             )
-        settings = self._settings().resolved(vocab_size=vocab_size)
-        tok = type(self)(**dict(settings), **options_of(self))
+        settings = Settings.part_of(self._settings(), vocab_size=vocab_size)
+        tok = type(self)(**settings.model_dump(exclude={"escapes_marker"}), **options_of(self))
         batches = ([item] if isinstance(item, str) else item for item in text_iterator)
         tok.train(text for batch in batches for text in batch)
         return tok

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets.fingerprint import Hasher
 
-from mtvocab.core.backend import tags_of
-from mtvocab.core.tags import code_of
+from mtvocab.core.backend import byte_ids
 from mtvocab.corpus.records import fields_of, locate
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.hf.pairs import FLAWS, Flaw, PairEncoder
@@ -62,7 +61,7 @@ def map_dataset(dataset: datasets.Dataset, encoder: PairEncoder, place: str) -> 
     flaws = encoded.data[FLAWS].to_numpy()
     for flaw, count in _count_flaws(flaws).items():
         _report(encoder, place, flaw, f"{count:,} of {len(flaws):,} pairs")
-    _warn_of_mistakes(encoded.data, encoder, place)
+    _warn_of_unknown_text(encoded.data, encoder, place)
     encoded = encoded.remove_columns(FLAWS)
     if len(rows := encoder.kept(flaws)) < len(flaws):
         encoded = encoded.select(rows)
@@ -126,7 +125,7 @@ class StreamEncoder:
                 total = (rows[-1] + 1) * len(encoder.directions)
                 _report(encoder, self.place, flaw, f"{count:,} of {total:,} pairs so far")
         if not rows[0]:
-            _warn_of_mistakes(encoded, encoder, self.place)
+            _warn_of_unknown_text(encoded, encoder, self.place)
         encoded = encoder.finished(encoded)
         if not encoder.dropout:
             return encoded
@@ -146,24 +145,15 @@ def _report(encoder: PairEncoder, place: str, flaw: Flaw, amount: str) -> None:
     warn(f"{place}: {verb} {amount}, for {reason}.")
 
 
-def _warn_of_mistakes(encoded: Any, encoder: PairEncoder, place: str) -> None:
-    """Warn of many unknown tokens, and of a tag that is missing or names another language."""
-    if not len(encoded):
-        return
-    for column, side in (("input_ids", "source"), ("labels", "target")):
-        rate = pc.mean(pc.equal(pc.list_flatten(encoded[column]), UNK_ID)).as_py()
+def _warn_of_unknown_text(encoded: Any, encoder: PairEncoder, place: str) -> None:
+    """Warn of a side in which many tokens stand for characters that its vocabulary lacks."""
+    sides = {"source": ("input_ids", encoder.source), "target": ("labels", encoder.target)}
+    for side, (column, backend) in sides.items() if len(encoded) else ():
+        ids = pc.list_flatten(encoded[column])
+        rate = pc.mean(pc.is_in(ids, pa.array([UNK_ID, *byte_ids(backend)], ids.type))).as_py()
         if rate > _UNKNOWN_RATE_LIMIT:
             warn(
-                f"{place}: {rate:.1%} of the {side} tokens are <unk>. Check that the sides are not "
-                "swapped; or extend the vocabulary with such text, or train with byte_fallback."
+                f"{place}: {rate:.1%} of the {side} tokens are <unk>, or the bytes of a character "
+                "that the vocabulary lacks. Check that the sides are not swapped, or extend the "
+                "vocabulary with such text."
             )
-    tags, (direction, *_) = tags_of(encoder.source), encoder.directions
-    fitting = [id_ for id_, tag in tags.items() if direction.tgt in (tag, code_of(tag))]
-    if fitting and tags.keys().isdisjoint(encoded["input_ids"][0].as_py()):
-        warn(f"{place}: the sources have no language tag. Pass tgt_lang={direction.tgt!r}.")
-    elif fitting and direction.tag is not None and direction.tag not in fitting:
-        warn(
-            f"{place}: the targets are the column {direction.tgt!r}, but the sources start with "
-            f"{tags[direction.tag]}, not {tags[fitting[0]]}. The model would learn the wrong "
-            f"language for that tag. Pass tgt_lang={direction.tgt!r}."
-        )

@@ -1,5 +1,6 @@
 """Sorts the keywords and attributes of `transformers`: each is kept everywhere, or refused."""
 
+import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,10 +13,11 @@ from mtvocab.errors import UsageError, quote, suggest, warn
 from mtvocab.settings import Settings
 from mtvocab.specials import SPECIAL_ROLES
 
+_NEAR_MISS = 0.75  # of likeness: `tgt_lng` is a slip for `tgt_lang`, and `src_lang` is none
 _ALIASES = {"additional_special_tokens": "extra_special_tokens", "max_len": "model_max_length"}
 _FOR_THE_TEMPLATE = (
-    "The class decides which special tokens a sentence gets. For sources that end in <eos>, use "
-    "TranslationTokenizer(tok, source_eos=True); for none, call with add_special_tokens=False."
+    "The class decides which special tokens a sentence gets. To choose what a source ends in, use "
+    "TranslationTokenizer(tok, source_eos=...); for none, call with add_special_tokens=False."
 )
 # The options that cannot be changed, with what to do instead.
 _REMEDIES = {
@@ -77,7 +79,7 @@ def accepted(given: Mapping[str, Any], template: Template, known: Iterable[str])
 def from_pretrained_keywords(given: Mapping[str, Any], own: Iterable[str]) -> dict[str, Any]:
     """Return the keywords of `from_pretrained` that mean something to us, such as our `own`.
 
-    The stock method takes any keyword, so an unknown one gives only a warning.
+    The stock method takes any keyword, so one that is like none of ours gives only a warning.
     """
     meant = {}
     for key, value in given.items():
@@ -86,8 +88,20 @@ def from_pretrained_keywords(given: Mapping[str, Any], own: Iterable[str]) -> di
         elif key in Settings.model_fields:
             raise UsageError(f"{key} is decided in training. Train again, or use extend or shrink.")
         elif key not in _HARMLESS and not key.startswith("_"):
-            warn(f"{key} means nothing to this tokenizer. {suggest(key, [*own, *HF_OPTIONS])}")
+            check_unknown(key, [*own, *HF_OPTIONS])
     return meant
+
+
+def check_unknown(key: str, known: Iterable[str]) -> None:
+    """Refuse a keyword that is nearly one of `known`, and warn that any other has no effect."""
+
+    def shortened(name: str) -> str:
+        return name.lower().replace("target", "tgt").replace("language", "lang")
+
+    names = {shortened(name): name for name in known}
+    if near := difflib.get_close_matches(shortened(key), names, n=1, cutoff=_NEAR_MISS):
+        raise UsageError(f"{key} is not an option. Did you mean {names[near[0]]!r}?")
+    warn(f"{key} means nothing to this tokenizer, and changes no ID.")
 
 
 def _is_kept(key: str) -> bool:

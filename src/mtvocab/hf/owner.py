@@ -15,9 +15,6 @@ from mtvocab.settings import Settings
 
 T = TypeVar("T")
 
-# The fields of `Vocabulary` that every fingerprint holds, even if they are empty.
-_RELEASED = ("thinned", "note", "original_ids", "token_counts", "corpus")
-
 
 class Owner:
     """Holds the backend of one tokenizer, and decides who gets it and who gets a copy.
@@ -32,7 +29,7 @@ class Owner:
     - `lend`: the backend itself, for a user who may edit it.
 
     Copies share the model, which is the large part, until `lend` gives somebody the means to write
-    to it. Pickles and fingerprints name this class, so it keeps its name and its module.
+    to it.
     """
 
     def __init__(self, vocabulary: Vocabulary) -> None:
@@ -56,8 +53,8 @@ class Owner:
         if not has_template(self.backend, self._template):
             raise MtvocabError(
                 "The backend's post_processor was replaced, but datasets, saved files and exports "
-                "would not follow it. Put it back, or load the tokenizer again. For sources that "
-                "end in <eos>, use TranslationTokenizer(tok, source_eos=True)."
+                "would not follow it. Put it back, or load the tokenizer again. To choose what a "
+                "source ends in, use TranslationTokenizer(tok, source_eos=...)."
             )
         return standard_copy(self.backend, template)
 
@@ -67,6 +64,13 @@ class Owner:
         return padded_to_size(
             replace(self.origin, backend=deep_copy(backend) if self._lent else backend)
         )
+
+    def become(self, vocabulary: Vocabulary) -> None:
+        """Take on a vocabulary that has grown. A backend that was lent stays the same object."""
+        self.origin, new = vocabulary, deep_copy(vocabulary.backend)
+        for part in ("model", "normalizer", "pre_tokenizer", "decoder"):
+            setattr(self.backend, part, getattr(new, part))
+        self._derived.clear()
 
     def derived(self, make: Callable[[Tokenizer], T]) -> T:
         """Return `make(backend)`, which is made again only when the backend has changed."""
@@ -85,16 +89,10 @@ class Owner:
         return Owner(self.snapshot())
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return plain values that no call changes, because `datasets` hashes them.
-
-        What is newer than the released fingerprints is left out unless it is in use.
-        """
+        """Return plain values that no call changes, because `datasets` hashes them."""
         vocabulary = self.snapshot()
         settings = vocabulary.settings and vocabulary.settings.model_dump()
-        if settings and not settings["keep_unicode_spaces"]:
-            del settings["keep_unicode_spaces"]
-        state = {key: value for key, value in vars(vocabulary).items() if key in _RELEASED or value}
-        return state | {"backend": vocabulary.backend.to_str(), "settings": settings}
+        return vars(vocabulary) | {"backend": vocabulary.backend.to_str(), "settings": settings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         settings = state["settings"] and Settings.parse(state["settings"])

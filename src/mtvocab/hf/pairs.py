@@ -4,7 +4,7 @@ import functools
 import hashlib
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import IntFlag
 from typing import Any, NamedTuple
 
@@ -13,11 +13,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import take_rows
+from mtvocab._support.arrays import lists, take_rows
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.batches import constant_like, frame, prepend, truncate
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.codec.dropout import DropoutSampler
+from mtvocab.core.backend import tags_of
+from mtvocab.core.standard import AROUND, Framing
 from mtvocab.corpus.records import pick
 from mtvocab.specials import EOS_ID, PAD_ID
 
@@ -44,6 +46,7 @@ class Direction(NamedTuple):
     src: str
     tgt: str
     tag: int | None = None
+    typed_tag_wins: bool = False  # whether a source that starts with a tag keeps that one instead
 
 
 @dataclass
@@ -54,7 +57,7 @@ class PairEncoder:
     target: Tokenizer
     directions: Sequence[Direction]  # all with tags, or none
     expands: bool = False  # whether each direction of a row becomes a row
-    source_eos: bool = False
+    framing: Framing = field(default_factory=Framing)
     max_length: int | None = None
     from_left: bool = False
     drop_long: bool = False
@@ -65,7 +68,7 @@ class PairEncoder:
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the fields, without the encoders and samplers that were made from them."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def key(self) -> str:
         """Return a digest of everything that decides the result, for the cache of `datasets`."""
@@ -110,8 +113,9 @@ class PairEncoder:
 
         parts = []
         for direction in self.directions:
-            src, tgt, tag = direction
-            columns = self._framed(ids[source, src], ids[target, tgt], tag)
+            src, tgt = direction.src, direction.tgt
+            sources, tags = self._with_tags_apart(ids[source, src], direction)
+            columns = self._framed(sources, ids[target, tgt], tags)
             if self.expands:
                 languages = {"src_lang": src, "tgt_lang": tgt}
                 named = {key: pa.repeat(name, len(table)) for key, name in languages.items()}
@@ -130,6 +134,19 @@ class PairEncoder:
         replaced = {*new, *self.columns, "translation"} if self.expands else new
         return {name: table[name] for name in table.column_names if name not in replaced}
 
+    def _with_tags_apart(
+        self, sources: pa.ListArray, direction: Direction
+    ) -> tuple[pa.ListArray, int | NDArray[np.int32] | None]:
+        """Return the text of `sources`, and the tag for all rows or for each."""
+        if direction.tag is None or not direction.typed_tag_wins:
+            return sources, direction.tag
+        lengths = sources.value_lengths().to_numpy()
+        starts, ids = np.cumsum(lengths) - lengths, sources.flatten().to_numpy()
+        first = np.append(ids, PAD_ID)[starts]
+        is_typed = (lengths > 0) & np.isin(first, list(tags_of(self.source)))
+        tags = np.where(is_typed, first, direction.tag).astype(np.int32)
+        return lists(np.delete(ids, starts[is_typed]), lengths - is_typed), tags
+
     def _framed(
         self, source: pa.ListArray, target: pa.ListArray, tag: int | NDArray[np.int32] | None
     ) -> dict[str, Any]:
@@ -144,8 +161,8 @@ class PairEncoder:
             flaws[lengths.min(0) == 0] = Flaw.EMPTY
 
         inputs = truncate(source, source_room, from_left=self.from_left)
-        inputs = frame(inputs if tag is None else prepend(inputs, tag), eos=self.source_eos)
-        labels = frame(truncate(target, target_room, from_left=self.from_left), eos=True)
+        inputs = frame(inputs if tag is None else prepend(inputs, tag), self.framing.source)
+        labels = frame(truncate(target, target_room, from_left=self.from_left), self.framing.labels)
         columns = {
             "input_ids": inputs,
             **{name: constant_like(inputs, value) for name, value in _MASKS.items()},
@@ -156,7 +173,8 @@ class PairEncoder:
     def _room(self) -> tuple[int, int]:
         """Return how many tokens of text fit into a source and into a target."""
         limit = self.max_length or _NO_LIMIT
-        return limit - self._tag_length - (1 if self.source_eos else 0), limit - 1
+        source, labels = (sum(map(len, AROUND[template])) for template in self.framing)
+        return limit - self._tag_length - source, limit - labels
 
     def kept(self, flaws: NDArray[np.int8]) -> NDArray[np.intp]:
         """Return the numbers of the rows that stay: the flawless ones, and the truncated ones."""
@@ -208,19 +226,6 @@ class PairEncoder:
             both = _cut_afresh(sources + targets, source, p)
             return both[: len(sources)], both[len(sources) :]
         return _cut_afresh(sources, source, p), _cut_afresh(targets, target, p)
-
-    def encode_stored_text(self, rows: Columns) -> Columns:
-        """Encode rows as older releases stored them for dropout: text, after a tag and a space."""
-        size = len(next(iter(rows.values())))
-        sources, targets = (rows.get(name, [""] * size) for name in ("input_ids", "labels"))
-        tags = None
-        if self._tag_length and "input_ids" in rows:
-            parts = [source.split(" ", 1) for source in sources]
-            tags = np.array([self.source.token_to_id(tag) for tag, _ in parts], np.int32)
-            sources = [text for _, text in parts]
-        source, target = self._bulk
-        ids = source.encode(pa.array(sources)), target.encode(pa.array(targets))
-        return dict(pa.table(self._framed(*ids, tags)).select(self.outputs).to_pydict())
 
 
 def _cut_afresh(rows: _Rows, sampler: DropoutSampler, p: float) -> _Rows:

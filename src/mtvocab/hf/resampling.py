@@ -13,7 +13,7 @@ import pyarrow as pa
 from datasets.fingerprint import Hasher
 from datasets.formatting import TableFormatter, get_formatter
 
-from mtvocab.errors import warn
+from mtvocab.errors import MtvocabError
 from mtvocab.hf.pairs import Columns, PairEncoder
 
 
@@ -32,9 +32,6 @@ class Resample:
     columns: tuple[str, ...] | None = None  # those that the user asked for
 
     def __call__(self, rows: Columns) -> Any:
-        stored = rows.get("input_ids") or rows.get("labels")
-        if stored and isinstance(stored[0], str):  # pickled by a release that stored the text
-            rows = self.encoder.encode_stored_text(rows)
         batch = self.encoder.resample(rows)
         batch = {name: batch[name] for name in self.columns or batch}
         return self.then(batch) if self.then else batch
@@ -43,17 +40,16 @@ class Resample:
         """Say whether both do the same to a row, whichever columns and tags it was made from.
 
         `concatenate_datasets` and `interleave_datasets` keep a transform only if all are equal.
-        They do not say when they drop it, so this is the one place from which to warn.
+        They do not say when they drop it, so this is the one place from which to refuse.
         """
         if not isinstance(other, Resample):
             return NotImplemented
         if self._effect() == other._effect():
             return True
-        warn(
-            "These datasets differ in their tokenizer, dropout, max_length or format. Joined into "
-            "one, they give their plain IDs, without dropout. Encode and format them all alike."
+        raise MtvocabError(
+            "These datasets differ in their tokenizer, dropout, max_length or format, so joined "
+            "into one they would lose their dropout. Encode and format them all alike."
         )
-        return False
 
     def _effect(self) -> tuple[Any, ...]:
         encoder = self.encoder

@@ -21,7 +21,7 @@ PRIVATE_PARTS = {
         "Ends every way of decoding. `hf.base` overrides it, to take what models emit."
     ),
     "transformers.PreTrainedTokenizerFast._add_tokens": (
-        "Ends every way of adding tokens. `hf.base` overrides it, to warn of what they cannot do."
+        "Ends every way of adding tokens. `hf.base` overrides it, to add them as symbols."
     ),
     "transformers.PreTrainedTokenizerFast._from_pretrained": (
         "Gets the paths of the files that were fetched. `hf.base` overrides it, because the stock "
@@ -44,9 +44,6 @@ PRIVATE_PARTS = {
     ),
     "tokenizers.normalizers.Normalizer.__getstate__": (
         "Gives the JSON of a part of a pipeline, as in `tokenizer.json`. `core.backend` reads it."
-    ),
-    "pydantic.BaseModel.__setstate__": (
-        "Finds the fields under the key `__dict__`. `Settings` adds those that an old pickle lacks."
     ),
     "pyspark.sql.pandas.types.from_arrow_type": (
         "Gives Spark's type for one of Arrow's. `hf.spark` declares the new columns with it."

@@ -11,9 +11,9 @@ from transformers import BatchEncoding
 from mtvocab.codec.decoding import Decoder
 from mtvocab.codec.dropout import check_dropout
 from mtvocab.core.backend import tags_of
-from mtvocab.core.standard import Template, post_processor
+from mtvocab.core.standard import Framing, Template, post_processor
 from mtvocab.core.tags import find_tag
-from mtvocab.core.vocabulary import Role, TokenizerData, data_of
+from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary, data_of
 from mtvocab.editing.functions import adapt_model
 from mtvocab.errors import MtvocabError
 from mtvocab.hf import calls, stock
@@ -31,12 +31,14 @@ class TranslationTokenizer(BaseTokenizer):
     >>> tok = JointBPETokenizer(vocab_size=11)
     >>> tok.train(["low low lot"], verbose=False)
     >>> TranslationTokenizer(tok)("low", text_target="lot")
-    {'input_ids': [10, 7], 'attention_mask': [1, 1], 'labels': [10, 6, 3]}
+    {'input_ids': [10, 7, 3], 'attention_mask': [1, 1, 1], 'labels': [10, 6, 3]}
 
     - `source`: the tokenizer of the source, and of the target too if the vocabulary is joint.
     - `target`: the tokenizer of the target, if it has its own.
-    - `source_eos`: whether the source ends in `<eos>`, as the labels do.
-    - `tgt_lang`: the language whose tag starts every source. By default there is no tag.
+    - `source_eos`: whether the source ends in `<eos>`, as the labels do. By default it does,
+      unless `source` was loaded or imported from files that frame in another way.
+    - `tgt_lang`: the language whose tag starts every source. By default there is no tag, unless
+      `source` was saved with one.
     - `options`: those of `transformers`, such as `model_max_length`.
 
     The pair holds copies, as `pair.source` and `pair.target`, and an edit of either reaches it.
@@ -55,48 +57,52 @@ class TranslationTokenizer(BaseTokenizer):
         source: JointBPETokenizer,
         target: JointBPETokenizer | None = None,
         *,
-        source_eos: bool = False,
+        source_eos: bool | None = None,
         tgt_lang: str | None = None,
         **options: Any,
     ) -> None:
         data = data_of(source)
         if target is not None and target is not source:
             data = replace(data, separate_target=data_of(target).target)
-        self._assemble(data, source_eos, tgt_lang, options)
+        self._assemble(data, source_eos, tgt_lang or data.tgt_lang, options)
 
     @classmethod
     def _from_data(cls, data: TokenizerData, **options: Any) -> Self:
-        if "source_eos" in options:  # it overrides what a stock tokenizer saved
-            kept = {k: v for k, v in data.options.items() if not k.startswith("add_")}
-            data = replace(data, options=kept)
-        source_eos = options.pop("source_eos", data.template == "eos")
+        source_eos = options.pop("source_eos", None)
         pair = cls.__new__(cls)
         pair._assemble(data, source_eos, options.pop("tgt_lang", data.tgt_lang), options)
         return pair
 
     def _assemble(
-        self, data: TokenizerData, source_eos: bool, tgt_lang: str | None, options: dict[str, Any]
+        self,
+        data: TokenizerData,
+        source_eos: bool | None,
+        tgt_lang: str | None,
+        options: dict[str, Any],
     ) -> None:
         """Set up a new pair, with its own copies of the vocabularies of `data`."""
-        self.source = self.target = JointBPETokenizer._from_data(TokenizerData(data.source))
-        if data.separate_target:
-            self.target = JointBPETokenizer._from_data(TokenizerData(data.target))
-        self._template = "eos" if source_eos else "bare"
-        self._configure({**data.options, **options})
+        self._framing, saved = data.framing, data.options
+        if source_eos is not None:  # it also overrides what a stock tokenizer saved
+            self._framing = Framing.of(source_eos=source_eos)
+            saved = {key: value for key, value in saved.items() if not key.startswith("add_")}
+
+        def side(vocabulary: Vocabulary) -> JointBPETokenizer:
+            return JointBPETokenizer._from_data(TokenizerData(vocabulary, framing=self._framing))
+
+        self.source = side(data.source)
+        self.target = side(data.target) if data.separate_target else self.source
+        self._configure({**saved, **options})
         self.tgt_lang = tgt_lang
 
     def _data(self) -> TokenizerData:
         self._refuse_backend_dropout()
         source = self.source._data().source
         target = None if self.target is self.source else self.target._data().source
-        return TokenizerData(source, target, self._template, options_of(self), self.tgt_lang)
+        return TokenizerData(source, target, self._framing, options_of(self), self.tgt_lang)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_origin" in state:  # pickled by the first release, with copies of the backends
-            del state["_origin"], state["_labels"]
-            state["_dropout"] = getattr(state.pop("_tokenizer").model, "dropout", None) or 0.0
-            state["_template"] = state.pop("_framing")
-        vars(self).update(state)
+    @property
+    def _template(self) -> Template:
+        return self._framing.source
 
     @property
     def _owner(self) -> Owner:  # type: ignore[override]
@@ -108,7 +114,7 @@ class TranslationTokenizer(BaseTokenizer):
     @property
     def source_eos(self) -> bool:
         """Whether the source ends in `<eos>`, as the labels do."""
-        return self._template == "eos"
+        return self._template != "bare"
 
     @property
     def tgt_lang(self) -> str | None:
@@ -175,9 +181,11 @@ class TranslationTokenizer(BaseTokenizer):
         backend, special = owner.view(), kwargs.pop("add_special_tokens", True)
         if self._dropout:
             backend, text = calls.with_dropout(owner, self._dropout, text, text_pair, kwargs)
-        template = (self._template if role == "src" else "eos") if special else "bare"
-        framing = self._framing(backend, template, language if role == "src" else None)
-        batch = stock.encode_with(framing, self, text, text_pair, **kwargs)
+        template = self._framing.source if role == "src" else self._framing.labels
+        backend = self._framed(
+            backend, template if special else "bare", language if role == "src" else None
+        )
+        batch = stock.encode_with(backend, self, text, text_pair, **kwargs)
 
         single = not batch["input_ids"] or isinstance(batch["input_ids"][0], int)
         columns = {k: [v] if single and k != "length" else v for k, v in batch.items()}
@@ -187,7 +195,7 @@ class TranslationTokenizer(BaseTokenizer):
             _fill_empty_rows(columns, kwargs.get("padding_side") or self.padding_side)
         return batch.convert_to_tensors(tensors, prepend_batch_axis=single)
 
-    def _framing(self, backend: Tokenizer, template: Template, language: object) -> Any:
+    def _framed(self, backend: Tokenizer, template: Template, language: object) -> Any:
         """Return a backend that frames by `template`, after the tag of one or each `language`.
 
         As part of the template, a tag is out of truncation's reach.
@@ -240,10 +248,6 @@ class TranslationTokenizer(BaseTokenizer):
         pair = copy.deepcopy(self)
         pair._dropout = p
         return pair
-
-
-class _Labels:
-    """Exists only because pickles of the first release name it."""
 
 
 # What each column of a batch holds for an `<eos>`.

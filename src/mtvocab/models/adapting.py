@@ -91,7 +91,7 @@ def adapt_to_ours(
 ) -> Any:
     """Make `model`, which was trained with `old`, fit `new`."""
     require_adaptable(model, Needs.of(old))
-    if (old.template == "eos") != (new.template == "eos"):
+    if old.is_pair and new.is_pair and old.framing != new.framing:
         warn("The two tokenizers differ in source_eos, which the model will have to learn.")
     # Tags stand in the source, so that is where `start_from` counts.
     source = _row_map(old.source.backend, new.source.backend, start_from or {})

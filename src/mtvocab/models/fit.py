@@ -53,8 +53,7 @@ class Needs:
     def of(cls, data: TokenizerData) -> Self:
         """Return the needs of one of our own tokenizers."""
         sizes = {role: data.of(role).backend.get_vocab_size() for role in ROLES}
-        is_pair = data.template != "bos_eos"
-        return cls(sizes, data.separate_target is not None, MODEL_TOKEN_IDS, is_pair)
+        return cls(sizes, data.separate_target is not None, MODEL_TOKEN_IDS, data.is_pair)
 
     @classmethod
     def of_stock(cls, tokenizer: Any) -> Self:

@@ -4,6 +4,7 @@ import codecs
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,17 @@ from mtvocab._support.files import read_bytes
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote, warn
-from mtvocab.formats.agreement import Limit
 from mtvocab.formats.listing import Listing
+from mtvocab.formats.sentencepiece.subword_model import SubwordModel, subword_model
 from mtvocab.formats.sentencepiece.writing import to_piece
 from mtvocab.formats.sniffing import first_lines, mostly
-from mtvocab.specials import ASCII_WHITESPACE, EOS_ID, ESCAPE, SPECIAL_TOKENS, UNICODE_WHITESPACE
+from mtvocab.specials import EOS_ID, ESCAPE, SPECIAL_TOKENS
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.listed import ListedImporter, ListedVerifier, SideFiles
 from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
 from mtvocab.toolkits.sentencepiece import check_saved_tag, warn_of_saved_tag
-from mtvocab.toolkits.subword_model import SubwordModel, subword_model
-from mtvocab.toolkits.verify.findings import Cause, Findings
+from mtvocab.toolkits.verify.findings import Cause, Findings, framing_note
+from mtvocab.toolkits.verify.sides import Side
 
 _SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 _SPECIAL_IDS = (1, 3, 0, 2)  # of padding, unknown, start and end
@@ -32,6 +33,10 @@ _PADDING = r"madeupword\d{4}"  # rows that round the size up
 _DICTIONARIES = {"joint": "dict.txt", "src": "dict.src.txt", "tgt": "dict.tgt.txt"}
 _OWN_TAG = r"__.+__"  # how its multilingual tasks spell a language
 _ROW = rf"(.+) ([+-]?\d+)({_OVERWRITE})?\s*"
+_OWN_SPECIALS = (
+    "fairseq has its four specials in an order of its own: <s> 0, <pad> 1, </s> 2 and <unk> 3. Its "
+    "decoder starts from </s>. To bring its model here, `mtvocab import` the dictionary."
+)
 
 
 class FairseqExporter(Exporter):
@@ -41,20 +46,18 @@ class FairseqExporter(Exporter):
         files = {}
         caveats: list[str] = []
         for stem, vocabulary in by_stem(data).items():
-            subwords = subword_model(vocabulary, "fairseq", fillers=True)
+            subwords = subword_model(vocabulary, "fairseq", fillers=True, hide_spaces=True)
             caveats += _caveats(subwords)
             files[_DICTIONARIES[stem]] = _dictionary(subwords.pieces, vocabulary)
             files[f"{stem}.model"] = subwords.proto
         write_export(folder, "fairseq", files)
-        ending = "" if data.template == "eos" else " It ends every source with </s>."
-        warn(
-            "fairseq has its four specials in another order: <s> 0, <pad> 1, </s> 2 and <unk> 3. "
-            f"Every ID from 4 on is the same. Its decoder starts from </s>.{ending}"
-        )
         for caveat in dict.fromkeys(caveats):
             warn(caveat)
         warn_of_saved_tag(data, "fairseq")
         return folder
+
+    def remarks(self, data: TokenizerData) -> list[str]:
+        return [_OWN_SPECIALS, framing_note(data, "fairseq", adds_eos=True)]
 
     def next_step(self, written: Path) -> str:
         files = [str(path) for path in exported_files(written, "fairseq")]
@@ -65,22 +68,14 @@ class FairseqExporter(Exporter):
             *(["--tgtdict", *target] if target else ["--joined-dictionary"]),
         ]
         cutters = " and ".join(name for name in files if name.endswith(".model"))
-        return f"Cut the text with {cutters}, and give fairseq-preprocess {shlex.join(flags)}"
+        return (
+            f"Cut the text with {cutters}, which also decodes the translations, and give "
+            f"fairseq-preprocess {shlex.join(flags)}"
+        )
 
 
 def _caveats(model: SubwordModel) -> Iterator[str]:
-    """Yield what fairseq will do otherwise with this model's pieces, or refuse them."""
-    spaces = sorted({char for piece in model.pieces for char in piece if char.isspace()})
-    if kept := [space for space in spaces if space in UNICODE_WHITESPACE]:
-        raise MtvocabError(
-            f"fairseq cannot carry keep_unicode_spaces: it parts text at every kind of space, "
-            f"so it would never find the tokens that hold {quote(kept)}. Train without that "
-            "setting, or export to SentencePiece, Marian or EOLE."
-        )
-    if spaces:
-        yield f"fairseq splits text at {quote(spaces)}, so such text gets other IDs."
-    if model.settings.keep_unicode_spaces and not model.settings.byte_fallback:
-        yield "fairseq drops no-break and other Unicode spaces, where the tokenizer gives <unk>."
+    """Yield what fairseq will do otherwise with this model's pieces."""
     if tags := [tag for tag in model.settings.language_tags if re.fullmatch(_OWN_TAG, tag)]:
         yield (
             f"The tag {quote(tags[0])} is {quote(to_piece(tags[0], model.settings))} in the "
@@ -114,7 +109,6 @@ class FairseqImporter(ListedImporter):
     """Imports a dictionary, or an export's folder."""
 
     file_kind = "a fairseq dictionary"
-    source_template = "eos"
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -184,21 +178,17 @@ class FairseqVerifier(ListedVerifier):
 
     importer = FairseqImporter
     toolkit = "fairseq"
-    limits = (
-        Limit(
-            "text with a separator or a Unicode space that is a character here",
-            "fairseq parts its pieces at it",
-            lambda line: any(char.isspace() and char not in ASCII_WHITESPACE for char in line),
-        ),
-    )
 
     def check(self, findings: Findings, path: Path) -> str:
         kind = super().check(findings, path)
-        cause = Cause(str(path), "fairseq always appends it.", "Save with source_eos=True.")
-        findings.compare_source_end(True, cause)
+        findings.note_source_end(True, self.toolkit)
         check_saved_tag(findings, path, self.toolkit)
-        findings.notes.append("fairseq's decoder starts from </s>, not from <s>.")
+        findings.notes.append(_OWN_SPECIALS)
         return kind
+
+    def as_numbered_there(self, side: Side) -> Side:
+        specials = [side.ours[_SPECIAL_IDS.index(id_)] for id_ in range(len(_SPECIALS))]
+        return replace(side, ours=[*specials, *side.ours[len(specials) :]])
 
     def check_side(self, findings: Findings, ours: Vocabulary, name: str, files: SideFiles) -> None:
         super().check_side(findings, ours, name, files)

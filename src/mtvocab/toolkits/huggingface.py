@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.files import read_json
 from mtvocab.core.backend import deep_copy, tags_of
 from mtvocab.core.folder import CHAT_TEMPLATE, TOKENIZER, parse_backend
+from mtvocab.core.standard import Framing, template_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats.checkpoints import stock_tokenizer
@@ -21,7 +22,7 @@ from mtvocab.formats.sentencepiece.reading import SentencePieceModel
 from mtvocab.formats.sniffing import is_tokenizer_json
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings
-from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES, SPECIAL_TOKENS
+from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_ROLES, SPECIAL_TOKENS, UNK_ID
 from mtvocab.toolkits.interface import Importer
 
 # The other options name special tokens, whose spelling changes.
@@ -112,16 +113,19 @@ def _convert_backend(theirs: Tokenizer, file: Path, specials: Mapping[str, Any])
 
     old_ids, lost = vocabulary.original_ids or [], []
     framing = theirs.encode("")
-    if framing.ids not in ([], [old_ids[BOS_ID], old_ids[EOS_ID]]):
+    ours = {old_ids[BOS_ID]: BOS_ID, old_ids[EOS_ID]: EOS_ID}
+    template = template_of([ours.get(id_, UNK_ID) for id_ in framing.ids])
+    data = TokenizerData(vocabulary, framing=Framing(template or "eos"))
+    if template is None:
         lost.append(_framing_lost(framing.tokens))
     kept = {*old_ids[: len(SPECIAL_TOKENS)], *(old_ids[id_] for id_ in tags_of(vocabulary.backend))}
     added = theirs.get_added_tokens_decoder().items()
     if further := [token.content for id_, token in added if token.special and id_ not in kept]:
         lost.append(f"that {len(further):,} more tokens, such as {quote(further[0])}, are special")
     if in_checkpoint:
-        return carry_settings(TokenizerData(vocabulary), file.parent, lost)
+        return carry_settings(data, file.parent, lost)
     _warn_of_losses(file, lost)
-    return TokenizerData(vocabulary)
+    return data
 
 
 def _framing_lost(tokens: list[str]) -> str:

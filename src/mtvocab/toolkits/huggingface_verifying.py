@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from mtvocab._support.files import read_json
-from mtvocab.core.folder import TOKENIZER, parse_backend
+from mtvocab._support.weights import holds_a_model
+from mtvocab.core.folder import TOKENIZER, parse_backend, refuses_stock
+from mtvocab.core.standard import AROUND
 from mtvocab.core.tags import tag_for
 from mtvocab.formats.agreement import Limit, encoder
 from mtvocab.formats.paths import PathKind, config_beside, kind_of
 from mtvocab.models.files import ADAPTER_CONFIG, CONFIG, model_type
 from mtvocab.models.fit import ModelFacts, Needs, Problem, problems
-from mtvocab.specials import BOS_ID, EOS_ID
 from mtvocab.toolkits.ctranslate2.files import WEIGHTS as CTRANSLATE2_WEIGHTS
 from mtvocab.toolkits.huggingface import HuggingFaceImporter
 from mtvocab.toolkits.interface import Verifier
@@ -30,7 +31,7 @@ from mtvocab.toolkits.verify.stock import (
 )
 
 _KIND = "a Hugging Face folder"
-_FRAMES = {"bare": ([], []), "eos": ([], [EOS_ID]), "bos_eos": ([BOS_ID], [EOS_ID])}
+_USE_THE_FILES = "These files say what the model learned: open them with TranslationTokenizer.load."
 
 
 class HuggingFaceVerifier(Verifier):
@@ -46,8 +47,9 @@ class HuggingFaceVerifier(Verifier):
         if not path.is_dir():
             return _check_file(findings, path)
         if has_tokenizer(path):
-            source = compare_with_stock(findings, path)["src"]
-            _compare_frame(findings, path, source)
+            loaded = compare_with_stock(findings, path)
+            _compare_frame(findings, path, loaded["src"])
+            _check_labels(findings, path, loaded["src"], loaded["tgt"])
         else:
             _leave_out_tokens(findings, path)
         remedy = "Build the model's config with **pair.model_config()."
@@ -106,18 +108,33 @@ def _compare_frame(findings: Findings, folder: Path, source: Pretrained) -> None
     tag = [tag_for(data.source.backend, data.tgt_lang)] if data.tgt_lang else None
     adds_tag = before[-1:] == tag
     there = (before[:-1] if adds_tag else before, after)
-    if data.template == "bos_eos" and there in (_FRAMES["bare"], _FRAMES["eos"]):
-        # The folder can be that of a pair, for which the JointBPETokenizer is only the vocabulary.
-        record = config_beside(folder / TOKENIZER).get("mtvocab", {})
-        if record.get("framing", "bos_eos") != "bos_eos" or not record:
-            findings.compare_source_end(bool(there[1]), Cause(str(folder), ""))
-            return
+    here = AROUND[data.framing.source]
+    # A JointBPETokenizer is only the vocabulary of a pair, whose framing is then the folder's.
+    if not data.is_pair and (there == AROUND["bos_eos"] or kind_of(folder) is PathKind.OURS):
+        here = there
     cause = "it was saved with another source_eos, or by another class."
-    place = folder / TOKENIZER
-    compare_frames(findings, _FRAMES[data.template], there, Cause(str(place), cause, SAVE_AGAIN))
+    remedy = _USE_THE_FILES if holds_a_model(folder) else SAVE_AGAIN
+    compare_frames(findings, here, there, Cause(str(folder / TOKENIZER), cause, remedy))
     cause = f"{AUTO_TOKENIZER} does not know of tgt_lang."
     remedy = "Open it with TranslationTokenizer.load, or start each source with the tag yourself."
     findings.compare_tag(adds_tag, Cause(str(folder), cause, remedy))
+
+
+def _check_labels(findings: Findings, folder: Path, source: Pretrained, target: Pretrained) -> None:
+    """Check what a stock training script gets from `tokenizer(sources, text_target=targets)`."""
+    remedy = "To train with it, open it with TranslationTokenizer.load."
+    if refuses_stock(config_beside(folder / TOKENIZER)):
+        findings.notes.append(f"{AUTO_TOKENIZER} refuses these separate vocabularies. {remedy}")
+    elif target is not source:
+        cause = "it cuts labels with the source's vocabulary, and never reads target/."
+        what = f"{AUTO_TOKENIZER} gives other labels."
+        findings.differ(what, [Cause(str(folder), cause, remedy)])
+    elif not source.frame("text_target")[1]:
+        cause = "a tokenizer.json frames labels as it frames sources, and these have no <eos>."
+        what = f"the labels of {AUTO_TOKENIZER} lack <eos>, so a model would never learn to stop."
+        findings.differ(what, [Cause(str(folder / TOKENIZER), cause, remedy)])
+    else:
+        findings.checked.append(f"that the labels of {AUTO_TOKENIZER} end in <eos>.")
 
 
 def _check_model(log: CheckLog, folder: Path, needs: Needs, remedy: str) -> None:

@@ -46,6 +46,10 @@ class Exporter(_ToolkitOptions):
         """
         raise NotImplementedError
 
+    def remarks(self, data: TokenizerData) -> list[str]:
+        """Return the lines of the command's summary that say what the toolkit does its own way."""
+        return []
+
     def next_step(self, written: Path) -> str:
         """Tell the command's user what to do with the path that `export` returned."""
         raise NotImplementedError

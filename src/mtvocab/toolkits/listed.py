@@ -7,7 +7,6 @@ from typing import ClassVar, NamedTuple
 from pydantic import Field
 
 from mtvocab.core.backend import tags_of
-from mtvocab.core.standard import Template
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, UsageError
 from mtvocab.formats.agreement import Limit
@@ -38,8 +37,6 @@ class SideFiles(NamedTuple):
 
 class ListedImporter(Importer):
     """Imports a vocabulary file with its subword model. A subclass says how to `read` them."""
-
-    source_template: ClassVar[Template] = "bare"
 
     model: Path | None = Field(None, description="BPE codes or a SentencePiece model")
     tgt_vocab: Path | None = Field(None, description="a separate target vocabulary")
@@ -72,7 +69,6 @@ class ListedImporter(Importer):
         return TokenizerData(
             self.convert_side(source, _pieces(target.model) if shared else set()),
             self.convert_side(target, _pieces(source.model) if shared else set()),
-            self.source_template,
         )
 
     def convert_side(self, files: SideFiles, others: set[str]) -> Vocabulary:
@@ -100,7 +96,6 @@ class ListedVerifier(Verifier):
 
     importer: ClassVar[type[ListedImporter]]
     toolkit: ClassVar[str]  # its name in a sentence
-    limits: ClassVar[tuple[Limit, ...]] = ()  # what it spoils itself, once the text is cut
 
     def check(self, findings: Findings, path: Path) -> str:
         sides = self.importer().files(path)
@@ -109,18 +104,22 @@ class ListedVerifier(Verifier):
             self.check_side(findings, findings.data.of(role), name, files)
         return f"a folder for {self.toolkit}" if path.is_dir() else self.importer.file_kind
 
+    def as_numbered_there(self, side: Side) -> Side:
+        """Return `side` with our tokens in the order that the toolkit is meant to have."""
+        return side
+
     def check_side(self, findings: Findings, ours: Vocabulary, name: str, files: SideFiles) -> None:
         """Compare the tokens of one side, and how its text is cut."""
         listing = self.importer().read(files.vocabulary)
         our_tags = tags_of(ours.backend).values()
         listing = replace(listing, tags={t: listing.rows[t] for t in our_tags if t in listing.rows})
-        limits = [*self.limits, listing.tags_inside_text()]
+        limits = [listing.tags_inside_text()]
         spelled: dict[int | None, str] = {id_: token for token, id_ in listing.specials.items()}
         specials = [
             spelled.get(*pair) for pair in zip(listing.special_ids, SPECIAL_TOKENS, strict=True)
         ]
         side = Side(name, ours, in_their_spelling(ours, listing.ids, specials), listing.ids)
-        compare_numbering(findings, side, listing.path)
+        compare_numbering(findings, self.as_numbered_there(side), listing.path)
 
         if files.model:
             model = SentencePieceModel.open(files.model)

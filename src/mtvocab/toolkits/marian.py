@@ -10,7 +10,7 @@ import yaml
 
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote
 from mtvocab.formats.listing import Listing
 from mtvocab.formats.paths import PathKind, kind_of
 from mtvocab.formats.sniffing import first_lines, is_json, is_sentencepiece_model, mostly
@@ -27,7 +27,7 @@ from mtvocab.toolkits.sentencepiece import (
     model_files,
     warn_of_saved_tag,
 )
-from mtvocab.toolkits.verify.findings import Cause, Findings
+from mtvocab.toolkits.verify.findings import Findings, framing_note
 
 _ROW = r"(.+?) *: +(\d+)(?: +#.*| *)"
 _ESCAPE = re.compile(r"\\(?:x..|u....|U........|.)")
@@ -42,13 +42,11 @@ class MarianExporter(Exporter):
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "marian", model_files(data, "Marian", ".spm"))
-        if data.template != "eos":
-            warn(
-                "Marian ends every source with <eos>, as a TranslationTokenizer does only with "
-                "source_eos=True."
-            )
         warn_of_saved_tag(data, "Marian")
         return folder
+
+    def remarks(self, data: TokenizerData) -> list[str]:
+        return [framing_note(data, "Marian", adds_eos=True)]
 
     def next_step(self, written: Path) -> str:
         files = exported_files(written, "marian")
@@ -60,7 +58,6 @@ class MarianImporter(ListedImporter):
 
     file_kind = "a Marian vocabulary"
     also_reads = ("json", "sentencepiece")
-    source_template = "eos"
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -133,8 +130,7 @@ class MarianVerifier(ListedVerifier):
 
     def check(self, findings: Findings, path: Path) -> str:
         kind = super().check(findings, path)
-        cause = Cause(str(path), "Marian always appends it.", "Save with source_eos=True.")
-        findings.compare_source_end(True, cause)
+        findings.note_source_end(True, self.toolkit)
         check_saved_tag(findings, path, self.toolkit)
         findings.notes.append("Marian's decoder starts from a vector of zeros, not from <bos>.")
         return kind

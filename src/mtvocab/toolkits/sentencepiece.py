@@ -14,13 +14,13 @@ from mtvocab.formats.measuring import Reference, with_reference
 from mtvocab.formats.probes import word_of
 from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.sentencepiece.reading import SentencePieceModel
+from mtvocab.formats.sentencepiece.subword_model import subword_model
 from mtvocab.formats.sentencepiece.writing import Piece
 from mtvocab.formats.sniffing import is_sentencepiece_model
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.specials import SPECIAL_TOKENS, WORD_START
 from mtvocab.toolkits.interface import Exporter, Importer, Verifier
 from mtvocab.toolkits.manifest import by_stem, exported_files, mixed_files, write_export
-from mtvocab.toolkits.subword_model import subword_model
 from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
 from mtvocab.toolkits.verify.scores import with_scores_checked
 from mtvocab.toolkits.verify.sides import Side, in_their_spelling
@@ -33,10 +33,11 @@ class SentencePieceExporter(Exporter):
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "sentencepiece", model_files(data, "SentencePiece", ".model"))
-        if data.template == "eos":
-            warn("A SentencePiece model cannot hold source_eos. Encode sources with add_eos=True.")
         warn_of_saved_tag(data, "SentencePiece")
         return folder
+
+    def remarks(self, data: TokenizerData) -> list[str]:
+        return [_how_to_frame(data)]
 
     def next_step(self, written: Path) -> str:
         files = exported_files(written, "sentencepiece")
@@ -59,7 +60,7 @@ class SentencePieceImporter(Importer):
         if self.tgt_model and len(files) > 1:
             raise UsageError(f"{path}: holds a target model already. Leave out tgt_model.")
         source, *target = map(import_model, [*files, self.tgt_model] if self.tgt_model else files)
-        return TokenizerData(source, target[0], "bare") if target else TokenizerData(source)
+        return TokenizerData(source, target[0] if target else None)
 
 
 class SentencePieceVerifier(Verifier):
@@ -70,11 +71,17 @@ class SentencePieceVerifier(Verifier):
         for role, name in findings.roles(shared=len(files) == 1).items():
             file = files[0 if role == "src" else -1]
             check_model(findings, findings.data.of(role), name, file, range(len(SPECIAL_TOKENS)))
-        if findings.data.template == "eos":
-            why = "a model cannot hold source_eos. Encode sources with add_eos=True."
-            findings.leave_out("how a source ends", why)
+        findings.notes += filter(None, [_how_to_frame(findings.data)])
         check_saved_tag(findings, path, "SentencePiece")
         return "an export for SentencePiece" if path.is_dir() else SentencePieceImporter.file_kind
+
+
+def _how_to_frame(data: TokenizerData) -> str:
+    """Say with which options SentencePiece gives a source the special tokens that `data` does."""
+    options = {"eos": "add_eos=True", "bos_eos": "add_bos=True and add_eos=True"}
+    if not (needed := options.get(data.framing.source)):
+        return ""
+    return f"SentencePiece leaves special tokens to its caller: encode sources with {needed}."
 
 
 def model_files(data: TokenizerData, toolkit: str, suffix: str) -> dict[str, bytes]:
@@ -190,9 +197,7 @@ def check_model(
 
 def compare_numbering(findings: Findings, side: Side, path: Path) -> None:
     """Compare the ID of every token in a file, which may have been changed since its export."""
-    # fairseq's specials are in another order even if nobody has touched the file.
-    only_specials = not side.extra() and all(id_ < len(SPECIAL_TOKENS) for id_ in side.moved())
-    findings.compare_tokens(side, str(path), [] if only_specials else _cause_of_change(path))
+    findings.compare_tokens(side, str(path), _cause_of_change(path))
 
 
 def sentencepiece_cutter(model: SentencePieceModel, side: Side, encode: Encode) -> Cutter:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mtvocab._support.arrays import Counts, WordCounts, byte_spans, code_points, concatenated
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings
-from mtvocab.specials import WORD_END, WORD_START
+from mtvocab.specials import UNICODE_WHITESPACE, WORD_END, WORD_START
 from mtvocab.training.piece_counts import END
 
 _FINAL = sys.maxunicode + 1  # added to the code point of a word's last character
@@ -53,7 +53,7 @@ class Alphabet:
 
     def __init__(self, counts: Counts, settings: Settings, *, needs_text: bool = True) -> None:
         seen = np.flatnonzero(counts)
-        if needs_text and not len(seen):
+        if needs_text and all(chr(p % _FINAL) in WORD_START + UNICODE_WHITESPACE for p in seen):
             raise MtvocabError("There is no text to train on: the input is empty or blank.")
         if len(seen) and settings.character_coverage < 1:
             ranked = seen[np.argsort(-counts[seen], kind="stable")]

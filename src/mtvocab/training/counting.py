@@ -6,18 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from mtvocab._support.arrays import WordCounts, cut_after_spaces, split_words
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.corpus.corpora import Corpus, text_bytes
-from mtvocab.specials import UNICODE_WHITESPACE
 from mtvocab.training.tally import Tally
 
 SAMPLE_LINES = 1000
-_SEARCHED_LINES = 2500  # of a block, for Unicode spaces: to search all would slow counting
-_UNICODE_SPACE = f"[{UNICODE_WHITESPACE}]"
 
 _Block = tuple[Corpus, str, pa.Array]  # some lines, with their corpus and language
 
@@ -30,8 +26,6 @@ class LanguageCounts:
     sentences: int | None = 0  # None once a table of counts is among the inputs
     samples: list[str] = field(default_factory=list)  # the first lines
     corpora: dict[str, Tally] = field(default_factory=dict)  # parts with weights of their own
-    lines_read: int = 0  # fewer than `sentences` if some text was counted elsewhere
-    lines_with_spaces: float = 0  # those of `lines_read` that hold a Unicode space
 
     def add(self, part: WordCounts, corpus: str | None = None) -> None:
         """Add counted words. With the name of a `corpus`, they are also kept apart under it."""
@@ -49,11 +43,6 @@ class LanguageCounts:
         """Return the number of characters in the text, without its ASCII whitespace."""
         return sum(int(pc.utf8_length(words).to_numpy() @ counts) for words, counts in self.words)
 
-    def words_with_spaces(self) -> int:
-        """Return the number of words that hold a Unicode space."""
-        found = (part.where(_has_unicode_space(part.words)) for part in self.words)
-        return sum(int(part.counts.sum()) for part in found)
-
 
 def count_words(
     corpora: Sequence[Corpus], *, apart: Collection[str] = (), progress: bool = False
@@ -67,9 +56,9 @@ def count_words(
                 for language, lines in zip(corpus.languages, block, strict=True):
                     yield corpus, language, lines
 
-    def count(block: _Block) -> tuple[_Block, WordCounts, float]:
+    def count(block: _Block) -> tuple[_Block, WordCounts]:
         *_, lines = block
-        return block, count_block(lines), _count_lines_with_spaces(lines)
+        return block, count_block(lines)
 
     def add(corpus: Corpus, language: str, words: WordCounts, lines: int, first: pa.Array) -> None:
         counts = languages[language]
@@ -80,10 +69,8 @@ def count_words(
     sizes = [corpus.size for corpus in corpora]
     total = None if None in sizes else sum(filter(None, sizes))
     with progress_bar("Counting words", total=total, show=progress) as bar:
-        for (corpus, language, lines), part, with_spaces in map_ahead(count, blocks()):
+        for (corpus, language, lines), part in map_ahead(count, blocks()):
             add(corpus, language, part, len(lines), lines)
-            languages[language].lines_read += len(lines)
-            languages[language].lines_with_spaces += with_spaces
             bar.update(text_bytes(lines))
     for corpus in corpora:
         for column, words, sentences, samples in corpus.counted or ():
@@ -102,13 +89,3 @@ def count_block(lines: pa.Array) -> WordCounts:
     split = split_words(pc.ascii_rtrim_whitespace(stretches))
     words, counts = split.values, np.repeat(counts.to_numpy(), split.value_lengths().to_numpy())
     return WordCounts(words, counts).where(pc.binary_length(words).to_numpy() > 0)
-
-
-def _count_lines_with_spaces(lines: pa.Array) -> float:
-    """Return how many lines hold a Unicode space: in a long block, by an evenly spaced sample."""
-    searched = lines[:: len(lines) // _SEARCHED_LINES + 1]
-    return float(_has_unicode_space(searched).mean()) * len(lines) if len(lines) else 0
-
-
-def _has_unicode_space(texts: pa.Array) -> NDArray[np.bool_]:
-    return np.asarray(pc.match_substring_regex(texts, _UNICODE_SPACE))

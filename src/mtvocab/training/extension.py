@@ -20,7 +20,7 @@ from mtvocab.core.pipeline import (
     recognise,
     symbols_of,
 )
-from mtvocab.core.renumbering import renumbered
+from mtvocab.core.renumbering import padded_to_size, renumbered
 from mtvocab.core.standard import standardise
 from mtvocab.core.subwords import WHOLE, appended, is_unigram, require_editable
 from mtvocab.core.tags import add_tags, code_of
@@ -29,6 +29,7 @@ from mtvocab.errors import MtvocabError, UsageError, quote
 from mtvocab.settings import (
     AUTO_TAGS,
     MAX_VOCAB_SIZE,
+    SWITCHED_OFF,
     Options,
     Settings,
     TextSettings,
@@ -36,9 +37,13 @@ from mtvocab.settings import (
     warn_of_listed_symbols,
 )
 from mtvocab.specials import ESCAPE
+from mtvocab.training.balance import Balance
 from mtvocab.training.growing import GrownBackend, NewText, grow
 from mtvocab.training.piece_counts import count_tokens
-from mtvocab.training.train import describe_corpus, warn_of_lost_spaces
+from mtvocab.training.train import describe_corpus
+
+# The settings that stand for a pipeline that is not ours, which prepares its text itself.
+_AS_IT_COMES = {"unicode_form": "none", **SWITCHED_OFF}
 
 
 class Extension(Options):
@@ -68,7 +73,7 @@ class Extension(Options):
     def settings(self, language_tags: Sequence[str]) -> Settings:
         """Return the settings for a tokenizer that has none of ours, with these new tags."""
         reserved = {"language_tags": language_tags, "symbols": self.symbols}
-        return Settings.parse(self.on_top_of(Settings(unicode_form="none")) | reserved).resolved()
+        return Settings.parse(self.on_top_of(Settings()) | _AS_IT_COMES | reserved).resolved()
 
     def on_top_of(self, before: Settings) -> dict[str, Any]:
         """Return the settings of `before`, with those for learning changed as asked for."""
@@ -87,8 +92,6 @@ def extend(old: Vocabulary, text: NewText, wanted: Extension) -> Vocabulary:
         _admit_new_characters(backend)
     grown = grow(backend, text, settings, wanted.add)
     keep_tags_out_of_pieces(backend := standardise(grown.backend))
-    if recognise(backend):
-        warn_of_lost_spaces(text.languages, settings)
     return replace(
         renumbered(backend, range(old.backend.get_vocab_size())),
         settings=old.settings and settings.resolved(vocab_size=max(size, backend.get_vocab_size())),
@@ -97,6 +100,12 @@ def extend(old: Vocabulary, text: NewText, wanted: Extension) -> Vocabulary:
         token_counts=_frequencies(old, grown, text.progress),
         corpus={**old.corpus, **describe_corpus(text.languages, text.balance)},
     )
+
+
+def with_symbols(old: Vocabulary, symbols: Sequence[str]) -> Vocabulary:
+    """Return `old` with more symbols, as the same vocabulary and not as an edit of it."""
+    new = extend(old, NewText({}, Balance()), Extension.parse({"symbols": symbols}))
+    return padded_to_size(replace(old, backend=new.backend, settings=new.settings))
 
 
 def _frequencies(old: Vocabulary, grown: GrownBackend, progress: bool) -> Mapping[str, Counts]:
@@ -122,7 +131,7 @@ def _settings(old: Vocabulary, wanted: Extension, languages: Sequence[str]) -> S
         new_tags = tags_for(languages)
         new_tags = tuple(tag for tag in new_tags if code_of(tag) not in map(code_of, tags))
     marker = "suffix" if getattr(backend.model, "end_of_word_suffix", None) else "prefix"
-    text = recognise(backend) or TextSettings.parse({"unicode_form": "none", "word_marker": marker})
+    text = recognise(backend) or TextSettings.parse(_AS_IT_COMES | {"word_marker": marker})
     symbols = [symbol for symbol in symbols_of(backend) if symbol not in new_tags]  # now tags
     reserved = {
         "language_tags": list(dict.fromkeys([*tags, *new_tags])),

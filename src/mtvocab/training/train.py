@@ -1,7 +1,7 @@
 """Turns word counts into a finished vocabulary, and warns of likely mistakes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from mtvocab.core.pipeline import build_backend
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.settings import AUTO_TAGS, Settings, tags_for, warn_of_listed_symbols
+from mtvocab.settings import AUTO_TAGS, BYTES_FROM, Settings, tags_for, warn_of_listed_symbols
+from mtvocab.specials import BYTE_TOKENS
 from mtvocab.training.alphabet import Alphabet, count_characters
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts, count_words
@@ -20,23 +21,20 @@ from mtvocab.training.piece_counts import count_tokens
 from mtvocab.training.tally import Tally
 from mtvocab.training.thinning import UNIT
 
-_SMALL = 0.9  # a vocabulary that falls below this share of `vocab_size` gets a warning
-_LINES_WITH_SPACES = 0.01  # so does a language with Unicode spaces in over this share of its lines
-_WORDS_PER_LINE = 20  # assumed for a table of counts, which has no lines
-
 
 class TooSmall(MtvocabError):
     """Says that the reserved tokens and the alphabet alone exceed `vocab_size`."""
 
-    def __init__(self, vocab_size: int, reserved: int, alphabet: int) -> None:
+    def __init__(self, vocab_size: int, reserved: Sequence[str], alphabet: int) -> None:
         super().__init__(vocab_size, reserved, alphabet)
 
     def __str__(self) -> str:
         vocab_size, reserved, alphabet = self.args
+        bytes_ = " Without byte_fallback, it needs 256 fewer." if BYTE_TOKENS[0] in reserved else ""
         return (
-            f"vocab_size {vocab_size} is too small: {alphabet} characters and {reserved} reserved "
-            f"tokens need at least {reserved + alphabet}. Raise vocab_size, or lower "
-            "character_coverage (0.9995 suits Chinese and Japanese)."
+            f"vocab_size {vocab_size} is too small: {alphabet} characters and {len(reserved)} "
+            f"reserved tokens need at least {len(reserved) + alphabet}. Raise vocab_size, or lower "
+            f"character_coverage (0.9995 suits Chinese and Japanese).{bytes_}"
         )
 
 
@@ -74,42 +72,34 @@ def train(
     """Learn one vocabulary from all of `languages`."""
     warn_of_listed_symbols(settings.symbols)
     _, vocabulary = learn(languages, settings, balance, progress=progress)
-    warn_of_lost_spaces(languages, settings)
     return vocabulary
 
 
-def warn_of_lost_spaces(languages: Mapping[str, LanguageCounts], settings: Settings) -> None:
-    """Warn of each language in which many lines hold a space that decoding will not give back."""
-    if settings.keep_unicode_spaces:
-        return
-    amounts = []
-    for name, counts in languages.items():
-        if counts.sentences == counts.lines_read:
-            if counts.lines_with_spaces > _LINES_WITH_SPACES * counts.lines_read:
-                share = counts.lines_with_spaces / counts.lines_read
-                amounts.append(f"{share:.1%} of the lines of {name!r}")
-        else:  # counted elsewhere, so each word with such a space is taken for a line with one
-            lines = counts.sentences or (counts.sizes()["words"] or 0) / _WORDS_PER_LINE
-            if (words := counts.words_with_spaces()) > _LINES_WITH_SPACES * lines:
-                amounts.append(f"{words:,} words of {name!r}")
-    if amounts:
-        form = " and unicode_form 'nfc'" if settings.unicode_form == "nfkc" else ""
-        warn(
-            f"{', '.join(amounts)} hold a no-break, thin or other Unicode space, which will be "
-            f"decoded as a plain space. To keep such spaces, train with keep_unicode_spaces{form} "
-            "(--keep-unicode-spaces)."
-        )
-
-
 def warn_if_small(vocabulary: Vocabulary) -> None:
-    """Warn if the text gave far fewer tokens than `vocab_size` asked for."""
+    """Warn if the text ran out of pairs before `vocab_size` was reached."""
     size = vocabulary.backend.get_vocab_size()
-    if (settings := vocabulary.settings) and size < _SMALL * settings.vocab_size:
+    if (settings := vocabulary.settings) and size < settings.vocab_size:
         warn(
             f"The vocabulary has only {size:,} of the {settings.vocab_size:,} tokens asked "
-            f"for: no other pair occurs min_frequency ({settings.min_frequency}) times. "
-            "Add text, or lower vocab_size."
+            f"for: no other pair occurs min_frequency ({settings.min_frequency}) times. A "
+            "vocabulary that ran out of pairs spells out rare text: a name or a number that "
+            "stands on both sides of one sentence pair becomes a token, which anyone who gets the "
+            "files can read. Add text, or lower vocab_size."
         )
+
+
+def what_is_lost(vocabularies: Iterable[Vocabulary]) -> str:
+    """Return the sentences that say what is lost without byte fallback; none if all have it."""
+    lossy = [
+        each.settings for each in vocabularies if each.settings and not each.settings.byte_fallback
+    ]
+    if not lossy:
+        return ""
+    marker = "word_marker 'prefix' and " if lossy[0].word_marker == "suffix" else ""
+    return (
+        "Without byte fallback, unseen characters will be lost: each becomes <unk>.\n"
+        f"To keep them, train with {marker}byte_fallback, the default from {BYTES_FROM:,} tokens."
+    )
 
 
 def learn(
@@ -134,7 +124,7 @@ def _learn_from_pieces(pieces: Tally, settings: Settings, progress: bool) -> Lea
     base = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
     room = settings.vocab_size - len(base)
     if room < 0:
-        raise TooSmall(settings.vocab_size, len(settings.reserved_tokens), len(alphabet.characters))
+        raise TooSmall(settings.vocab_size, settings.reserved_tokens, len(alphabet.characters))
     merges, thinned = merge_pieces(
         pieces, alphabet, settings, characters=size, room=room, progress=progress
     )

@@ -171,15 +171,38 @@ def test_exporting_again_leaves_no_vocabulary_of_the_other_kind(tmp_path):
     assert files_in(tmp_path / "a") == files_in(tmp_path / "b")
 
 
-def test_what_is_not_kept_or_is_assumed_is_named(tmp_path):
+def test_what_is_not_kept_is_named(tmp_path):
     model = random_model(MarianConfig, pair_of("joint"))
     model.generation_config.num_beams = 5
     with pytest.warns(MtvocabWarning) as caught:
-        export_tokenizer(on_sample(), tmp_path, to="ctranslate2", model=model)
+        export_tokenizer(pair_of("joint"), tmp_path, to="ctranslate2", model=model)
     messages = " ".join(str(warning.message) for warning in caught)
     assert "num_beams=5 (there: beam_size)" in messages
-    assert "puts <bos> and <eos> around" in messages
-    assert json.loads((tmp_path / "config.json").read_text())["add_source_bos"]
+
+
+@pytest.mark.parametrize(
+    ("saved_by", "framing"),
+    [
+        (lambda tok: TranslationTokenizer(tok), (False, True)),
+        (lambda tok: TranslationTokenizer(tok, source_eos=False), (False, False)),
+        (lambda tok: tok, (True, True)),
+    ],
+)
+def test_a_joint_tokenizer_frames_as_the_models_folder_does(tmp_path, saved_by, framing):
+    tok, folder = on_sample(), tmp_path / "model"
+    model = random_model(MarianConfig, TranslationTokenizer(tok))
+    with pytest.raises(MtvocabError, match="does not say which special tokens"):
+        export_tokenizer(tok, tmp_path / "out", to="ctranslate2", model=model)
+    model.save_pretrained(folder)
+    saved_by(tok).save_pretrained(folder)
+    for given in (folder, type(model).from_pretrained(folder)):
+        export_tokenizer(tok, tmp_path / "out", to="ctranslate2", model=given)
+        config = json.loads((tmp_path / "out" / "config.json").read_text())
+        assert (config["add_source_bos"], config["add_source_eos"]) == framing
+    succeed("verify", folder, tmp_path / "out")
+    other = TranslationTokenizer(tok, source_eos=not framing[1])
+    with pytest.raises(MtvocabError, match="what the model learned"):
+        export_tokenizer(other, tmp_path / "other", to="ctranslate2", model=folder)
 
 
 def with_a_changed_layer(pair):

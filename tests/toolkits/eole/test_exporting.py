@@ -61,6 +61,7 @@ def test_separate_vocabularies_through_the_command_line(tmp_path):
         *["--out", tmp_path / "back"],
     )
     back = TranslationTokenizer.load(tmp_path / "back")
+    pair = TranslationTokenizer(pair.source, pair.target, source_eos=False)  # as EOLE frames
     assert back(PROBES, text_target=PROBES) == pair(PROBES, text_target=PROBES)
 
 
@@ -72,8 +73,10 @@ def test_markers_and_control_characters_in_the_corpus(tmp_path):
 
 
 def test_what_eole_cannot_have_is_named(tmp_path):
-    with pytest.warns(MtvocabWarning, match="source_eos"):
-        export_eole(TranslationTokenizer(on_sample(), source_eos=True), tmp_path / "a")
+    for source_eos in (True, False):
+        TranslationTokenizer(on_sample(), source_eos=source_eos).save(tmp_path / "tok")
+        result = succeed("export", tmp_path / "tok", "--out", tmp_path / "a", "--overwrite")
+        assert ("EOLE trains on sources as `text`" in result.out, result.err) == (source_eos, "")
     on_sample().save(tmp_path / "alone.json")
     with pytest.warns(MtvocabWarning, match="token-only"):
         export_eole(JointBPETokenizer.load(tmp_path / "alone.json"), tmp_path / "b")
@@ -86,7 +89,7 @@ def reorder_merges(tok):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda tok: tok.add_tokens(["[new]"]), r"added tokens \['\[new\]'\]"),
+        (lambda tok: tok.backend_tokenizer.add_tokens(["[new]"]), r"added tokens \['\[new\]'\]"),
         (lambda tok: setattr(tok.backend_tokenizer, "normalizer", normalizers.NFD()), "NFD"),
         (reorder_merges, "EOLE would encode"),
     ],

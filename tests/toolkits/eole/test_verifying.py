@@ -147,7 +147,6 @@ def test_a_separate_target_needs_its_own_vocabulary(folder):
         ("a｟newline｠b", "line feed"),
         ("<2de>Ein Hund", "tag that touches"),
         ("(<2de>) Hund", "tag that touches"),
-        ("Ein ▁Hund", "'▁'"),
     ],
 )
 def test_the_users_text_is_compared_too(folder, line, cause):
@@ -261,9 +260,21 @@ def test_sampling_must_stay_within_the_vocabulary(tmp_path, pipeline, nbest, ans
     assert verify(on_sample(pipeline), path, texts=["Hund"]).answer == answer
 
 
-def test_the_end_of_a_source_is_compared(folder):
-    [difference] = verify(TranslationTokenizer(tagged(), source_eos=True), folder).differences
+def test_the_end_of_a_source_is_a_difference_only_against_a_trained_model(folder):
+    pair = TranslationTokenizer(tagged())
+    assert (verdict := verify(pair, folder))
+    assert "EOLE trains on sources as `text`" in verdict.notes[0]
+    model = saved_model(folder)
+    [difference] = verify(pair, model).differences
     assert "cannot end a source" in difference.cause
+    assert verify(TranslationTokenizer(tagged(), source_eos=False), model)
+
+
+def test_a_typed_word_marker_differs_only_without_byte_fallback(folder, tmp_path):
+    assert verify(tagged(), folder, texts=["Ein ▁Hund"])
+    export_eole(on_sample(), tmp_path / "plain")
+    [difference] = verify(on_sample(), tmp_path / "plain", texts=["Ein ▁Hund"]).differences
+    assert "'▁'" in difference.cause
 
 
 def test_a_saved_target_language_needs_its_prefix_everywhere(folder):

@@ -50,7 +50,7 @@ def change(path, **settings):
 @pytest.mark.parametrize("kind", ["hf", "ct2"])
 def test_our_own_folders_pass_whole_and_others_do_not(originals, kind):
     for name, pair in {"joint": joint(), "separate": separate()}.items():
-        verdict = verify(pair, originals / name / kind)
+        verdict = verify(pair, originals / name / kind, texts=sample("de", "val"))
         assert (verdict.differences, verdict.unchecked) == ((), ())
         assert "the number of rows in the model's embeddings." in verdict.checked
     assert verify(on_sample(), originals / "joint" / kind)
@@ -87,7 +87,7 @@ def test_a_saved_target_language_is_part_of_the_answer(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_an_added_token_that_ctranslate2_gets_in_another_spelling(tmp_path):
     tok = trained(sample("de"), 300, lowercase=True)
-    tok.add_tokens(["NASA"])
+    tok.backend_tokenizer.add_tokens(["NASA"])
     pair = TranslationTokenizer(tok)
     export_tokenizer(pair, tmp_path / "ct2", "ctranslate2", save_model(pair, tmp_path / "hf"))
     assert pair.tokenize("NASA") == ["nasa"]
@@ -123,7 +123,9 @@ def test_a_wrong_setting_is_named_with_its_line(folder, file, settings, said):
 
 
 def test_a_tokenizer_that_stock_transformers_would_run_otherwise(folder):
-    assert "source_eos" in str(verify(TranslationTokenizer(on_sample()), folder / "hf"))
+    assert "source_eos" in str(
+        verify(TranslationTokenizer(on_sample(), source_eos=False), folder / "hf")
+    )
     change(folder / "hf" / "tokenizer_config.json", split_special_tokens=False)
     assert '"split_special_tokens": true' in verify(joint(), folder / "hf").differences[0].remedy
     change(folder / "hf" / "tokenizer_config.json", split_special_tokens=True)
@@ -189,10 +191,10 @@ def test_text_is_compared_with_a_model_that_fuses_unknowns(tmp_path, toolkit):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_fairseq_differs_in_its_specials_alone(tmp_path):
+def test_fairseqs_order_of_the_specials_is_a_note(tmp_path):
     export_tokenizer(on_sample("bytes-tags"), tmp_path, "fairseq")
-    [difference] = verify(on_sample("bytes-tags"), tmp_path).differences
-    assert "every ID from 4 on is the same" in difference.cause
+    assert (verdict := verify(on_sample("bytes-tags"), tmp_path))
+    assert "<s> 0, <pad> 1, </s> 2 and <unk> 3" in verdict.notes[0]
 
 
 def test_single_files(tmp_path):

@@ -8,7 +8,7 @@ real normaliser.
 import functools
 import itertools
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import sentencepiece
 
@@ -22,7 +22,7 @@ _ACCENTS = range(0x300, 0x370)  # the combining marks of Latin, Greek and Cyrill
 _FULLWIDTH_LATIN = range(0xFF21, 0xFF5B)
 _HALFWIDTH_KANA, _HALFWIDTH_VOICE_MARKS = range(0xFF66, 0xFF9E), "\uff9e\uff9f"
 # The settings that change characters. The rules are cached by these alone.
-_NORMALISING = {"unicode_form", "lowercase", "keep_unicode_spaces"}
+_NORMALISING = {"unicode_form", "lowercase", "keep_unicode_spaces", "escapes_marker"}
 _ONLY_WARNINGS = 1  # a log level of SentencePiece
 
 
@@ -32,19 +32,33 @@ def characters(settings: TextSettings | None = None) -> Iterator[str]:
     return (char for char in map(chr, itertools.chain(*_RANGES)) if char not in separators)
 
 
-def normalizer_spec(settings: TextSettings) -> bytes:
-    """Return the serialised `NormalizerSpec` that normalises and parts words as `settings` do."""
+def normalizer_spec(settings: TextSettings, stand_ins: Mapping[str, str]) -> bytes:
+    """Return the serialised `NormalizerSpec` that normalises and parts words as `settings` do.
+
+    Afterwards, it replaces each character of `stand_ins`.
+    """
     # SentencePiece parts words only at a plain space.
     rules = {space: " " for space in settings.word_separators if space != " "}
     rules |= _rules(TextSettings(**settings.model_dump(include=_NORMALISING)))
+    replacing = str.maketrans(dict(stand_ins))
+    rules = {**stand_ins, **{text: new.translate(replacing) for text, new in rules.items()}}
     # Tags escape normalisation. The longest rule wins, but a rule has to change something.
     rules |= {tag: " " + tag for tag in settings.language_tags if not rules.keys().isdisjoint(tag)}
+    return _compiled(rules, parts_words=True)
+
+
+def denormalizer_spec(stand_ins: Mapping[str, str]) -> bytes:
+    """Return the serialised rules with which decoding gives back what `stand_ins` replaced."""
+    return _compiled({new: char for char, new in stand_ins.items()}, parts_words=False)
+
+
+def _compiled(rules: Mapping[str, str], *, parts_words: bool) -> bytes:
     sentencepiece.set_min_log_level(_ONLY_WARNINGS)
     normalizer = sentencepiece.SentencePieceNormalizer(
         norm_map=list(rules.items()),
-        add_dummy_prefix=True,
-        escape_whitespaces=True,
-        remove_extra_whitespaces=True,
+        add_dummy_prefix=parts_words,
+        escape_whitespaces=parts_words,
+        remove_extra_whitespaces=parts_words,
     )
     return normalizer.serialized_normalizer_spec()
 

@@ -60,6 +60,9 @@ class CTranslate2Exporter(Exporter):
                 f"An export to CTranslate2 needs {' and '.join(absent)}. Install the extra: in "
                 'a clone of mtvocab, pip install ".[ctranslate2]".'
             )
+        from mtvocab.toolkits.ctranslate2.original import as_the_model_learned
+
+        data = as_the_model_learned(model, data)
         with tempfile.TemporaryDirectory(prefix="mtvocab-") as scratch:
             converted = self._convert(model, data, Path(scratch))
             tokenizer = Path(scratch) / "tokenizer"
@@ -86,11 +89,6 @@ class CTranslate2Exporter(Exporter):
         from mtvocab.toolkits.ctranslate2.spec import write_model
 
         model = prepared(model, data)
-        if data.template == "bos_eos":
-            warn(
-                "This is a JointBPETokenizer, so the converted model puts <bos> and <eos> around "
-                "each source. If the model was trained with a TranslationTokenizer, export that."
-            )
         for vocabulary in data.vocabularies().values():
             if respelled := respelled_tokens(vocabulary.backend):
                 warn(

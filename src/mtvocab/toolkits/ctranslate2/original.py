@@ -1,7 +1,9 @@
 """Opens the Hugging Face model that is to be converted, and checks that it fits."""
 
 import copy
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,11 @@ from mtvocab.core.folder import TOKENIZER
 from mtvocab.core.vocabulary import ROLES, TokenizerData
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.formats.loading import load
+from mtvocab.formats.paths import PathKind, kind_of
 from mtvocab.models.adapting import adapt_to_ours
 from mtvocab.models.files import load_model, require_plain
 from mtvocab.models.fit import Needs, require_fit
+from mtvocab.toolkits.verify.findings import other_framing
 
 # Settings of `generate` that a converted model does not keep, and their keywords in CTranslate2.
 _SEARCH_SETTINGS = {
@@ -54,7 +58,6 @@ def prepared(model: Any, data: TokenizerData) -> Any:
     """
     from_folder = isinstance(model, Path)
     if from_folder:
-        _require_own_tokenizer(model, data)
         model = load_model(model)
     require_plain(model)
     remedy = "Nothing was exported. Export the tokenizer that the model was trained with."
@@ -70,14 +73,34 @@ def prepared(model: Any, data: TokenizerData) -> Any:
     return adapt_to_ours(model, data, data)  # which drops the spare rows
 
 
-def _require_own_tokenizer(folder: Path, data: TokenizerData) -> None:
-    if (folder / TOKENIZER).exists():
+def as_the_model_learned(model: Any, data: TokenizerData) -> TokenizerData:
+    """Return `data` with the framing of the tokenizer in the model's folder, or refuse it.
+
+    A model in memory may have learned more since it was loaded, so a pair is taken at its word.
+    """
+    from_folder = isinstance(model, Path)
+    folder = model if from_folder else Path(getattr(model, "name_or_path", None) or os.devnull)
+    has_tokenizer = (folder / TOKENIZER).exists() or kind_of(folder) is PathKind.OURS
+    if has_tokenizer and (from_folder or not data.is_pair):
         own = load(folder)
         if any(tokens_of(own.of(r).backend) != tokens_of(data.of(r).backend) for r in ROLES):
             raise MtvocabError(
                 f"{folder}: the model was saved with another vocabulary. Export the tokenizer of "
                 "that folder, or carry the model over with `adapt_model`."
             )
+        if data.is_pair and data.framing.source != own.framing.source:
+            raise MtvocabError(
+                f"{folder}: {other_framing(data.framing.source, own.framing.source)} Export the "
+                "tokenizer of that folder, which says what the model learned."
+            )
+        return data if data.is_pair else replace(data, framing=own.framing, is_pair=True)
+    if not data.is_pair:
+        raise MtvocabError(
+            "A JointBPETokenizer does not say which special tokens the model's sources had. Export "
+            "the TranslationTokenizer that it was trained with, or give as model the folder in "
+            "which both were saved."
+        )
+    return data
 
 
 def _name_search_settings(settings: Mapping[str, Any], tokens: list[str]) -> None:

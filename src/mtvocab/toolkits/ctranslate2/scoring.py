@@ -14,11 +14,11 @@ import torch
 from numpy.typing import NDArray
 
 from mtvocab.core.backend import tokens_of
+from mtvocab.core.standard import AROUND
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_TOKENS
 
 _LENGTHS = (1, 3, 8, 13, 21, 34)
-_AROUND = {"bare": ([], []), "eos": ([], [EOS_ID]), "bos_eos": ([BOS_ID], [EOS_ID])}
 
 
 def deviations(model: Any, data: TokenizerData, folder: Path) -> NDArray[np.float64]:
@@ -32,7 +32,7 @@ def deviations(model: Any, data: TokenizerData, folder: Path) -> NDArray[np.floa
         [[source_tokens[id_] for id_ in ids] for ids in sources],
         [[target_tokens[id_] for id_ in ids] for ids in targets],
     )
-    before, after = _AROUND[data.template]
+    before, after = AROUND[data.template]
     original = [
         _log_probabilities(model, [*before, *source, *after], target)
         for source, target in zip(sources, targets, strict=True)

@@ -11,8 +11,10 @@ from tokenizers import Tokenizer
 
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.folder import CHAT_TEMPLATE, FILES, TARGET, TOKENIZER
+from mtvocab.core.standard import AROUND
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.errors import MtvocabError, quote
+from mtvocab.formats.loading import load
 from mtvocab.models.files import CONFIG, read_settings
 from mtvocab.models.fit import Problem
 from mtvocab.specials import BOS_TOKEN, EOS_TOKEN, UNK_TOKEN
@@ -146,10 +148,10 @@ def _check_our_settings(findings: Findings, path: Path) -> None:
         "eos_token": EOS_TOKEN,
         "decoder_start_token": BOS_TOKEN,
     }
-    if data.template != "bos_eos":
-        wanted |= {"add_source_bos": False, "add_source_eos": data.template == "eos"}
-    else:
-        findings.compare_source_end(bool(settings.get("add_source_eos")), Cause(str(path), ""))
+    # A JointBPETokenizer is only the vocabulary of a pair, which the model's folder describes.
+    has_own = not data.is_pair and (path.parent / TOKENIZER).is_file()
+    before, after = AROUND[(load(path.parent) if has_own else data).framing.source]
+    wanted |= {"add_source_bos": bool(before), "add_source_eos": bool(after)}
     if settings.get("add_source_bos"):  # nothing else uses it
         wanted["bos_token"] = BOS_TOKEN
     _check_settings(findings, path, wanted)

@@ -13,6 +13,7 @@ from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, Vo
 from mtvocab.corpus.corpora import Corpus, text_file
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.formats.sentencepiece.subword_model import subword_model
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES
 from mtvocab.toolkits.eole.config import EXPORTED_CONFIG
@@ -29,8 +30,7 @@ from mtvocab.toolkits.eole.verifying import EoleVerifier
 from mtvocab.toolkits.eole.vocab_file import vocab_bytes
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
-from mtvocab.toolkits.subword_model import subword_model
-from mtvocab.toolkits.verify.findings import Findings
+from mtvocab.toolkits.verify.findings import Findings, framing_note
 from mtvocab.training.counting import LanguageCounts, count_words
 from mtvocab.training.piece_counts import PieceCounts
 from mtvocab.vocab import Vocab
@@ -91,6 +91,9 @@ class EoleExporter(Exporter):
         texts = [text_file(path, role) for role in ROLES for path in getattr(self, role)]
         return self.write(data, folder, texts, progress=True)
 
+    def remarks(self, data: TokenizerData) -> list[str]:
+        return [framing_note(data, "EOLE", adds_eos=False)]
+
     def next_step(self, written: Path) -> str:
         keys = "model and training" if self.corpus else "data, model and training"
         where = ", and run EOLE in its folder" if self.relative else ""
@@ -131,7 +134,7 @@ class EoleExporter(Exporter):
             name = f"{stem}.vocab"
             files[name] = vocab_bytes(Vocab(model.pieces, counts), str(folder / name))
             files[f"{stem}.model"] = model.proto
-        _warn_of_lost_framing(data)
+        _warn_of_saved_tag(data)
 
         had_config = path.exists()
         allow_replacing(path)
@@ -187,13 +190,8 @@ def _keys_for_symbols(sides: Sequence[TextSettings]) -> Values:
     return {"replace_newline_sentinel": False} if any(NEWLINE in text for text in whole) else {}
 
 
-def _warn_of_lost_framing(data: TokenizerData) -> None:
-    """Warn of what the tokenizer adds to a source, and `eole predict` will not."""
-    if data.template == "eos":
-        warn(
-            "source_eos cannot be exported: EOLE ends only the target with <eos>. "
-            "Every other ID is the same."
-        )
+def _warn_of_saved_tag(data: TokenizerData) -> None:
+    """Warn of a tag that the tokenizer adds to a source, and `eole predict` will not."""
     if data.tgt_lang:
         warn(
             f"`eole predict` will not add the tag of tgt_lang {quote(data.tgt_lang)}. Type it in "
@@ -203,8 +201,7 @@ def _warn_of_lost_framing(data: TokenizerData) -> None:
 
 def _check_kept_keys(data: TokenizerData, path: Path) -> None:
     """Warn of each key in the config at `path` that gives other IDs than the tokenizer's."""
-    # What the tokenizer adds to a source gets warnings of its own.
-    findings = Findings(replace(data, template="bare", tgt_lang=None))
+    findings = Findings(replace(data, tgt_lang=None))  # the tag gets a warning of its own
     try:
         EoleVerifier().check(findings, path)
     except MtvocabError as error:

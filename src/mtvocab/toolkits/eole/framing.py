@@ -23,8 +23,11 @@ def check_source_frame(findings: Findings, config: Config, side: Side) -> None:
     pipelines, eos = all_pipelines(config), side.ours[EOS_ID]
     _check_affixes(findings, config, "src", side)
     cause = "`eole predict` cannot end a source with a token."
-    remedy = "Save the tokenizer without source_eos, and train without it."
-    findings.compare_source_end(False, Cause(str(config.path), cause, remedy))
+    if config.checkpoint:
+        remedy = "For this model, load the tokenizer with source_eos=False, or import its folder."
+        findings.compare_source_end(False, Cause(str(config.path), cause, remedy))
+    else:
+        findings.note_source_end(False, "EOLE")
     suffixes = [pipeline.affix("suffix", "src") for pipeline in pipelines if pipeline.corpus]
     findings.differ(
         f"a source ends with {quote(eos)} in training, but not in prediction.",
@@ -61,8 +64,6 @@ def _check_affixes(findings: Findings, config: Config, role: Role, side: Side) -
     """Report each prefix or suffix of `role` that the tokenizer would not add."""
     sentence = "source" if role == "src" else "target"
     specials = set(side.ours[: len(SPECIAL_TOKENS)])
-    # A JointBPETokenizer does not say which specials a source is to have.
-    knows_frame = role == "tgt" or findings.data.template != "bos_eos"
     for pipeline, transform in itertools.product(all_pipelines(config), AFFIXES):
         affix = pipeline.affix(transform, role)
         name, adds = affix.key[-1], f"adds {quote(affix.tokens)}"
@@ -72,7 +73,7 @@ def _check_affixes(findings: Findings, config: Config, role: Role, side: Side) -
             lacking = Addition(unknown[0], transform, affix.key, affix.text or "")
             cause = unlisted_token(config, lacking, side, "reads it as <unk>")
             findings.differ(f"a token around the {sentence} is unknown.", [cause])
-        elif knows_frame and specials.intersection(affix.tokens):
+        elif specials.intersection(affix.tokens):
             cause = Cause(config.place(*affix.key), f"{name} {adds}.", to_write(name, ""))
             findings.differ(f"a {sentence} has a special token there that it lacks here.", [cause])
         else:

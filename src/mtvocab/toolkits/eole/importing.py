@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from mtvocab.core.standard import Framing
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
 from mtvocab.formats.listing import Listing
@@ -24,6 +25,8 @@ from mtvocab.toolkits.eole.vocab_file import (
     unknown_first,
 )
 from mtvocab.toolkits.interface import Importer
+
+_FRAMING = Framing("bare")  # EOLE ends only the target with <eos>
 
 
 class EoleImporter(Importer):
@@ -55,10 +58,10 @@ class EoleImporter(Importer):
             raise UsageError("The target's options need a target vocabulary: give tgt_vocab.")
         source = _from_file(path, self.model, self.min_frequency, self.vocab_size)
         if not self.tgt_vocab:
-            return TokenizerData(source)
+            return TokenizerData(source, framing=_FRAMING)
         model = self.tgt_model or self.model
         target = _from_file(self.tgt_vocab, model, self.tgt_min_frequency, self.tgt_vocab_size)
-        return TokenizerData(source, target, "bare")
+        return TokenizerData(source, target, _FRAMING)
 
     def _from_config(self, config: Config) -> TokenizerData:
         """Import a config or a trained model, which says all but where a moved subword model is."""
@@ -73,9 +76,9 @@ class EoleImporter(Importer):
         _warn_of_what_is_left(config)
         source = _from_side(config, "src", self.model)
         if joint:
-            return TokenizerData(source)
+            return TokenizerData(source, framing=_FRAMING)
         return TokenizerData(
-            source, _from_side(config, "tgt", self.tgt_model or self.model), "bare"
+            source, _from_side(config, "tgt", self.tgt_model or self.model), _FRAMING
         )
 
 

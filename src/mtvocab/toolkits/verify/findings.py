@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mtvocab._support.files import read_text
+from mtvocab.core.standard import Framing, Template, describe_framing
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.errors import quote
 from mtvocab.formats.agreement import Agreement, Encode, Limit, Mismatch, encoder, limit_of
 from mtvocab.formats.probes import probes_for
 from mtvocab.models.fit import Problem
-from mtvocab.specials import EOS_TOKEN
 from mtvocab.toolkits.manifest import mixed_files
 from mtvocab.toolkits.verify.sides import SIDES, Side
 from mtvocab.toolkits.verify.verdict import Difference, Verdict
@@ -198,14 +198,19 @@ class Findings(CheckLog):
         self.compare_lines(side.name, ours, cutter._replace(probes=probes), side.theirs)
 
     def compare_source_end(self, adds_eos: bool, cause: Cause) -> None:
-        """Compare the end of a source, given whether the other side appends its end token."""
-        there = f"ends with {EOS_TOKEN} there" if adds_eos else f"gets no {EOS_TOKEN} there"
-        if self.data.template == "bos_eos":
-            self.notes.append(f"a source {there}. Only a TranslationTokenizer says if it should.")
-        elif adds_eos == (self.data.template == "eos"):
+        """Compare what frames a source with a trained model, which appends its end token or not."""
+        here, there = self.data.framing.source, Framing.of(source_eos=adds_eos).source
+        if here == there:
             self.checked.append("how a source ends.")
-        else:
-            self.differ(f"a source {there}, and {'not' if adds_eos else 'does'} here.", [cause])
+        elif self.data.is_pair:
+            self.differ(other_framing(here, there), [cause])
+        else:  # a JointBPETokenizer is only the vocabulary
+            self.notes.append(f"as a pair's, {other_framing(here, there)} {cause.remedy}")
+
+    def note_source_end(self, adds_eos: bool, toolkit: str) -> None:
+        """Note how a toolkit that trains a model of its own ends a source, if we do otherwise."""
+        if note := framing_note(self.data, toolkit, adds_eos=adds_eos):
+            self.notes.append(note)
 
     def compare_tag(self, adds_tag: bool, cause: Cause) -> None:
         """Compare the start of a source, given whether they add the tag of a saved `tgt_lang`."""
@@ -215,6 +220,23 @@ class Findings(CheckLog):
         elif language:
             what = f"a source starts with the tag of tgt_lang {quote(language)} here, not there."
             self.differ(what, [cause])
+
+
+def other_framing(here: Template, there: Template, what: str = "a source is") -> str:
+    """Say in a sentence that two templates differ."""
+    return f"{what} `{describe_framing(here)}` here, and `{describe_framing(there)}` there."
+
+
+def framing_note(data: TokenizerData, toolkit: str, *, adds_eos: bool) -> str:
+    """Say how a toolkit frames sources when it trains a model, if `data` does otherwise."""
+    here, there = data.framing.source, Framing.of(source_eos=adds_eos).source
+    if here == there:
+        return ""
+    return (
+        f"{toolkit} trains on sources as `{describe_framing(there)}`, where this tokenizer gives "
+        f"`{describe_framing(here)}`. To feed such a model from Python, load the tokenizer with "
+        f"source_eos={adds_eos}."
+    )
 
 
 def place_in_json(path: Path, key: str) -> str:

@@ -64,9 +64,9 @@ class Pretrained:
         """Its `tokenizers.Tokenizer`, or `None` if another library cuts its text."""
         return getattr(self.stock, "backend_tokenizer", None)
 
-    def frame(self) -> tuple[list[int], list[int]]:
-        """Return the IDs that a call puts before a source, and those after it."""
-        encoded = self.stock(_ANY_WORD, return_special_tokens_mask=True)
+    def frame(self, keyword: str = "text") -> tuple[list[int], list[int]]:
+        """Return the IDs that a call puts before a source, or a `text_target`, and after it."""
+        encoded = self.stock(**{keyword: _ANY_WORD}, return_special_tokens_mask=True)
         ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
         start = added.index(0) if 0 in added else 0
         after = zip(ids[start:], added[start:], strict=True)

@@ -7,7 +7,7 @@ from mtvocab.core.backend import tokens_of
 from mtvocab.core.pipeline import recognise
 from mtvocab.core.vocabulary import Role, Vocabulary
 from mtvocab.errors import quote
-from mtvocab.formats.sentencepiece.writing import to_piece
+from mtvocab.formats.sentencepiece.writing import to_piece, without_spaces
 from mtvocab.specials import SPECIAL_TOKENS, UNK_ID, WORD_END
 
 SIDES: dict[Role, str] = {"src": "source", "tgt": "target"}
@@ -101,7 +101,8 @@ def in_their_spelling(
     tokens = tokens_of(backend)[len(SPECIAL_TOKENS) :]
     spellings = [tokens]
     if settings := recognise(backend):
-        spellings.insert(0, [to_piece(token, settings) for token in tokens])
+        pieces = [to_piece(token, settings) for token in tokens]
+        spellings = [pieces, list(map(without_spaces, pieces)), tokens]
     if getattr(backend.model, "end_of_word_suffix", None):
         whole = {token.content for token in backend.get_added_tokens_decoder().values()}
         spellings += [

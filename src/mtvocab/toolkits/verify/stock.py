@@ -7,18 +7,27 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from mtvocab.core.backend import describe, tokens_of
-from mtvocab.core.folder import TARGET, TOKENIZER, TOKENIZER_CONFIG
+from mtvocab.core.folder import REFUSAL_KEY, TARGET, TOKENIZER, TOKENIZER_CONFIG, refuses_stock
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.formats.agreement import Encode
+from mtvocab.formats.agreement import Encode, Limit
+from mtvocab.formats.checkpoints import stock_tokenizer
 from mtvocab.formats.loading import load
-from mtvocab.formats.paths import PathKind, kind_of
+from mtvocab.formats.paths import PathKind, config_beside, kind_of
+from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.formats.stock_folder import marian_pieces
 from mtvocab.specials import SPECIAL_ROLES, SPECIAL_TOKENS
 from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings, place_in_json
 from mtvocab.toolkits.verify.pretrained import AUTO_TOKENIZER, Pretrained
 from mtvocab.toolkits.verify.sides import Side
 
 SAVE_AGAIN = "Save the tokenizer there again."
+
+_MARIANS_TAGS = Limit(
+    "text with >> and <<, other than a tag before a sentence",
+    "MarianTokenizer has rules of its own for those",
+    lambda line: ">>" in line and "<<" in line,
+)
 
 
 def has_tokenizer(folder: Path) -> bool:
@@ -28,8 +37,11 @@ def has_tokenizer(folder: Path) -> bool:
 
 def compare_with_stock(findings: Findings, folder: Path) -> dict[Role, Pretrained]:
     """Compare the tokens and the cuts of each side. Return the tokenizers that were loaded."""
-    source = Pretrained.open(folder)
-    has_target = (folder / TARGET / TOKENIZER).is_file()
+    refused = refuses_stock(config_beside(folder / TOKENIZER))
+    source = Pretrained.of_stock(
+        stock_tokenizer(folder, **{REFUSAL_KEY: "right"} if refused else {})
+    )
+    has_target = source.target is None and (folder / TARGET / TOKENIZER).is_file()
     target = Pretrained.open(folder / TARGET) if has_target else source
     loaded: dict[Role, Pretrained] = {"src": source, "tgt": target}
     for role, name in findings.roles(shared=not (has_target or source.target)).items():
@@ -46,7 +58,9 @@ def _compare_side(findings: Findings, role: Role, name: str, loaded: Pretrained)
     folder, vocabulary = Path(loaded.stock.name_or_path), findings.data.of(role)
     ids, encode = loaded.target if role == "tgt" and loaded.target else loaded.source
     specials = [getattr(loaded.stock, key) or ours for key, ours in SPECIAL_ROLES.items()]
-    tokens = [*specials, *tokens_of(vocabulary.backend)[len(SPECIAL_TOKENS) :]]
+    is_our_marian = loaded.target is not None and kind_of(folder) is PathKind.OURS
+    tokens = (marian_pieces if is_our_marian else tokens_of)(vocabulary.backend)
+    tokens[: len(SPECIAL_TOKENS)] = specials
     side = Side(name, vocabulary, tokens, ids)
     place = folder / TOKENIZER if (folder / TOKENIZER).is_file() else folder
     findings.compare_tokens(side, str(place), _causes_in_config(side, folder / TOKENIZER_CONFIG))
@@ -57,6 +71,9 @@ def _compare_side(findings: Findings, role: Role, name: str, loaded: Pretrained)
     if not check_no_dropout(findings, place, dropout):
         return
     cutter = _cutter(loaded, encode, place)
+    if is_our_marian:
+        limits = sentencepiece_limits(vocabulary.backend, fuses_unknowns=False)
+        cutter = cutter._replace(limits=[*limits, _MARIANS_TAGS])
     if loaded.backend and not findings.differences:
         ours, theirs = _cutting_rules(vocabulary.backend), _cutting_rules(loaded.backend)
         if other := [part for part in ours if ours[part] != theirs[part]]:

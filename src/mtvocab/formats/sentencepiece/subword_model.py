@@ -12,7 +12,7 @@ from mtvocab.formats.agreement import Agreement, Encode, Limit, encoder
 from mtvocab.formats.probes import probes_for
 from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.sentencepiece.rules import characters
-from mtvocab.formats.sentencepiece.writing import build_model, to_piece
+from mtvocab.formats.sentencepiece.writing import build_model, to_piece, without_spaces
 from mtvocab.settings import TextSettings
 from mtvocab.specials import UNK_ID
 
@@ -27,19 +27,22 @@ class SubwordModel:
     limits: tuple[Limit, ...]  # the kinds of text on which it was seen to give other IDs
 
 
-def subword_model(vocabulary: Vocabulary, toolkit: str, *, fillers: bool) -> SubwordModel:
+def subword_model(
+    vocabulary: Vocabulary, toolkit: str, *, fillers: bool, hide_spaces: bool = False
+) -> SubwordModel:
     """Build a model whose pieces lead to our IDs, and have SentencePiece itself confirm that.
 
     `toolkit` is the name for messages. SentencePiece fuses a run of unknown characters into one
     piece. With `fillers` the model knows every character, so they stay apart, and a toolkit that
     looks pieces up in a vocabulary of its own makes each one `<unk>`, as we do. Without, the
-    model's own IDs are ours, for text without `<unk>`.
+    model's own IDs are ours, for text without `<unk>`. With `hide_spaces`, no piece holds a space.
     """
     backend, settings = vocabulary.backend, _exportable_settings(vocabulary, toolkit)
     tokens = tokens_of(backend)
     pieces = tuple(to_piece(token, settings) for token in tokens)
+    pieces = tuple(map(without_spaces, pieces)) if hide_spaces else pieces
     extra = characters(settings) if fillers and not settings.byte_fallback else ()
-    proto = build_model(settings, tokens, merges_of(backend), extra)
+    proto = build_model(settings, tokens, merges_of(backend), extra, hide_spaces=hide_spaces)
     if any("\0" in token for token in tokens):
         warn(f"SentencePiece cannot hold the NUL character: {toolkit} will segment it differently.")
 
@@ -50,7 +53,7 @@ def subword_model(vocabulary: Vocabulary, toolkit: str, *, fillers: bool) -> Sub
     if agreement.differing:
         line, our_ids, their_ids = agreement.examples[0]
         raise MtvocabError(
-            f"Nothing was exported: {toolkit} would encode {quote(line)} as {their_ids}, not as "
+            f"{toolkit} would encode {quote(line)} as {their_ids}, not as "
             f"{our_ids}. SentencePiece cannot reproduce merges that were edited or "
             "reordered; export a tokenizer that mtvocab trained."
         )

@@ -19,6 +19,30 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+WITHOUT_DATA = "mtvocab/without-data"  # a key of pytest's cache
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--skipped-for-data",
+        action="store_true",
+        help="run only the tests that the last run skipped for want of test data",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("skipped_for_data"):
+        wanted = set(config.cache.get(WITHOUT_DATA, []))
+        items[:] = [item for item in items if item.nodeid in wanted]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    skipped = terminalreporter.stats.get("skipped", [])
+    without_data = [each.nodeid for each in skipped if "MTVOCAB_TEST_DATA" in str(each.longrepr)]
+    if without_data:
+        config.cache.set(WITHOUT_DATA, without_data)
+
+
 def pytest_xdist_auto_num_workers(config):
     """The whole suite is shared among the cores. Chosen files run in this process."""
     return 0 if config.getoption("file_or_dir") else min(os.cpu_count(), 4)

@@ -5,6 +5,5 @@ val_src: data/wmt/val.de
 val_tgt: data/wmt/val.en
 
 vocab_size: 32000
-byte_fallback: true # no <unk>, ever, for 256 of the tokens
 character_coverage: 0.9999 # crawled text has stray scripts; leave them to the bytes
 out: runs/large

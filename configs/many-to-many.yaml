@@ -13,5 +13,4 @@ language_tags: auto # <2de>, <2en>, <2fr>
 temperature: 5 # a language with less text still gets its share of the merges
 symbols: ["<BT>"] # to mark back-translated sources
 required_characters: "€+%" # captions have few of these, but users will type them
-keep_unicode_spaces: true # French puts a no-break space before ! ? : and ;
 out: runs/many-to-many

@@ -69,7 +69,7 @@ def main() -> None:
     text = DatasetDict({split: load_split(args.data, split) for split in ("train", "val", "test")})
     tok = JointBPETokenizer(vocab_size=args.vocab_size, model_max_length=128)
     tok.train(text["train"], columns=["src", "tgt"])
-    pair = TranslationTokenizer(tok, source_eos=True)
+    pair = TranslationTokenizer(tok)
     data = encode_dataset(text, pair)
 
     model = small_transformer(pair)

@@ -15,15 +15,18 @@ def train_tokenizers(text, out, size):
 
     classes = Regex(r"▁?[\p{L}\p{M}]+|▁?\p{N}+|▁?[^\p{L}\p{M}\p{N}▁]+")
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
-    tokenizer.normalizer = normalizers.NFC()
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+    spaces = [(r"[ \t\n\x0B\f\r]+", " "), (r"\A | \z| (?=▁)", "")]
+    tokenizer.normalizer = normalizers.Sequence(
         [
-            pre_tokenizers.WhitespaceSplit(),
-            pre_tokenizers.Metaspace(),
-            pre_tokenizers.Split(classes, "isolated"),
+            normalizers.NFC(),
+            normalizers.Replace("▁", "\ufdd0"),
+            *(normalizers.Replace(Regex(pattern), new) for pattern, new in spaces),
         ]
     )
-    specials = ["<pad>", "<unk>", "<bos>", "<eos>"]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Metaspace(), pre_tokenizers.Split(classes, "isolated")]
+    )
+    specials = ["<pad>", "<unk>", "<bos>", "<eos>", *(f"<0x{byte:02X}>" for byte in range(256))]
     trainer = trainers.BpeTrainer(
         vocab_size=int(size), min_frequency=2, special_tokens=specials, show_progress=False
     )
@@ -75,10 +78,7 @@ def tokens_gigatoken(model, text):
     import gigatoken
 
     spec = json.loads(Path(model, "tokenizer.json").read_bytes())
-    spec |= {"normalizer": None, "pre_tokenizer": spec["pre_tokenizer"]["pretokenizers"][1]}
-    spec["model"]["byte_fallback"] = True
-    vocab = spec["model"]["vocab"]
-    vocab |= {f"<0x{byte:02X}>": len(vocab) + byte for byte in range(256)}
+    spec |= {"normalizer": None, "pre_tokenizer": spec["pre_tokenizer"]["pretokenizers"][0]}
     encode = gigatoken.Tokenizer.from_json(json.dumps(spec)).encode_batch
     return sum(int(awkward.count(encode(batch))) for batch in batches(text))
 

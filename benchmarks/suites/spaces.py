@@ -17,8 +17,10 @@ def with_and_without(bench):
     folder = plain.folder.with_name(f"{plain.folder.name}-no-break")
     for text in (plain, Corpus(once(folder, partial(_write_copy, plain)))):
         entries = {
-            "mtvocab `--keep-unicode-spaces`": models.ours(text, "spaces", "--keep-unicode-spaces"),
             "mtvocab": models.ours(text),
+            "mtvocab `--no-keep-unicode-spaces`": models.ours(
+                text, "plain", "--no-keep-unicode-spaces"
+            ),
         }
         trainings = {name: model.train for name, model in entries.items()}
         bench.race(f"Training {models.SIZE:,} tokens on {text}", trainings)

@@ -35,6 +35,8 @@ def small_model(tok):
     config = MarianConfig(
         **{f"{part}_{key}": parts[key] for part in ("encoder", "decoder") for key in parts},
         d_model=128,
+        dropout=0.0,
+        init_std=0.06,
         scale_embedding=True,
         max_position_embeddings=256,
         vocab_size=len(tok),

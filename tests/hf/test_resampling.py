@@ -64,12 +64,13 @@ def test_a_joined_dataset_is_cut_afresh_in_each_epoch():
     assert pair().batch_decode(first["labels"]) == pair().batch_decode(second["labels"])
 
 
-@pytest.mark.parametrize("other", [{"p": 0.5}, {"max_length": 500}], ids=str)
+@pytest.mark.parametrize("other", [{"p": 0.5}, {"p": 0}, {"max_length": 500}], ids=str)
 def test_datasets_that_differ_are_not_joined(other):
     parts = [into("de"), into("en", **other)]
     for join in (concatenate_datasets, interleave_datasets):
-        with pytest.raises(MtvocabError, match="would lose their dropout"):
-            join(parts)
+        for ordered in (parts, parts[::-1]):
+            with pytest.raises(MtvocabError, match="would lose their dropout"):
+                join(ordered)
 
 
 KEEP_DROPOUT = {
@@ -102,7 +103,6 @@ def test_a_mapped_dataset_does_not_store_one_sample_for_all_epochs():
         lambda data: data.to_list(),
         lambda data: data.to_pandas().to_dict("records"),
         lambda data: data.with_format("arrow")[:].to_pylist(),
-        lambda data: concatenate_datasets([data, into("de", 0)]).take(6),
     ],
 )
 def test_what_goes_round_the_transform_gets_the_plain_ids(read):

@@ -16,6 +16,11 @@ from datasets.formatting import TableFormatter, get_formatter
 from mtvocab.errors import MtvocabError
 from mtvocab.hf.pairs import Columns, PairEncoder
 
+_NOT_ALIKE = (
+    "These datasets differ in their tokenizer, dropout, max_length or format, so joined into one "
+    "they would lose their dropout. Encode and format them all alike."
+)
+
 
 def resampled(encoded: datasets.Dataset, encoder: PairEncoder) -> datasets.Dataset:
     """Return the model's columns of `encoded`, with the dropout of `encoder`."""
@@ -40,16 +45,13 @@ class Resample:
         """Say whether both do the same to a row, whichever columns and tags it was made from.
 
         `concatenate_datasets` and `interleave_datasets` keep a transform only if all are equal.
-        They do not say when they drop it, so this is the one place from which to refuse.
+        They do not say when they drop it, so the refusal has to come from here.
         """
         if not isinstance(other, Resample):
             return NotImplemented
         if self._effect() == other._effect():
             return True
-        raise MtvocabError(
-            "These datasets differ in their tokenizer, dropout, max_length or format, so joined "
-            "into one they would lose their dropout. Encode and format them all alike."
-        )
+        raise MtvocabError(_NOT_ALIKE)
 
     def _effect(self) -> tuple[Any, ...]:
         encoder = self.encoder
@@ -67,6 +69,15 @@ class _Format:
         return self.formatter.format_batch(pa.table(batch))
 
 
+class _FormatToKeep(dict[str, Any]):
+    """Refuses to differ from another dataset's format, which a join would answer by dropping it."""
+
+    def __ne__(self, other: object) -> bool:
+        if super().__ne__(other):
+            raise MtvocabError(_NOT_ALIKE)
+        return False
+
+
 class _ResampledDataset(datasets.Dataset):  # type: ignore[misc]
     """Keeps its dropout transform when `set_format` is called. The format is applied afterwards."""
 
@@ -78,6 +89,10 @@ class _ResampledDataset(datasets.Dataset):  # type: ignore[misc]
         dataset._resample = resample or dataset.format["format_kwargs"]["transform"]
         dataset.__class__ = cls
         return dataset
+
+    @property
+    def format(self) -> dict[str, Any]:
+        return _FormatToKeep(super().format)
 
     def set_format(
         self,

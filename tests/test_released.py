@@ -54,7 +54,6 @@ def digest_of(name, patch):
     return hashlib.sha256(json.dumps([list(tok.token_to_id), tok.merges]).encode()).hexdigest()
 
 
-@pytest.mark.filterwarnings("ignore:The text has over")
 @pytest.mark.parametrize("name", TRAININGS)
 def test_the_same_text_and_settings_give_the_same_tokens_and_merges(monkeypatch, name):
     assert digest_of(name, monkeypatch) == json.loads((SAVED / "digests.json").read_text())[name]

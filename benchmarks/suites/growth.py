@@ -10,7 +10,7 @@ from corpora import once
 def symbols(bench):
     text = bench.corpus("2mb")
     tasks = {"export": {}, "verify": {}, "encode": {}}
-    for number in (1_000, 3_000, 10_000):
+    for number in (1_000, 3_000):
         names = [f"｟ph{index}｠" for index in range(number)]
         model = models.ours(text, f"symbols-{number}", "--symbols", *names, size=number + 8_000)
         (out := model.folder.with_name(f"{model.folder.name}-exported")).mkdir(exist_ok=True)

@@ -4,12 +4,12 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from mtvocab.errors import UsageError, quote, suggest, warn
+from mtvocab.errors import UsageError, option, quote, suggest, worded
 from mtvocab.specials import (
     ASCII_WHITESPACE,
     BYTE_LIKE,
@@ -22,6 +22,7 @@ from mtvocab.specials import (
 )
 
 MAX_VOCAB_SIZE = 2_000_000
+MAX_SYMBOLS = 5000  # text is searched for each in turn, so an export's time grows with the square
 BYTES_FROM = 1000  # tokens; in a smaller vocabulary, the 256 bytes would take too much room
 AUTO_TAGS = ("auto",)  # stands in for the tags until training knows the languages
 _BRACKETED = re.compile(r"<[^<>]*>|\{[^{}]*\}|\[[^][]*\]|\([^()]*\)")  # as in {0,number}
@@ -132,11 +133,11 @@ class TextSettings(Options):
 
     @model_validator(mode="after")
     def _marker_allows_the_rest(self) -> Self:
-        for option in ("byte_fallback", "split_punctuation", "split_digits", "symbols"):
-            if self.word_marker == "suffix" and getattr(self, option):
+        for name in ("byte_fallback", "split_punctuation", "split_digits", "symbols"):
+            if self.word_marker == "suffix" and getattr(self, name):
                 raise ValueError(
-                    f"{option} does not work with word_marker 'suffix': decoding could not tell "
-                    f"where words end. Use word_marker 'prefix', or turn {option} off."
+                    f"{name} does not work with word_marker 'suffix': decoding could not tell "
+                    f"where words end. Use word_marker 'prefix', or turn {name} off."
                 )
         return self
 
@@ -185,14 +186,29 @@ def _refuse_reserved(tokens: tuple[str, ...], remedy: str) -> None:
             )
 
 
-def warn_of_listed_symbols(symbols: Iterable[str]) -> None:
-    """Warn of a symbol that looks like several with commas between, as SentencePiece takes them."""
+def check_new_symbols(symbols: Collection[str]) -> None:
+    """Refuse too many symbols, and one that lists several with commas, as SentencePiece takes them.
+
+    Saved settings are not held to this, so that every folder opens.
+    """
+    check_number_of_symbols(symbols)
     for symbol in symbols:
         if "," in _BRACKETED.sub("x", symbol).strip(","):
-            warn(
-                f"The symbol {symbol!r} is one token, commas included. If it was meant as several, "
-                "give each as a value of its own: --symbols '<b>' '</b>'."
+            example = worded(command="--symbols '<b>' '</b>'", python='symbols=["<b>", "</b>"]')
+            raise UsageError(
+                f"The symbol {quote(symbol)} looks like several, with commas between. Give each "
+                f"as a value of its own: {example}. To have it as one, "
+                "give it to the trained tokenizer's add_tokens."
             )
+
+
+def check_number_of_symbols(symbols: Collection[str]) -> None:
+    """Refuse more symbols than can be searched for in good time."""
+    if len(symbols) > MAX_SYMBOLS:
+        raise UsageError(
+            f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS:,}. Keep symbols "
+            "for placeholders and markup, and leave words to the merges."
+        )
 
 
 def tags_for(languages: Iterable[str]) -> tuple[str, ...]:
@@ -242,10 +258,16 @@ class TrainerSettings(Options):
 class Settings(TextSettings, TrainerSettings):
     """Holds everything, beside the text, that decides which tokenizer a training gives."""
 
+    @classmethod
+    def for_training(cls, values: Mapping[str, Any]) -> "Settings":
+        """Parse a user's settings, and refuse at once what training would. Defaults stay open."""
+        settings = Settings.parse(values)
+        check_new_symbols(settings.symbols)
+        settings.resolved()
+        return settings
+
     def resolved(self, **changes: Any) -> "Settings":
         """Return these settings with `changes`, and with every default decided.
-
-        Required characters that the pipeline would remove are left out, with a warning.
 
         >>> [Settings().resolved(vocab_size=size).byte_fallback for size in (999, 1000)]
         [False, True]
@@ -263,15 +285,13 @@ class Settings(TextSettings, TrainerSettings):
         has_spaces = decide("keep_unicode_spaces", given.unicode_form != "nfkc")
         decide("escapes_marker", has_bytes and has_spaces)
 
-        required = given.required_characters
-        if spaces := [char for char in required if char in UNICODE_WHITESPACE and not has_spaces]:
-            warn(
-                f"required_characters: {', '.join(f'U+{ord(char):04X}' for char in spaces)} "
-                "gets no token, because it counts as a plain space. To keep such spaces, train "
-                "with keep_unicode_spaces."
+        if spaces := set(given.required_characters) & set("" if has_spaces else UNICODE_WHITESPACE):
+            raise UsageError(
+                f"required_characters: U+{ord(min(spaces)):04X} would get no token, because it "
+                "counts as a plain space here. Leave it out, or train with "
+                f"{option('keep_unicode_spaces')}."
             )
-        kept = [char for char in required if char not in spaces]
-        return Settings.part_of(given, **decided, required_characters=kept)
+        return Settings.part_of(given, **decided)
 
 
 # Saved settings that do not name these switches were made without them.

@@ -156,8 +156,6 @@ def test_a_sweep_of_200_languages_has_a_row_for_each():
 def test_a_sweep_names_likely_mistakes():
     with pytest.warns(MtvocabWarning, match="'den', but no training text. Did you mean"):
         sweep(THREE, [300], val=THREE | {"den": GERMAN})
-    with pytest.warns(MtvocabWarning, match=r"no held-out text for \['en', 'ed'\]"):
-        sweep(THREE, [300], val={"de": GERMAN})
     with pytest.raises(MtvocabError, match="followed by sizes"):
         sweep(THREE, ENGLISH)
     with pytest.raises(MtvocabError, match="given twice"):

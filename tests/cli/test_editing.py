@@ -47,7 +47,7 @@ def test_the_model_comes_along(tmp_path):
     old.save(tmp_path / "old")
     model.save_pretrained(tmp_path / "old")
     arguments = ["shrink", tmp_path / "old", "--side", "tgt", "--vocab-size", 200, "--out"]
-    assert "--with-model" in succeed(*arguments, tmp_path / "alone").err
+    assert "--with-model" in succeed(*arguments, tmp_path / "alone").out
     succeed(*arguments, tmp_path / "new", "--with-model")
     new = TranslationTokenizer.load(tmp_path / "new")
     adapted = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "new")

@@ -55,12 +55,11 @@ def test_bad_held_out_text_leaves_the_output_as_it_was(tmp_path, content):
     assert "val.de" in result.err
 
 
-def test_one_file_does_not_claim_to_keep_original_ids(tmp_path):
+def test_an_import_is_not_saved_without_its_original_ids(tmp_path):
     words = write(tmp_path / "words.vocab", "Hund\t3\nKatze\t2\n")
-    alone = succeed("import", words, "--out", tmp_path / "t.json")
-    assert "does not keep original_ids" in alone.err and "original_ids" not in alone.out
-    whole = succeed("import", words, "--out", tmp_path / "t")
-    assert "original_ids" in whole.out and "does not keep" not in whole.err
+    alone = cli("import", words, "--out", tmp_path / "t.json")
+    assert (alone.status, "would lose original_ids" in alone.err) == (1, True)
+    assert "original_ids" in succeed("import", words, "--out", tmp_path / "t").out
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,13 @@ import itertools
 import json
 import re
 import shutil
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from transformers import AutoTokenizer
 
 from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
 from mtvocab.core.folder import save, vocabulary_digest
@@ -176,3 +179,63 @@ def test_loading_and_a_command_leave_the_garbage_collector_alone(saved, monkeypa
         monkeypatch.setattr(gc, name, lambda name=name: pytest.fail(f"gc.{name} was called"))
     assert len(JointBPETokenizer.load(saved)) == 800
     assert succeed("encode", saved, stdin="Hund").out
+
+
+@pytest.mark.parametrize(
+    ("make", "lost"),
+    [
+        (lambda: TranslationTokenizer(on_sample("bytes-tags"), tgt_lang="de"), "tgt_lang"),
+        (lambda: TranslationTokenizer(on_sample(), model_max_length=9), "model_max_length"),
+        (lambda: on_sample().shrink(["Ein Hund"], verbose=False), "original_ids"),
+    ],
+)
+def test_a_single_file_is_refused_where_something_would_be_lost(tmp_path, make, lost):
+    with pytest.raises(MtvocabError, match=f"would lose {lost}"):
+        make().save(tmp_path / "one.json")
+    assert files_in(tmp_path) == {}
+
+
+def test_an_extension_of_a_folder_loses_nothing_in_a_single_file(saved, tmp_path):
+    succeed("extend", saved, "--symbols", "<b>", "--out", tmp_path / "one.json")
+    assert len(JointBPETokenizer.load(tmp_path / "one.json")) == 801
+
+
+def test_an_old_chat_template_does_not_pass_to_a_new_tokenizer(saved):
+    (saved / "additional_chat_templates").mkdir()
+    for name in ("chat_template.jinja", "additional_chat_templates/tools.jinja"):
+        write(saved / name, "{{ messages }}")
+    on_sample("suffix").save(saved)
+    assert AutoTokenizer.from_pretrained(saved).chat_template is None
+    assert JointBPETokenizer.load(saved).chat_template is None
+
+
+def test_no_path_and_no_name_of_a_file_is_saved(tmp_path):
+    (tmp_path / "private").mkdir()
+    text = write(tmp_path / "private" / "client.de", "\n".join(sample("de")))
+    flags = "--src", text, "--weights", f"{text}=3"
+    succeed("train", *flags, "--vocab-size", 300, "--out", tmp_path / "out" / "a")
+    succeed("extend", tmp_path / "out" / "a", *flags, "--add", 5, "--out", tmp_path / "out" / "b")
+    succeed("shrink", tmp_path / "out" / "b", text, "--out", tmp_path / "out" / "c")
+    saved = b"".join(files_in(tmp_path / "out").values())
+    assert b"corpus_weights" in saved
+    assert not re.search(rb"private|client", saved)
+
+
+def test_of_several_writers_one_wins_whole(tmp_path):
+    """Each thread takes the lock as another process would. Without it, renames interleave."""
+    pairs = [TranslationTokenizer(on_sample()), TranslationTokenizer(on_sample("raw")), separate()]
+    wholes = []
+    for number, pair in enumerate(pairs):
+        pair.save(tmp_path / f"alone-{number}")
+        wholes.append(files_in(tmp_path / f"alone-{number}"))
+    replace = Path.replace
+
+    def slowly(path, target):
+        time.sleep(0.01)
+        return replace(path, target)
+
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(len(pairs)) as pool:
+        patch.setattr(Path, "replace", slowly)
+        for _ in range(3):
+            list(pool.map(lambda pair: pair.save(tmp_path / "shared"), pairs))
+            assert files_in(tmp_path / "shared") in wholes

@@ -129,7 +129,7 @@ def test_the_folder_records_what_it_was_made_from(tmp_path):
         == {
             "parent_digest": record("old")["vocabulary_digest"],
             "edit": "shrink",
-            "text": [{"name": "val.en", "bytes": text.stat().st_size}],
+            "text": [{"bytes": text.stat().st_size}],
         }
     )
 

@@ -93,13 +93,11 @@ def test_no_file_of_an_earlier_checkpoint_stays(checkpoint, tmp_path):
 
 def test_without_the_model_only_the_tokenizer_is_written(checkpoint, tmp_path):
     result = succeed("shrink", checkpoint("t5") / "tokenizer.json", ENGLISH, "--out", tmp_path)
-    assert "Pass --with-model" in result.err
+    assert "Pass --with-model" in result.out
     assert sorted(files_in(tmp_path)) == ["tokenizer.json", "tokenizer_config.json"]
     tok = hf.AutoTokenizer.from_pretrained(tmp_path)
     assert isinstance(tok, hf.T5Tokenizer)
-    assert tok.init_kwargs["made_from"]["text"] == [
-        {"name": "val.en", "bytes": ENGLISH.stat().st_size}
-    ]
+    assert tok.init_kwargs["made_from"]["text"] == [{"bytes": ENGLISH.stat().st_size}]
 
 
 def test_configs_without_weights_follow(tmp_path):

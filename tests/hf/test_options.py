@@ -317,10 +317,16 @@ def test_obscure_mistakes_get_a_remedy():
         on_sample("bytes-tags")("Hund", tgt_lang="de")
 
 
-def test_a_setting_of_a_later_release_is_no_damage(tmp_path):
+def test_what_a_later_release_has_saved_is_kept(tmp_path):
     on_sample().save(tmp_path)
     config = json.loads((tmp_path / "tokenizer_config.json").read_text())
     config["mtvocab"]["settings"]["split_emoji"] = True
+    config["mtvocab"]["licence"] = "MIT"
     write(tmp_path / "tokenizer_config.json", json.dumps(config))
-    with pytest.warns(MtvocabWarning, match="newer mtvocab, with split_emoji"):
-        assert JointBPETokenizer.load(tmp_path).merges == on_sample().merges
+    tok = JointBPETokenizer.load(tmp_path)
+    assert tok.merges == on_sample().merges
+    edited = tok.extend(["ça"], verbose=False).shrink(["ça"], verbose=False)
+    for each in (tok, pickle.loads(pickle.dumps(TranslationTokenizer(edited)))):
+        each.save(tmp_path / "again")
+        record = json.loads((tmp_path / "again" / "tokenizer_config.json").read_text())["mtvocab"]
+        assert (record["settings"]["split_emoji"], record["licence"]) == (True, "MIT")

@@ -5,10 +5,12 @@ import resource
 import signal
 
 import pytest
+import torch
+from safetensors.torch import load_file
 from transformers import MarianConfig
 
 from mtvocab import MtvocabError, TranslationTokenizer
-from support import cli, on_sample, tiny_model, write
+from support import cli, on_sample, succeed, tiny_model, write
 
 
 @pytest.fixture
@@ -68,3 +70,26 @@ def test_a_disk_without_room_for_the_weights(saved, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert "The model cannot be written" in message
+
+
+def test_weights_that_the_class_does_not_use_are_copied_or_refused(saved, tmp_path):
+    def save_with(name, tensor):
+        saved[1].save_pretrained(
+            tmp_path / "old", state_dict=saved[1].state_dict() | {name: tensor}
+        )
+
+    save_with("second_head.weight", torch.ones(800, 64))
+    assert "does not use the weights ['second_head.weight']" in refusal(tmp_path)
+    save_with("pooler.weight", pooler := torch.rand(64, 64))
+    succeed(
+        "shrink", tmp_path / "old", "--vocab-size", 300, "--with-model", "--out", tmp_path / "new"
+    )
+    assert load_file(tmp_path / "new" / "model.safetensors")["pooler.weight"].equal(pooler)
+
+
+def test_a_token_that_the_settings_name_is_not_dropped(saved):
+    pair, model = saved
+    model.generation_config.forced_bos_token_id = 799
+    with pytest.raises(MtvocabError, match="forced_bos_token_id is 799, a token that the new"):
+        pair.shrink(["Hund"], verbose=False).adapt_model(model, pair)
+    pair.check_model(model)

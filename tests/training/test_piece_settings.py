@@ -8,10 +8,20 @@ import pytest
 from hypothesis import example, given, settings
 from transformers import AutoTokenizer
 
-from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
+from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer, sweep
 from mtvocab.codec.bulk import BulkEncoder
 from mtvocab.core.pipeline import recognise
-from support import SAMPLE_ARGS, SYMBOLS, bare, cli, multi30k, sample, symbol_text, trained
+from support import (
+    SAMPLE_ARGS,
+    SYMBOLS,
+    bare,
+    cli,
+    multi30k,
+    on_sample,
+    sample,
+    symbol_text,
+    trained,
+)
 
 TEXT = [*sample("de"), *sample("en"), *["12 345 a1 <b>x</b> ｟ph1｠ <em> <e <0 ..."] * 9]
 VARIANTS = {
@@ -75,9 +85,12 @@ def test_a_tag_that_touches_a_word_stays_text(tmp_path, options, text):
     assert tok.tokenize(">>fr<< <2de> =>") == tags
 
 
-def test_symbols_with_commas_between_are_warned_of(tmp_path):
+def test_symbols_with_commas_between_are_refused(tmp_path):
     result = cli("train", *SAMPLE_ARGS, "--symbols", "<b>,</b>", "--out", tmp_path)
-    assert "'<b>,</b>' is one token, commas included" in result.err
+    assert (result.status, "--symbols '<b>' '</b>'" in result.err) == (2, True)
+    for refuse in (JointBPETokenizer, on_sample().extend, functools.partial(sweep, TEXT)):
+        with pytest.raises(MtvocabError, match=r'symbols=\["<b>", "</b>"\]'):
+            refuse(symbols=["<b>,</b>"])
     with warnings.catch_warnings(action="error", category=MtvocabWarning):
         trained(TEXT, 200, symbols=["{0,number}", ",", "<br>,"])
 
@@ -127,3 +140,14 @@ def test_max_token_length_fills_the_vocabulary(marker, limit):
     texts = {t: t.removeprefix("▁").removesuffix("</w>") for t in map("".join, tok.merges)}
     marked = [text for token, text in texts.items() if text != token]
     assert (len(tok), max(map(len, texts.values())), max(map(len, marked))) == (400, limit, limit)
+
+
+def test_symbols_past_the_limit_are_refused(tmp_path):
+    symbols = [f"<x{number}>" for number in range(5001)]
+    tok = trained(TEXT, 5500, symbols=symbols[:-1])
+    assert tok.tokenize("<x4999>")[-1] == "<x4999>"
+    result = cli("train", "--src", tmp_path / "unread", "--symbols", *symbols, "--out", tmp_path)
+    assert (result.status, "the limit is 5,000" in result.err) == (2, True)
+    for refuse in (lambda: JointBPETokenizer(symbols=symbols), lambda: tok.add_tokens(symbols[-1])):
+        with pytest.raises(MtvocabError, match="5,001 symbols, and the limit is 5,000"):
+            refuse()

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning, TranslationTokenizer
+from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.core.pipeline import SPECIAL_TOKENS, build_backend, recognise
 from mtvocab.settings import TextSettings
@@ -110,15 +110,11 @@ def test_the_frozen_folder_of_version_3_keeps_them():
     assert tok._data().source.settings.keep_unicode_spaces
 
 
-def test_a_required_space_is_kept_or_named():
+def test_a_required_space_is_kept_or_refused():
     tok = trained(sample("de"), required_characters="\u202f €", keep_unicode_spaces=True)
     assert tok.decode(tok.encode("Ein\u202f€")) == "Ein\u202f€"
-    with pytest.warns(
-        MtvocabWarning, match=r"U\+00A0 gets no token.*keep_unicode_spaces"
-    ) as caught:
-        tok = trained(sample("de"), required_characters="\xa0€", keep_unicode_spaces=False)
-    assert len(caught) == 1
-    assert tok._data().source.settings.required_characters == ("€",)
+    with pytest.raises(MtvocabError, match=r"U\+00A0 would get no token.*keep_unicode_spaces=True"):
+        JointBPETokenizer(required_characters="\xa0€", keep_unicode_spaces=False)
 
 
 def test_a_table_of_counts_keeps_them(tmp_path):

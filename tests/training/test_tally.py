@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mtvocab import MtvocabError, MtvocabWarning
+from mtvocab import MtvocabError
 from mtvocab._support.arrays import WordCounts
 from mtvocab.training import tally, thinning
 from mtvocab.training.tally import Tally
@@ -42,12 +42,11 @@ def test_spilling_loses_nothing_and_cleans_up(monkeypatch, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["disk", "memory"]
 
 
-def test_pruning_is_announced_and_does_not_depend_on_order(monkeypatch):
+def test_pruning_does_not_depend_on_order(monkeypatch):
     monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
     monkeypatch.setattr(thinning, "budget", lambda _: 15_000)
     de, en = sample("de"), sample("en")
-    with pytest.warns(MtvocabWarning, match="pruned the rarest"):
-        one, other = trained(de + en, 300), trained({"en": en[::-1], "de": de}, 300)
+    one, other = trained(de + en, 300), trained({"en": en[::-1], "de": de}, 300)
     assert one.merges == other.merges
 
 

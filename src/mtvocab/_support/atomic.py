@@ -5,21 +5,26 @@ Files are written aside and then renamed into place. This is also the one place 
 """
 
 import contextlib
+import hashlib
 import os
 import shutil
+import socket
 import stat
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from mtvocab._support import protection
-from mtvocab._support.weights import warn_of_other_ids
-from mtvocab.errors import MtvocabError
+from mtvocab._support.weights import harm_to_model
+from mtvocab.errors import MtvocabError, warn, worded
 
 Content = bytes | Path | None  # the bytes, a file that holds them, or nothing
 
 _SCRATCH = ".mtvocab-scratch-"
 _BACKUP = ".mtvocab-backup-"
+# In a scratch folder: the file that its run holds locked, and one with the name of that machine.
+_LOCK, _HOST = "lock", "host"
 
 
 def claim_output(path: Path, *, folder: bool | None, overwrite: bool) -> None:
@@ -47,11 +52,72 @@ def scratch_folder(destination: Path) -> Iterator[Path]:
     """
     try:
         real = protection.real_path(destination)
-        nearest = next(path for path in (real, *real.parents) if path.is_dir())
-        with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=nearest) as scratch:
-            yield Path(scratch)
+        nearest = _nearest_folder(real)
+        _clear_abandoned_scratch(nearest, is_output=nearest == real)
+        with (
+            tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=nearest) as scratch,
+            _lock(Path(scratch, _LOCK)),
+        ):
+            Path(scratch, _HOST).write_text(socket.gethostname())
+            (work := Path(scratch, "work")).mkdir()
+            yield work
     except OSError as error:
         raise _unwritable(destination, error) from error
+
+
+def _clear_abandoned_scratch(folder: Path, *, is_output: bool) -> None:
+    """Remove the scratch folders that killed runs have left in `folder`. One can hold a model.
+
+    Only a lock of this machine shows for sure that a run is over. Any other is left, and named if
+    it lies inside the output.
+    """
+    for scratch in folder.glob(f"{_SCRATCH}*/"):
+        with contextlib.suppress(OSError):  # it is in use, has just gone, or is another user's
+            host = scratch / _HOST
+            if host.exists() and host.read_text() == socket.gethostname():
+                _lock(scratch / _LOCK).acquire(blocking=False).lock.release()
+                shutil.rmtree(scratch)
+            elif is_output and any(path.is_dir() for path in scratch.iterdir()):
+                warn(f"{scratch}: is another run's. Unless that still goes on, delete this folder.")
+
+
+@contextlib.contextmanager
+def taking_turns(path: Path) -> Iterator[None]:
+    """Wait until no other run is writing to the folder `path`. Blocks can be nested."""
+    with contextlib.ExitStack() as held:
+        try:
+            while True:
+                lock = held.enter_context(_lock(file := _turn_file(path), is_singleton=True))
+                if lock.lock_counter == 1:
+                    held.callback(_remove_lock, file)
+                if file == _turn_file(path):  # else another run has made the folder meanwhile
+                    break
+        except OSError as error:
+            raise _unwritable(path, error) from error
+        yield
+
+
+def _turn_file(path: Path) -> Path:
+    """Return the file whose lock is the turn to write to `path`: in it, or else in a parent."""
+    real = protection.real_path(path)
+    key = hashlib.sha256(os.fsencode(real.name)).hexdigest()[:16]
+    return _nearest_folder(real) / f"{_SCRATCH}{key}.lock"
+
+
+def _remove_lock(file: Path) -> None:
+    """Remove a lock that is still held. Whoever waits for it notices, and makes a new one."""
+    with contextlib.suppress(OSError):  # Windows removes it on release instead
+        file.unlink()
+
+
+def _nearest_folder(real: Path) -> Path:
+    return next(path for path in (real, *real.parents) if path.is_dir())
+
+
+def _lock(path: Path, *, is_singleton: bool = False) -> Any:
+    from filelock import FileLock  # here, because a command that writes nothing would wait for it
+
+    return FileLock(path, is_singleton=is_singleton)
 
 
 @contextlib.contextmanager
@@ -62,7 +128,8 @@ def replacing(path: Path) -> Iterator[Path]:
     with scratch_folder(path) as scratch:
         yield (new := scratch / real.name)
         protection.refuse_input(path)
-        warn_of_other_ids(real.parent, {real.name: new})
+        _refuse_harm(harm_to_model(real.parent, {real.name: new}))
+        _keep_mode(real, new)
         real.parent.mkdir(parents=True, exist_ok=True)
         if protection.must_be_new(path):
             try:
@@ -79,20 +146,26 @@ def write_file(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def write_files(folder: Path, files: Mapping[str, Content]) -> None:
+def write_files(folder: Path, files: Mapping[str, Content], *, spare_model: bool = True) -> None:
     """Write all of `files` into `folder` or none, and touch nothing else.
 
     `None` removes a file. A `Path` is never read into memory: it is moved if it lies in a
-    `scratch_folder`, and copied otherwise.
+    `scratch_folder`, and copied otherwise. Files that would give a model in `folder` other IDs
+    are refused, or without `spare_model` written with a warning.
     """
     _require_folder(folder)
     for name in files:
         _require_file(folder / name)
         protection.refuse_input(folder / name)
-    with scratch_folder(folder) as scratch:
+    with taking_turns(folder), scratch_folder(folder) as scratch:
         new = scratch / "new"
         new.mkdir()
         staged = {name: _stage(content, new / name) for name, content in files.items()}
+        harm = harm_to_model(folder, staged)
+        if spare_model:
+            _refuse_harm(harm)
+        elif harm:
+            warn(f"{harm} That is in order if you save the new tokenizer's model there too.")
         if folder.exists():
             _swap_in(staged, folder, scratch)
         else:
@@ -138,8 +211,8 @@ def _swap_in(staged: Mapping[str, Path | None], folder: Path, scratch: Path) -> 
     added: list[str] = []
     try:
         _refuse_if_written_meanwhile(folder, existing, backup)
-        warn_of_other_ids(folder, staged)
         for name in existing:
+            _keep_mode(folder / name, staged[name])
             _keep(folder / name, backup / name)
         added = [name for name, file in staged.items() if file and name not in existing]
         for name, file in staged.items():
@@ -160,6 +233,22 @@ def _swap_in(staged: Mapping[str, Path | None], folder: Path, scratch: Path) -> 
     backup.rename(scratch / "old")  # in one step, so that half a backup is never left
 
 
+def _refuse_harm(harm: str | None) -> None:
+    if harm:
+        remedy = worded(
+            command="carry the model along with --with-model",
+            python="carry the model over with adapt_model and save both with save_pretrained",
+        )
+        raise MtvocabError(f"{harm} Nothing was written. Choose another folder, or {remedy}.")
+
+
+def _keep_mode(old: Path, new: Path | None) -> None:
+    """Give `new` the permissions of the file that it is to replace, so that it stays as private."""
+    if new and old.exists():
+        with contextlib.suppress(PermissionError):  # as on a file system that has none
+            shutil.copymode(old, new)
+
+
 def _keep(file: Path, backup: Path) -> None:
     """Keep `file` as `backup` without copying it. A hard link also leaves it in its place."""
     backup.parent.mkdir(parents=True, exist_ok=True)
@@ -178,7 +267,7 @@ def _refuse_if_written_meanwhile(folder: Path, existing: Collection[str], backup
 
 
 def _entries(folder: Path) -> list[str]:
-    """List the names in a folder, but for scratch folders, which are nobody's output."""
+    """List the names in a folder, but for scratch folders and locks, which are nobody's output."""
     return [path.name for path in folder.iterdir() if not path.name.startswith(_SCRATCH)]
 
 

@@ -1,8 +1,8 @@
-"""Warns when output gives tokens other IDs in a folder that holds a model's weights.
+"""Finds out whether output would take a model's tokenizer from it.
 
 Weights do not say which token each row belongs to, so a model beside the wrong vocabulary loads
-without complaint and writes nonsense. Only the order of the tokens is read here, and roughly:
-the old file and the new one are read alike, and then compared.
+without complaint and writes nonsense. Only the order of the tokens and their framing are read
+here, and roughly: the old file and the new one are read alike, and then compared.
 """
 
 import json
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from mtvocab._support.protection import is_claimed
-from mtvocab.errors import warn
 
 # As Hugging Face and EOLE, CTranslate2, fairseq and OpenNMT, Marian, and others name them.
 _WEIGHTS = re.compile(
@@ -31,36 +30,45 @@ def holds_a_model(folder: Path) -> bool:
     return has_weights or "model_type" in json_object_in(folder / "config.json")
 
 
-def warn_of_other_ids(folder: Path, new_files: Mapping[str, Path | None]) -> None:
-    """Warn if `new_files`, by their names in `folder`, change the IDs of a model that stays there.
-
-    Tokens that are added at the end change no ID.
-    """
+def harm_to_model(folder: Path, new_files: Mapping[str, Path | None]) -> str | None:
+    """Say how `new_files`, by their names, would harm a model that stays in `folder`."""
     staying = sorted({path.name for path in folder.glob("*")} - new_files.keys())
-    if not (weights := list(filter(_WEIGHTS.fullmatch, staying))):
-        return
-    if changed := [name for name, new in new_files.items() if _changes_ids(folder, name, new)]:
-        warn(
-            f"{folder}: holds a model ({weights[0]}), and the new {changed[0]} does not keep the "
-            "IDs that were saved with it. With other IDs, a model writes nonsense. Carry it "
-            "over to the new ones (--with-model, or adapt_model in Python), or delete it."
-        )
+    weights = list(filter(_WEIGHTS.fullmatch, staying))
+    for name, new in new_files.items() if weights else ():
+        if _is_another_tokenizer(folder, name, new):
+            return (
+                f"{folder}: holds a model ({weights[0]}), and the new {name} does not give the IDs "
+                "that were saved with it. With other IDs, a model writes nonsense."
+            )
+    return None
 
 
-def _changes_ids(folder: Path, name: str, new_file: Path | None) -> bool:
-    """Say whether writing `new_file` as `name`, or removing `name`, may move a token."""
+def _is_another_tokenizer(folder: Path, name: str, new_file: Path | None) -> bool:
+    """Say whether writing `new_file` as `name`, or removing `name`, may change a text's IDs."""
     old_file = folder / name
     # In Python, a model is often saved just before its tokenizer. A command has saved no model.
     by_command = is_claimed(folder) or is_claimed(old_file)
     if Path(name).name == _TOKENIZER and new_file and not old_file.exists():
         if (folder / _TOKENIZER).exists():  # the target gets a vocabulary of its own
             old_file = folder / _TOKENIZER
+        elif "mtvocab" in json_object_in(folder / "tokenizer_config.json"):
+            return False  # the stock class has saved ours, and its own files are compared
         else:
             return by_command or any(any(folder.glob(pattern)) for pattern in _OTHER_TOKENIZERS)
-    old, new = _tokens_in(old_file), _tokens_in(new_file)
-    rows = json_object_in(folder / "config.json").get("vocab_size")
-    saved_for_new = not by_command and len(old) != rows == len(new)
-    return new[: len(old)] != old and not saved_for_new
+    if not (old := _tokens_in(old_file)):
+        return False
+    new, config = _tokens_in(new_file), json_object_in(folder / "config.json")
+    rows = {config.get("vocab_size"), config.get("decoder_vocab_size")}
+    if not by_command and len(old) != len(new) and len(new) in rows and len(old) not in rows:
+        return False
+    return new != old or _framing_in(new_file) != _framing_in(old_file)
+
+
+def _framing_in(file: Path | None) -> list[str]:
+    """Return the special tokens that a `tokenizer.json` puts around a text."""
+    spec = json_object_in(file) if file and file.name == _TOKENIZER else {}
+    parts = (spec.get("post_processor") or {}).get("single", [])
+    return [part["SpecialToken"]["id"] for part in parts if "SpecialToken" in part]
 
 
 def _tokens_in(file: Path | None) -> list[Any]:

@@ -21,7 +21,7 @@ from mtvocab.corpus.corpora import UNNAMED, Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display import corpus_tables
 from mtvocab.display.tables import FEW, SHOWN_UNKNOWN, Table, Tabular
-from mtvocab.errors import MtvocabError, UsageError, quote
+from mtvocab.errors import MtvocabError, UsageError, option, quote
 from mtvocab.specials import SPECIAL_TOKENS
 
 if TYPE_CHECKING:
@@ -29,10 +29,6 @@ if TYPE_CHECKING:
 
 _WARNING_SHARE = 0.01  # of unknown tokens, or of sentences that are too long
 _NAMED_TEXTS = 3  # beside the worst, in one warning about many
-_FOR_LONG_SENTENCES = (
-    "If the language is a small part of the training text, give it more tokens: name each one, "
-    "and train with --temperature 5 (temperature=5 in Python). Otherwise, raise your length limit."
-)
 
 
 @dataclass(frozen=True)
@@ -71,9 +67,13 @@ class CorpusStats(Tabular):
             name: f"{text.over_max_length:.1%} of the sentences have over {text.max_length} tokens"
             for name, text in self._over_limit(lambda text: text.over_max_length)
         }
+        for_length = (
+            "If the language is a small part of the training text, give it more tokens: name each "
+            f"language, and train with {option('temperature', 5)}. Else raise your length limit."
+        )
         return [
             *_messages(unknown, "Train on text like this, or extend the vocabulary with it."),
-            *_messages(too_long, _FOR_LONG_SENTENCES),
+            *_messages(too_long, for_length),
             *(
                 f"{pair.source} has {pair.source_lines:,} lines and {pair.target} has "
                 f"{pair.target_lines:,}, so they are not aligned. Find the line that is missing."

@@ -4,19 +4,21 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
 
-from mtvocab.core.vocabulary import ROLES
 from mtvocab.corpus.corpora import UNNAMED, Corpus
-from mtvocab.errors import MtvocabError, quote, suggest, warn
+from mtvocab.errors import MtvocabError, suggest, warn, worded
 from mtvocab.training.counting import LanguageCounts
 
 MAX_HELD_OUT = 100_000  # lines of each language
-_OPTIONS = "--val-lang, or --val-src and --val-tgt; in Python, val"
+
+
+def _options() -> str:
+    return worded(command="--val-lang, or --val-src and --val-tgt", python="val=")
 
 
 def training_lines(languages: Mapping[str, LanguageCounts]) -> dict[str, pa.Array]:
     """Return the first training lines of each language, and warn that they are not held out."""
     lines = _nonblank({name: each.samples for name, each in languages.items() if each.samples})
-    warn(f"No held-out text was given ({_OPTIONS}), so lengths come from training lines.")
+    warn(f"No held-out text was given ({_options()}), so lengths come from training lines.")
     return lines
 
 
@@ -34,8 +36,6 @@ def held_out_lines(held_out: Sequence[Corpus], trained: Collection[str]) -> dict
                 f"There is held-out text for {language!r}, but no training text. "
                 + suggest(language, trained)
             )
-    if unmeasured := [name for name in trained if name not in (*lines, *ROLES, UNNAMED)]:
-        warn(f"There is no held-out text for {quote(unmeasured)}, so their lengths are left out.")
     return _nonblank(lines)
 
 
@@ -44,5 +44,5 @@ def _nonblank(lines: Mapping[str, list[str]]) -> dict[str, pa.Array]:
     blank = [language for language, text in lines.items() if not any(map(str.strip, text))]
     if blank or not lines:
         where = f" in {', '.join(blank)}" if blank else ""
-        raise MtvocabError(f"There are no sentences to measure{where}. Give some ({_OPTIONS}).")
+        raise MtvocabError(f"There are no sentences to measure{where}. Give some ({_options()}).")
     return {language: pa.array(text, pa.string()) for language, text in lines.items()}

@@ -186,7 +186,7 @@ def sweep(
         if isinstance(src, Mapping):
             raise UsageError(f"A mapping of languages is followed by sizes, not by {quote(tgt)}.")
         texts = {"src": src, "tgt": tgt}
-    parsed, sizes = Settings.parse(settings), check_sizes(sizes)
+    parsed, sizes = Settings.for_training(settings), check_sizes(sizes)
     balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
     by_role = {
         role: text for role, text in (("src", val_src), ("tgt", val_tgt)) if text is not None

@@ -12,7 +12,7 @@ from mtvocab.corpus.corpora import UNNAMED, Corpus, text_file
 from mtvocab.editing.edits import Edit, run_extension, run_shrinking
 from mtvocab.editing.files import Original, model_sizes
 from mtvocab.editing.ours import OurEditor
-from mtvocab.errors import UsageError, warn
+from mtvocab.errors import UsageError
 from mtvocab.models.files import load_model
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
@@ -45,10 +45,12 @@ class Editing(Writing):
             raise UsageError("This edit writes several files, so --out must be a folder.")
         self.claim(self.out, folder=not names_a_file)
         if not self.with_model:
-            if original.has_weights:
-                warn(f"The model in {self.dir} will not fit the new tokenizer. Pass --with-model.")
             return original, None
-        model = load_model(original.path) if original.path.is_dir() or is_ours else None
+        model = (
+            load_model(original.path, keep_unused=True)
+            if original.path.is_dir() or is_ours
+            else None
+        )
         original.editor.require_adaptable(model)
         return original, model
 
@@ -65,6 +67,8 @@ class Editing(Writing):
         print(edit.summary(sizes), f"Saved to {self.out}", sep="\n\n")
         if model:
             print("The model came along, without an optimizer's state: train it from step 0.")
+        elif original.has_weights and edit.new.tokens != edit.old.tokens:
+            print("That is the tokenizer alone. Pass --with-model to get a model that fits it.")
 
 
 class Extend(Editing, Input, Extension, Balance):

@@ -35,11 +35,11 @@ class Sweep(Writing, Input, Settings, Balance, PairOptions):
             )
         sizes = [size.strip() for size in ",".join(self.sizes).split(",")]
         checked = check_sizes([*sizes, *filter(None, [chosen])])
-        corpora = self.corpora()
+        settings, corpora = Settings.for_training(dict(Settings.part_of(self))), self.corpora()
         if self.out:
             self._check_output(self.out, [*corpora, *self.count_tables().corpora])
         held_out = self.held_out()
-        settings, balance = Settings.part_of(self), Balance.part_of(self)
+        balance = Balance.part_of(self)
         languages = self.count(corpora, balance)
         result = sweep_counts(
             languages, held_out, checked, settings, balance, self.embedding_dim, progress=True

@@ -46,6 +46,7 @@ class Train(Writing, Input, Settings, Balance, PairOptions):
     )
 
     def run(self) -> None:
+        Settings.for_training(dict(Settings.part_of(self)))
         corpora = self.corpora()
         inputs = [*corpora, *self.count_tables().corpora]
         self._check_languages({language for corpus in inputs for language in corpus.languages})

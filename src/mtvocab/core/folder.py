@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, get_args
 
 from tokenizers import Tokenizer
 
-from mtvocab._support.atomic import Content, backup_advice, write_file, write_files
+from mtvocab._support.atomic import Content, backup_advice, taking_turns, write_file, write_files
 from mtvocab._support.files import parse_json, read_json, read_text
-from mtvocab._support.protection import allow_replacing, protect
+from mtvocab._support.protection import allow_replacing, protect, refuse_input
 from mtvocab._support.weights import holds_a_model, json_object_in
 from mtvocab.core.backend import describe, parse
 from mtvocab.core.record import FORMAT_VERSION, Record, read_record
@@ -21,7 +21,7 @@ from mtvocab.core.standard import Framing, Template, post_processor, standard_co
 from mtvocab.core.token_counts import read_token_counts, token_counts_bytes
 from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged, quote, warn
-from mtvocab.specials import BOS_ID, EOS_ID, EOS_TOKEN, SPECIAL_ROLES, SPECIAL_TOKENS
+from mtvocab.specials import BOS_ID, EOS_ID, EOS_TOKEN, SPECIAL_ROLES, SPECIAL_TOKENS, UNK_ID
 
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -58,6 +58,12 @@ HF_OPTIONS = (
     "chat_template",
     NAMED_TOKENS,
 )
+_HF_DEFAULTS = {
+    "model_max_length": int(1e30),
+    "model_input_names": ["input_ids", "attention_mask"],
+    "padding_side": "right",
+    "truncation_side": "right",
+}
 
 
 class StockFiles(NamedTuple):
@@ -108,14 +114,15 @@ def save(
     data: TokenizerData,
     path: Path,
     *,
-    summary: bool = True,
+    with_a_model: bool = False,
     beside: Mapping[str, Content] | None = None,
     stock: StockFiles | None = None,
 ) -> list[Path]:
     """Write a folder or a single file, as `is_single_file` decides, and return what was written.
 
-    Without `summary`, the name `config.json` is left to a model. The files `beside` ours, such as
-    a model's, are written in the same step.
+    `with_a_model` says that the caller saves the model there too. The name `config.json` is then
+    left to it, and weights that are there already do not stop the save. The files `beside` ours
+    are written in the same step.
     """
     if is_single_file(path):
         _save_single_file(data, path)
@@ -123,7 +130,7 @@ def save(
     if path.name == TOKENIZER:
         path = path.parent
 
-    files: dict[str, Content] = dict.fromkeys(_files_of_a_separate_target(path))
+    files: dict[str, Content] = {}
     target = None
     if data.separate_target:
         target_files, target = _source_files(_target_alone(data))
@@ -131,13 +138,21 @@ def save(
     files |= _source_files(data, target, stock)[0]
     if isinstance(chat := data.options.get("chat_template"), str):
         files[CHAT_TEMPLATE] = chat.encode()
-    if _our_part(path / SUMMARY) or (summary and not (path / SUMMARY).exists()):
-        files[SUMMARY] = _summary(data)
-    all_files = {**files, **(beside or {})}
-    if is_own(path):
-        allow_replacing(*(path / name for name in all_files))
-    write_files(path, all_files)
+    with taking_turns(path):
+        if _our_part(path / SUMMARY) or not (with_a_model or (path / SUMMARY).exists()):
+            files[SUMMARY] = _summary(data)
+        outdated = [*_files_of_a_separate_target(path), *_chat_templates(path)]
+        all_files = {**dict.fromkeys(outdated), **files, **(beside or {})}
+        if is_own(path):
+            allow_replacing(*(path / name for name in all_files))
+        write_files(path, all_files, spare_model=not with_a_model)
     return [path / name for name, content in files.items() if content]
+
+
+def _chat_templates(path: Path) -> list[str]:
+    """Return the templates in `path`, which `transformers` would give to any tokenizer there."""
+    found = (*path.glob(CHAT_TEMPLATE), *path.glob("additional_chat_templates/*.jinja"))
+    return [file.relative_to(path).as_posix() for file in found]
 
 
 def _files_of_a_separate_target(path: Path) -> list[str]:
@@ -161,14 +176,21 @@ def _target_alone(data: TokenizerData) -> TokenizerData:
 def _save_single_file(data: TokenizerData, path: Path) -> None:
     if data.separate_target:
         raise MtvocabError(f"{path}: one file cannot hold two vocabularies. Save to a folder.")
-    extras = {"original_ids": data.source.original_ids, "tgt_lang": data.tgt_lang, **data.options}
-    if lost := ", ".join(key for key, value in extras.items() if value):
-        warn(f"{path}: a single file does not keep {lost}. Save to a folder to keep everything.")
-    spec = json.loads(standard_copy(data.source.backend, data.template).to_str())
-    if data.template == "bos_eos" and data.framing.source != "bare":
-        spec["post_processor"]["special_tokens"] |= _SOURCE_EOS_MARK
     if is_own(path):
         allow_replacing(path)
+    refuse_input(path)
+    old_ids = data.source.original_ids or []
+    extras = {
+        "original_ids": any(old not in (id_, UNK_ID) for id_, old in enumerate(old_ids)),
+        "tgt_lang": data.tgt_lang,
+        "the <bos> that a pair adds": data.framing.source == "bos_eos",
+        **data.options,
+    }
+    if lost := ", ".join(key for key, value in extras.items() if value):
+        raise MtvocabError(f"{path}: a single file would lose {lost}. Save to a folder.")
+    spec = json.loads(standard_copy(data.source.backend, data.template).to_str())
+    if data.template == "bos_eos" and data.framing.source == "eos":
+        spec["post_processor"]["special_tokens"] |= _SOURCE_EOS_MARK
     write_file(path, _json_bytes(spec))
 
 
@@ -179,6 +201,7 @@ def _source_files(
     vocabulary, backend = data.source, standard_copy(data.source.backend, data.template)
     text, stock = backend.to_str(pretty=True), stock or StockFiles({}, {})
     spec = json.loads(text)
+    later = vocabulary.from_later_release
     record = Record(
         format_version=FORMAT_VERSION,
         vocabulary_digest=_digest(spec),
@@ -187,12 +210,14 @@ def _source_files(
         pair_framing=data.framing,
         target=target,
         truncation_side=data.options.get(REFUSAL_KEY) if REFUSAL_KEY in stock.config else None,
-        settings=vocabulary.settings and vocabulary.settings.model_dump(mode="json"),
+        settings=vocabulary.settings
+        and vocabulary.settings.model_dump(mode="json") | later.get("settings", {}),
         thinned=vocabulary.thinned,
         note=vocabulary.note,
         original_ids=vocabulary.original_ids,
         tgt_lang=data.tgt_lang,
         made_from=dict(vocabulary.made_from) if vocabulary.made_from else None,
+        **{key: value for key, value in later.items() if key != "settings"},
     )
     added = {token.pop("id"): token for token in spec["added_tokens"]}
     if stock.files:  # that class would take the ID of a source's tag for the same tag in a target
@@ -203,7 +228,7 @@ def _source_files(
         **SPECIAL_ROLES,
         "split_special_tokens": True,
         "clean_up_tokenization_spaces": False,
-        "model_input_names": ["input_ids", "attention_mask"],
+        "model_input_names": _HF_DEFAULTS["model_input_names"],
         **data.options,
         **stock.config,
         # With this key, `transformers` ignores a special_tokens_map.json left by others.
@@ -290,7 +315,9 @@ def read_folder(
         source, target = _read_vocabularies(folder, record, rebuilt or {})
     except MtvocabError as error:
         raise MtvocabError(f"{error} {advice}".rstrip()) from None
-    if advice:  # our files agree with each other, but a model's beside them may not
+    if advice and holds_a_model(folder):  # our files agree, but the model may be the other one
+        raise MtvocabError(f"{folder}: its model may not belong to its tokenizer. {advice}")
+    if advice:
         warn(f"{folder}: {advice}")
     _refuse_tokens_added_to_marian(folder, config)
     options = hf_options(
@@ -352,8 +379,9 @@ def _refuse_tokens_added_to_marian(folder: Path, config: Mapping[str, Any]) -> N
 
 
 def hf_options(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of `HF_OPTIONS` that a `tokenizer_config.json` sets."""
-    return {key: config[key] for key in HF_OPTIONS if config.get(key)}
+    """Return those of `HF_OPTIONS` that a `tokenizer_config.json` sets to other than a default."""
+    options = {key: config[key] for key in HF_OPTIONS if config.get(key)}
+    return {key: value for key, value in options.items() if value != _HF_DEFAULTS.get(key)}
 
 
 def _read_vocabularies(
@@ -400,5 +428,6 @@ def _read_vocabulary(
         read_token_counts(folder / TOKEN_COUNTS, backend),
         summary.get("corpus", {}),
         record.made_from or {},
+        record.unknown_parts(),
     )
     return padded_to_size(vocabulary)

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from mtvocab.core.standard import Template
-from mtvocab.errors import MtvocabError, UsageError, damaged, warn
+from mtvocab.errors import MtvocabError, UsageError, damaged
 from mtvocab.settings import SWITCHED_OFF, Settings
 
 FORMAT_VERSION = 4
 
 
-class Record(BaseModel, defer_build=True):
+class Record(BaseModel, defer_build=True, extra="allow"):
     """Holds what is saved under the key `mtvocab`. `docs/saved-files.md` explains each field."""
 
     format_version: int
@@ -30,19 +30,20 @@ class Record(BaseModel, defer_build=True):
     truncation_side: str | None = None  # only if the config's own key holds a refusal
 
     def parsed_settings(self, path: Path) -> Settings | None:
-        """Return the settings. Those of a newer release are left out, with a warning."""
+        """Return the settings. Those of a later release are left to `unknown_parts`."""
         if self.settings is None:
             return None
-        if unknown := sorted(self.settings.keys() - Settings.model_fields.keys()):
-            warn(
-                f"{path}: trained by a newer mtvocab, with {', '.join(unknown)}. It encodes as it "
-                "did, but upgrade mtvocab before you edit, export or save it."
-            )
-        known = {key: value for key, value in self.settings.items() if key not in unknown}
+        known = {key: value for key, value in self.settings.items() if key in Settings.model_fields}
         try:
             return Settings.parse(SWITCHED_OFF | known)
         except UsageError:
             raise _damaged(path) from None
+
+    def unknown_parts(self) -> dict[str, Any]:
+        """Return the keys that a later release has added, with its settings under "settings"."""
+        settings = (self.settings or {}).items()
+        later = {key: value for key, value in settings if key not in Settings.model_fields}
+        return (self.model_extra or {}) | ({"settings": later} if later else {})
 
 
 def read_record(config: Any, path: Path) -> Record:

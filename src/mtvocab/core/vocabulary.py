@@ -31,6 +31,7 @@ class Vocabulary:
     token_counts: Mapping[str, Counts] = field(default_factory=dict)  # by language, then by ID
     corpus: Mapping[str, Any] = field(default_factory=dict)  # sizes by language, for people to read
     made_from: Mapping[str, Any] = field(default_factory=dict)  # the parent and the text of an edit
+    from_later_release: Mapping[str, Any] = field(default_factory=dict)  # saved again as it came
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mtvocab.display.edit_tables import effects_table, sizes_table
 from mtvocab.display.tables import FEW
 from mtvocab.editing.editor import Editor
 from mtvocab.editing.samples import Sample, Samples
-from mtvocab.errors import MtvocabError, warn
+from mtvocab.errors import MtvocabError, warn, worded
 from mtvocab.training import thinning
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
@@ -79,9 +79,8 @@ def run_extension(
     if list(new.tokens[: len(old.tokens)]) == list(old.tokens):
         headline[0] += " Every old ID is kept."
     if wanted.add and not old_text:
-        headline.append(
-            "New tokens can change how old text is cut: old_text (--old-text) measures how much."
-        )
+        given = worded(command="--old-text", python="old_text")
+        headline.append(f"New tokens can change how old text is cut: {given} measures how much.")
     return Edit(old, new, headline, _effects(old, new, texts | _held_out_lines(held_out)))
 
 
@@ -160,6 +159,6 @@ def _some_words(language: LanguageCounts) -> pa.Array:
 
 
 def _made_by(edit: str, corpora: Sequence[Corpus]) -> dict[str, object]:
-    """Describe an edit. The files' folders are left out, so that it is the same anywhere."""
+    """Describe an edit by the sizes of its files, and not their names: people upload this."""
     files = [path for corpus in corpora if (path := Path(corpus.name)).is_file()]
-    return {"edit": edit, "text": [{"name": f.name, "bytes": f.stat().st_size} for f in files]}
+    return {"edit": edit, "text": [{"bytes": file.stat().st_size} for file in files]}

@@ -32,12 +32,12 @@ def save(
     data: TokenizerData,
     path: Path,
     *,
-    summary: bool = True,
+    with_a_model: bool = False,
     beside: Mapping[str, Content] | None = None,
 ) -> list[Path]:
     """Do what `core.folder.save` does, with the files that stock code needs for labels."""
     stock = _for_two_vocabularies(data) if data.separate_target else None
-    return folder.save(data, path, summary=summary, beside=beside, stock=stock)
+    return folder.save(data, path, with_a_model=with_a_model, beside=beside, stock=stock)
 
 
 def _why_stock_refuses(data: TokenizerData) -> str | None:

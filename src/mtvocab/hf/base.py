@@ -262,7 +262,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     # Files
 
     def save(self, path: PathLike) -> None:
-        """Save to a folder, or to one `.json` file. Only our own files are replaced."""
+        """Save to a folder, or to one `.json` file. A model there never loses its tokenizer."""
         stock_folder.save(self._data(), Path(path).expanduser())
 
     @classmethod
@@ -279,7 +279,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
         save_format: str | None = None,
         **kwargs: Any,
     ) -> tuple[str, ...]:
-        """Save as `save` does, but leave the name `config.json` to the model."""
+        """Save as `save` does, beside a model that you save too, and leave it `config.json`."""
         if filename_prefix:
             raise MtvocabError(
                 "Files with a filename_prefix could not be loaded again. Save each tokenizer to a "
@@ -291,7 +291,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
                 "use export_tokenizer."
             )
         path = Path(save_directory) / folder.TOKENIZER
-        files = stock_folder.save(self._data(), path, summary=False)
+        files = stock_folder.save(self._data(), path, with_a_model=True)
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", path.parent.name), **kwargs)
         return tuple(map(str, files))

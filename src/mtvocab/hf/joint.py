@@ -90,8 +90,7 @@ class JointBPETokenizer(BaseTokenizer):
             "symbols": symbols,
             "exact": exact,
         }
-        untrained = build_backend(Settings())
-        self._owner = Owner(Vocabulary(untrained, Settings.parse(settings)))
+        self._owner = Owner(Vocabulary(build_backend(Settings()), Settings.for_training(settings)))
         self._forget_use()
         self._configure(options, known=list(settings))
 

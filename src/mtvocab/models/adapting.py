@@ -105,6 +105,7 @@ def adapt_to_ours(
 def adapt_rows(model: Any, source: RowMap, target: RowMap) -> Any:
     """Replace every tensor that has a row for each token, and every ID in the configs."""
     _require_positions_stay(model, source)
+    _require_named_tokens_stay(model, target)
     translates = model.config.is_encoder_decoder
     parts = [(model.get_encoder(), source), (model.get_decoder(), target)] if translates else []
     layers = [(model.get_input_embeddings(), source)]
@@ -138,6 +139,17 @@ def _require_positions_stay(model: Any, rows: RowMap) -> None:
             )
 
 
+def _require_named_tokens_stay(model: Any, rows: RowMap) -> None:
+    """Refuse to drop a token that the model's settings need. A ban on one can go with it."""
+    for config in filter(None, (model.config, getattr(model, "generation_config", None))):
+        for key, value in renumbered_settings(vars(config), rows.new_ids).items():
+            if value is None and key.endswith(("_token_id", "force_words_ids")):
+                raise MtvocabError(
+                    f"The model's {key} is {quote(getattr(config, key))}, a token that the new "
+                    "tokenizer lacks. Shrink to a text that has it, or unset that setting."
+                )
+
+
 def _output_layers(model: Any) -> list[Any]:
     """Return the output layer, and the head around it if that has the bias, as BERT's has."""
     output = model.get_output_embeddings()
@@ -164,8 +176,6 @@ def _replace_parameters(model: Any, layers: Sequence[tuple[Any, RowMap]]) -> Non
 
 def _renumber(config: Any, rows: RowMap) -> None:
     for key, value in renumbered_settings(vars(config), rows.new_ids).items():
-        if value is None and key.endswith(("_token_id", "force_words_ids")):
-            warn(f"{key} named a token that is gone, so it is now unset.")
         setattr(config, key, value)
 
 

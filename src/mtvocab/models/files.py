@@ -7,7 +7,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from mtvocab._support.files import read_json
-from mtvocab.errors import MtvocabError, damaged, quote, warn
+from mtvocab.errors import MtvocabError, damaged, quote
 
 CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
@@ -90,8 +90,11 @@ def _refuse_quantised(config: Mapping[str, Any], subject: str) -> None:
         )
 
 
-def load_model(folder: Path) -> Any:
-    """Load the whole model in `folder`, as the class and in the dtype that it was saved with."""
+def load_model(folder: Path, *, keep_unused: bool = False) -> Any:
+    """Load the whole model in `folder`, as the class and in the dtype that it was saved with.
+
+    With `keep_unused`, the tensors that its class does not use come along, for `save_model`.
+    """
     require_plain_folder(folder)
     if model_type(folder) is None or not has_weights(folder):
         raise MtvocabError(
@@ -118,16 +121,40 @@ def load_model(folder: Path) -> Any:
         raise damaged(folder, f"its model does not load ({quote(str(error), 200)})") from error
     if missing := sorted(report["missing_keys"]):  # which `transformers` fills at random
         raise damaged(folder, f"its weights lack {quote(missing, 200)}")
-    if unused := sorted(report["unexpected_keys"]):
-        warn(f"{folder}: a {name} does not use the weights {quote(unused, 200)}, so they are lost.")
+    if keep_unused:
+        model.unused_tensors = _unused_tensors(folder, set(report["unexpected_keys"]), model)
     return model
+
+
+def _unused_tensors(folder: Path, names: set[str], model: Any) -> dict[str, Any]:
+    """Read the tensors that `model` has left in `folder`, or refuse any that an edit outdates."""
+    from transformers.modeling_utils import load_state_dict
+
+    files = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    tensors = {
+        name: tensor.clone()
+        for file in (files if names else ())
+        for name, tensor in load_state_dict(str(file)).items()
+        if name in names
+    }
+    tokens = model.get_input_embeddings().weight.shape[0]
+    if stuck := sorted(n for n in names if n not in tensors or tokens in tensors[n].shape):
+        raise MtvocabError(
+            f"{folder}: a {type(model).__name__} does not use the weights {quote(stuck, 200)}, and "
+            f"they cannot be copied as they are. Name their class under `architectures` in "
+            f"{CONFIG}, or save the model without them."
+        )
+    return tensors
 
 
 def save_model(model: Any, folder: Path, like: Path) -> None:
     """Save a model, in shards if the one in the folder `like` has them."""
     shards = [path.stat().st_size for path in like.glob("*model-*-of-*")]
+    options: dict[str, Any] = {"max_shard_size": max(shards)} if shards else {}
+    if unused := getattr(model, "unused_tensors", None):
+        options["state_dict"] = model.state_dict() | unused
     try:
-        model.save_pretrained(folder, **({"max_shard_size": max(shards)} if shards else {}))
+        model.save_pretrained(folder, **options)
     except (OSError, SafetensorError) as error:
         raise MtvocabError(
             f"The model cannot be written ({error}). Make room on the disk, or choose another path."

@@ -1,24 +1,18 @@
 """Decides how many times each language, or each corpus, counts when the merges are learned."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from mtvocab.corpus.corpora import LANGUAGE_CODE, UNNAMED, Corpus
-from mtvocab.errors import UsageError, suggest, warn
+from mtvocab.corpus.corpora import Corpus
+from mtvocab.errors import UsageError, suggest, worded
 from mtvocab.settings import Options
 from mtvocab.training.counting import LanguageCounts
 from mtvocab.training.thinning import UNIT
 
 _MAX_WEIGHT = 10_000
 Weight = Annotated[float, Field(ge=1 / UNIT, le=_MAX_WEIGHT)]
-
-_BY_LANGUAGE = "Name each language: --lang de=FILE fr=FILE, or in Python {'de': ..., 'fr': ...}."
-# In a file's name these mean compressed, truecased, lowercased and cut by SentencePiece.
-_NOT_LANGUAGES = {"gz", "xz", "tc", "lc", "sp"}
 
 
 class Balance(Options):
@@ -38,12 +32,11 @@ class Balance(Options):
         """
         languages = [language for corpus in corpora for language in corpus.languages]
         if self.temperature != 1 and len(set(languages)) == 1:
-            warn(
-                f"temperature has no effect: it evens out languages, and all the text is "
-                f"{languages[0]!r}. {_BY_LANGUAGE}"
+            remedy = worded(command="--lang de=FILE fr=FILE", python='{"de": ..., "fr": ...}')
+            raise UsageError(
+                f"A temperature evens out languages, but all the text is {languages[0]!r}. "
+                f"Name each language, as in {remedy}, or leave the temperature out."
             )
-        elif self.temperature != 1:
-            _warn_if_a_side_mixes_languages(corpora)
         inputs = [corpus.name for corpus in corpora]
         for name in self.weights:
             if name not in languages and name not in inputs:
@@ -79,24 +72,3 @@ class Balance(Options):
             yield name, None, whole
             for corpus in languages[name].corpora:
                 yield name, corpus, max(round(UNIT * weight * self.weights[corpus]), 1) - whole
-
-
-def _warn_if_a_side_mixes_languages(corpora: Sequence[Corpus]) -> None:
-    """Warn if the names of one side's files show several languages."""
-    for side in ("src", "tgt", UNNAMED):
-        codes = {_code_in(corpus.name) for corpus in corpora if corpus.languages == (side,)}
-        if len(found := sorted(filter(None, codes))) > 1:
-            warn(
-                f"By its files' names, {side!r} holds several languages ({', '.join(found)}), but "
-                f"temperature weighs it as one, so the small ones gain nothing. {_BY_LANGUAGE}"
-            )
-
-
-def _code_in(file: str) -> str | None:
-    """Return the last language code between the dots of a file's name, if there is one.
-
-    >>> [_code_in(name) for name in ("a/train.de-en.de.gz", "fr.txt", "news.de-en.txt")]
-    ['de', 'fr', None]
-    """
-    parts = [part for part in Path(file).name.split(".") if part not in _NOT_LANGUAGES]
-    return next((part for part in reversed(parts) if re.fullmatch(LANGUAGE_CODE, part)), None)

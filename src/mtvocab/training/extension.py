@@ -33,8 +33,9 @@ from mtvocab.settings import (
     Options,
     Settings,
     TextSettings,
+    check_new_symbols,
+    check_number_of_symbols,
     tags_for,
-    warn_of_listed_symbols,
 )
 from mtvocab.specials import ESCAPE
 from mtvocab.training.balance import Balance
@@ -63,8 +64,8 @@ class Extension(Options):
     exact: bool = Field(False, description="never thin the counts, however large the corpus")
 
     def check(self, *, has_text: bool) -> None:
-        """Refuse an extension that could add nothing, and warn of a likely slip in the symbols."""
-        warn_of_listed_symbols(self.symbols)
+        """Refuse an extension that could add nothing, or that has a slip in its symbols."""
+        check_new_symbols(self.symbols)
         if not (has_text or self.language_tags or self.symbols or self.required_characters):
             raise UsageError("There is nothing to add. Give text, language_tags or symbols.")
         if self.add and not has_text:
@@ -97,6 +98,7 @@ def extend(old: Vocabulary, text: NewText, wanted: Extension) -> Vocabulary:
         settings=old.settings and settings.resolved(vocab_size=max(size, backend.get_vocab_size())),
         thinned=old.thinned or grown.thinned,
         note=old.note,
+        from_later_release=old.from_later_release,
         token_counts=_frequencies(old, grown, text.progress),
         corpus={**old.corpus, **describe_corpus(text.languages, text.balance)},
     )
@@ -137,6 +139,8 @@ def _settings(old: Vocabulary, wanted: Extension, languages: Sequence[str]) -> S
         "language_tags": list(dict.fromkeys([*tags, *new_tags])),
         "symbols": list(dict.fromkeys([*symbols, *wanted.symbols])),
     }
+    if wanted.symbols:
+        check_number_of_symbols(reserved["symbols"])
     values = wanted.on_top_of(old.settings or Settings()) | dict(text) | reserved
     return Settings.parse(values).resolved()
 

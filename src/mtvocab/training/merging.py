@@ -11,10 +11,10 @@ from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.codec.splitter import AnySplitter
 from mtvocab.core.backend import Merge
-from mtvocab.errors import MtvocabError, warn
+from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings
 from mtvocab.specials import WORD_END, WORD_START
-from mtvocab.training import tally, thinning
+from mtvocab.training import thinning
 from mtvocab.training.balance import Balance
 from mtvocab.training.bpe import TrainerAlphabet, learn_merges
 from mtvocab.training.counting import LanguageCounts
@@ -100,13 +100,6 @@ def merge_pieces(
         # does in the text.
         step = max(UNIT, step // 4)
         merges = merge(step, wanted, keep=max(wanted, 1))
-    if pieces.on_disk:
-        warn(
-            f"The text has over {tally.MAX_WORDS_IN_MEMORY:,} distinct words (or "
-            f"{tally.MAX_BYTES_IN_MEMORY >> 20} MiB of them), so they were counted on disk. "
-            "Thinning pruned the rarest before merging; the alphabet and the token "
-            "frequencies still come from all of them."
-        )
     return merges, step > UNIT
 
 

@@ -11,7 +11,7 @@ from mtvocab.core.pipeline import build_backend
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.settings import AUTO_TAGS, BYTES_FROM, Settings, tags_for, warn_of_listed_symbols
+from mtvocab.settings import AUTO_TAGS, BYTES_FROM, Settings, tags_for
 from mtvocab.specials import BYTE_TOKENS
 from mtvocab.training.alphabet import Alphabet, count_characters
 from mtvocab.training.balance import Balance
@@ -70,7 +70,6 @@ def train(
     progress: bool = False,
 ) -> Vocabulary:
     """Learn one vocabulary from all of `languages`."""
-    warn_of_listed_symbols(settings.symbols)
     _, vocabulary = learn(languages, settings, balance, progress=progress)
     return vocabulary
 
@@ -135,7 +134,8 @@ def describe_corpus(languages: Mapping[str, LanguageCounts], balance: Balance) -
     """Return the sizes and weights of each language, as the saved `config.json` shows them."""
     corpus: dict[str, Any] = {name: counts.sizes() for name, counts in languages.items()}
     for name, weight in balance.language_weights(languages).items():
-        own = {key: balance.weights[key] for key in languages[name].corpora}
+        # The files' names are left out, since people upload the folder.
+        own = [balance.weights[key] for key in languages[name].corpora]
         if weight != 1 or own:
             corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
     return corpus

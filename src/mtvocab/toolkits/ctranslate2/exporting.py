@@ -66,7 +66,7 @@ class CTranslate2Exporter(Exporter):
         with tempfile.TemporaryDirectory(prefix="mtvocab-") as scratch:
             converted = self._convert(model, data, Path(scratch))
             tokenizer = Path(scratch) / "tokenizer"
-            save(data, tokenizer, summary=False)
+            save(data, tokenizer, with_a_model=True)
             files = {
                 path.relative_to(part).as_posix(): path.read_bytes()
                 for part in (converted, tokenizer)

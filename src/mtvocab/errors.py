@@ -1,8 +1,12 @@
 """Defines the errors and warnings that a user's input can cause, and helps to word them."""
 
+import contextlib
 import difflib
+import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+_is_command_line = False  # not a context variable, because other threads write messages too
 
 
 class MtvocabError(ValueError):
@@ -20,6 +24,40 @@ class MtvocabWarning(UserWarning):
 def warn(message: str) -> None:
     """Give an `MtvocabWarning`, which a program can filter and the command prints."""
     warnings.warn(message, MtvocabWarning, stacklevel=3)
+
+
+@contextlib.contextmanager
+def on_command_line() -> Iterator[None]:
+    """Make the messages that are written inside the block name flags, and not keywords."""
+    global _is_command_line
+    before, _is_command_line = _is_command_line, True
+    try:
+        yield
+    finally:
+        _is_command_line = before
+
+
+def worded(*, command: str, python: str) -> str:
+    """Return the wording that the reader can use: that for the command line, or for Python."""
+    return command if _is_command_line else python
+
+
+def option(name: str, value: object = True) -> str:
+    """Spell an option with its value as the reader would type it: as a keyword, or as a flag.
+
+    >>> option("format", "csv"), option("header", False)
+    ('format="csv"', 'header=False')
+    >>> with on_command_line():
+    ...     option("format", "csv"), option("header", False), option("columns", {"de": 2, "en": 3})
+    ('--format csv', '--no-header', '--columns de=2 en=3')
+    """
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return worded(command=f"--{flag}" if value else f"--no-{flag}", python=f"{name}={value}")
+    words = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
+    typed = " ".join(map(str, words)) if isinstance(words, list) else words
+    literal = json.dumps(value, ensure_ascii=False)
+    return worded(command=f"--{flag} {typed}", python=f"{name}={literal}")
 
 
 def quote(value: object, limit: int = 80) -> str:

@@ -20,7 +20,7 @@ import mtvocab
 from mtvocab._support.progress import announce
 from mtvocab._support.protection import protecting_inputs
 from mtvocab.cli.command import Command
-from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError
+from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError, on_command_line
 
 # The module of each command, which is imported only if that runs. The class has the command's name.
 COMMANDS = {
@@ -83,7 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings(action="always", category=MtvocabWarning):
         warnings.showwarning = lambda message, *_, **__: announce(f"warning: {message}")
         try:
-            with protecting_inputs():
+            with protecting_inputs(), on_command_line():
                 command.from_arguments(flags).run()
         except MtvocabError as error:
             print(f"error: {error}", file=sys.stderr)

@@ -5,10 +5,11 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import json
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +22,11 @@ from mtvocab.errors import MtvocabError, quote
 STDIN = Path("-")
 LFS_START = b"version https://git-lfs."
 LFS_POINTER = "is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`."
+
+START_BYTES = 64 << 10  # that tell what a file holds
+_LF_WITHIN = 8 << 20  # bytes, or else the first line would be too long
+MAX_CONFIG_BYTES = 4 << 20
+_MAX_WHOLE_BYTES = 512 << 20  # of any other file that is read whole, such as a tokenizer.json
 
 _REMEDY = "Check that it is readable, complete, and compressed as its name says."
 _ZSTD_REMEDY = (
@@ -59,7 +65,7 @@ class _Bz2Reader(io.RawIOBase):
 
 
 # A file can hold several streams. `bz2.open` and `lzma.open` take a damaged one for the end of the
-# file and lose the rest in silence, so neither is used.
+# file and lose the rest in silence, so neither is used. Arrow fails at an empty bz2 stream.
 _DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
     ".bz2": lambda file: io.BufferedReader(_Bz2Reader(file)),
@@ -122,8 +128,7 @@ def open_bytes(path: Path, *, decompress: bool = True) -> Iterator[BinaryIO]:
                 with decompressor(file) as stream:
                     yield stream
     except (OSError, EOFError, zlib.error, xz.XZError) as error:
-        if path.is_file() and is_lfs_pointer(path):
-            raise MtvocabError(f"{path}: {LFS_POINTER}") from None
+        refuse_lfs_pointer(path)
         remedy = _ZSTD_REMEDY if suffix == ".zst" and isinstance(error, OSError) else _REMEDY
         raise MtvocabError(f"{name_of(path)}: cannot be read ({error}). {remedy}") from None
 
@@ -133,6 +138,30 @@ def is_lfs_pointer(path: Path) -> bool:
     with contextlib.suppress(OSError), path.open("rb") as file:
         return file.read(len(LFS_START)) == LFS_START
     return False
+
+
+def refuse_lfs_pointer(path: Path) -> None:
+    """Refuse a file that is a Git LFS pointer. A pipe is not looked into."""
+    if path.is_file() and is_lfs_pointer(path):
+        raise MtvocabError(f"{path}: {LFS_POINTER}") from None
+
+
+def with_lf(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    r"""Yield a file's bytes, with LF in place of CR if CR is the file's only line end.
+
+    In a file that has an LF, every CR stays. The search for one ends at the longest line allowed.
+
+    >>> [b"".join(with_lf(chunks)) for chunks in ([b"a\rb", b"\r"], [b"a\rb", b"\n"])]
+    [b'a\nb\n', b'a\rb\n']
+    """
+    rest, start, size = iter(chunks), [], 0
+    for chunk in rest:
+        start.append(chunk)
+        if b"\n" in chunk or (size := size + len(chunk)) > _LF_WITHIN:
+            break
+    is_cr = any(b"\r" in chunk for chunk in start) and b"\n" not in start[-1]
+    for chunk in itertools.chain(start, rest):
+        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if is_cr else chunk
 
 
 def decode(data: bytes, name: str, first_line: int = 1) -> str:
@@ -153,10 +182,42 @@ def bytes_around(data: bytes, position: int) -> str:
     return quote(data[start : position + _SHOWN_AFTER])
 
 
-def read_text(path: Path) -> str:
-    """Read the whole of a UTF-8 file that is small by nature, such as a config."""
+def whole_text(data: bytes, name: str) -> str:
+    """Decode all the bytes of a file, without its byte order mark."""
+    return decode(b"".join(with_lf([data.removeprefix(codecs.BOM_UTF8)])), name)
+
+
+def read_text(path: Path, limit: int = _MAX_WHOLE_BYTES) -> str:
+    """Read the whole of a UTF-8 file that is small by nature, and has at most `limit` bytes."""
+    data = bytearray()
     with open_bytes(path) as stream:
-        return decode(stream.read().removeprefix(codecs.BOM_UTF8), name_of(path))
+        while len(data) <= limit and (chunk := stream.read(1 << 20)):
+            data += chunk
+    if len(data) > limit:
+        raise MtvocabError(
+            f"{name_of(path)}: is larger than the limit of {limit >> 20} MiB for a file of its "
+            "kind. Check the path."
+        )
+    return whole_text(bytes(data), name_of(path))
+
+
+def read_start(path: Path) -> bytes:
+    """Read the first bytes of a file. A folder has none, and a pipe can be read only once."""
+    if not path.is_file():
+        return b""
+    with open_bytes(path) as stream:
+        return stream.read(START_BYTES)
+
+
+def start_as_text(path: Path) -> str:
+    """Return the start of a file as text, whatever its bytes are, to tell what it holds."""
+    return b"".join(with_lf([read_start(path)])).decode("utf-8-sig", errors="replace")
+
+
+def refuse_cr_line_ends(path: Path) -> None:
+    """Refuse a file that another program must read, if CR is its only line end."""
+    if b"".join(with_lf([start := read_start(path)])) != start:
+        raise MtvocabError(f"{path}: has CR but no LF, so its toolkit sees one line. Make them LF.")
 
 
 def read_bytes(path: Path) -> bytes:

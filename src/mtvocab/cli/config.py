@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from mtvocab._support.files import read_text
+from mtvocab._support.files import MAX_CONFIG_BYTES, read_text
 from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.errors import UsageError, quote
 
@@ -18,7 +18,7 @@ def read_config(path: Path) -> dict[str, tuple[Any, int]]:
 
     Scalars stay strings until an option gives them a type, so the language `no` is not False.
     """
-    text = read_text(path)
+    text = read_text(path, MAX_CONFIG_BYTES)
     with reading_yaml(path, UsageError):
         root = yaml.compose(text, yaml.SafeLoader)
     if root is None:

@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mtvocab._support.files import format_of, open_bytes
+from mtvocab._support.files import START_BYTES, format_of, read_start, start_as_text
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import WORD_END, WORD_START
 
-_HEAD_BYTES = 1 << 16
 # Protobuf: the first piece's field and length, then its text, then its score or type.
 _FIRST_PIECE = re.compile(rb"\n[\x03-\x7f]\n[\x01-\x7f].{1,127}?[\x15\x18]", re.DOTALL)
 _JSON_START = re.compile(r'\s*[{\[]\s*"(?:[^"\\\t\n]|\\.)*"\s*[:,\]]')
@@ -33,9 +32,8 @@ _OTHER_FILES = {
 
 def first_lines(path: Path) -> list[str]:
     """Return the first lines that are whole and not blank; none for a folder or a pipe."""
-    head = _head(path)
-    lines = re.split("\r?\n", head.decode("utf-8-sig", errors="replace"))
-    return [line for line in (lines[:-1] if len(head) == _HEAD_BYTES else lines) if line.strip()]
+    lines, is_cut = re.split("\r?\n", start_as_text(path)), len(read_start(path)) == START_BYTES
+    return [line for line in (lines[:-1] if is_cut else lines) if line.strip()]
 
 
 def mostly(pattern: str, lines: list[str]) -> bool:
@@ -51,7 +49,7 @@ def many(marked: Iterable[bool]) -> bool:
 
 def is_sentencepiece_model(path: Path) -> bool:
     """Say whether a file starts as a SentencePiece model does."""
-    return starts_as_model(_head(path))
+    return starts_as_model(read_start(path))
 
 
 def starts_as_model(data: bytes) -> bool:
@@ -61,15 +59,14 @@ def starts_as_model(data: bytes) -> bool:
 
 def is_json(path: Path) -> bool:
     """Say whether a file is meant as JSON, by its start or its name. It may be damaged."""
-    text = _head(path).decode("utf-8-sig", errors="replace")
+    text = start_as_text(path)
     named_so = format_of(path) == ".json" and re.search(r"(?m)^\s*[{\[]", text) is not None
     return named_so or _JSON_START.match(text) is not None
 
 
 def is_tokenizer_json(path: Path) -> bool:
     """Say whether a file is a whole tokenizer in JSON, and not a list or mapping of tokens."""
-    text = _head(path).decode(errors="replace")
-    return is_json(path) and _TOKENIZER_KEY.search(text) is not None
+    return is_json(path) and _TOKENIZER_KEY.search(start_as_text(path)) is not None
 
 
 def is_counted_codes(path: Path) -> bool:
@@ -109,11 +106,6 @@ def refuse_byte_level(tokens: Sequence[str], path: Path) -> None:
 
 def refuse_non_vocabulary(path: Path) -> None:
     """Refuse a file whose lines would pass for tokens, though it is plainly something else."""
-    if b"\r" in (head := _head(path).rstrip()) and b"\n" not in head:
-        raise MtvocabError(
-            f"{path}: has CR but no LF between its rows, so they would be read as one token. "
-            "Convert the CRs to LF."
-        )
     lines = first_lines(path)
     rows = [line for line in lines if not re.fullmatch(_COUNTED_ROW, line)]
     for pattern, kind in _OTHER_FILES.items():
@@ -124,10 +116,3 @@ def refuse_non_vocabulary(path: Path) -> None:
                 f"{quote(found[0], 60)}. Give a vocabulary file or a subword model, or learn one "
                 "from text with `mtvocab train`."
             )
-
-
-def _head(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with open_bytes(path) as stream:
-        return stream.read(_HEAD_BYTES)

@@ -9,7 +9,7 @@ from tokenizers import Regex, pre_tokenizers
 
 from mtvocab.core.backend import Merge, any_of
 from mtvocab.corpus.corpora import LANGUAGE_CODE
-from mtvocab.errors import MtvocabError, warn
+from mtvocab.errors import MtvocabError
 from mtvocab.formats.agreement import Limit
 from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, WORD_END
 
@@ -88,24 +88,18 @@ def every_split(pieces: Sequence[str], length: Callable[[str], int] = len) -> li
 
 
 def without_special_merges(
-    merges: list[Merge], specials: Iterable[str], path: Path, prefix: str = ""
+    merges: list[Merge], specials: Iterable[str], prefix: str = ""
 ) -> list[Merge]:
     """Drop the merges by which typed text would become a special token.
 
     `prefix` marks the pieces that continue a word, if the model has such a mark.
     """
     reserved = {*specials, *SPECIAL_TOKENS}
-    kept = [
+    return [
         (left, right)
         for left, right in merges
         if reserved.isdisjoint((left, right, left + right.removeprefix(prefix)))
     ]
-    if len(kept) < len(merges):
-        warn(
-            f"{path}: dropped {len(merges) - len(kept)} merges that spell a special token. "
-            "Only text that contains one, such as '<eos>', is encoded differently."
-        )
-    return kept
 
 
 def cut_specials(*, bytes_too: bool = False, controls: Collection[str] = ()) -> Any:

@@ -1,6 +1,5 @@
 """Reads and writes EOLE's vocabulary file as EOLE reads it, and orders its rows likewise."""
 
-import codecs
 import numbers
 import os
 from collections import Counter
@@ -8,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mtvocab._support.atomic import write_file
-from mtvocab._support.files import decode, read_bytes
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab._support.files import read_bytes, whole_text
+from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.vocab import Vocab
 
@@ -23,7 +22,8 @@ def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Voc
     """Return the rows of the EOLE vocabulary file `path` whose count is at least `min_frequency`.
 
     They keep the file's order. A file without counts gives all its rows. Tokens are never cleaned:
-    only a byte order mark is dropped, which EOLE would keep.
+    only a byte order mark is dropped, and CR ends the rows of a file that has no LF. EOLE itself
+    does neither, so repair such a file for it with `mtvocab check --fix`.
 
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
@@ -31,11 +31,11 @@ def read_eole_vocab(path: str | os.PathLike[str], min_frequency: int = 0) -> Voc
     ...     read_eole_vocab(f"{folder}/de.vocab", min_frequency=2)
     Vocab(tokens=('der',), counts=(9,))
     """
-    lines = split_rows(decode(read_bytes(Path(path)).removeprefix(codecs.BOM_UTF8), str(path)))
+    lines = split_rows(whole_text(read_bytes(Path(path)), str(path)))
     if not lines:
         raise MtvocabError(f"{path}:1: the file is empty (''). List one token on each line.")
-    if has_only_cr(lines):
-        warn(f"{path}: {ONLY_CR}. `mtvocab check --fix` writes a repaired copy.")
+    if has_only_cr(lines):  # and then one LF at its end
+        raise MtvocabError(f"{path}: {ONLY_CR}. `mtvocab check --fix` writes a repaired copy.")
     if not looks_counted(lines[0]):
         return Vocab(tuple(lines))
     tokens, counts = [], []
@@ -65,7 +65,7 @@ def split_rows(text: str) -> list[str]:
 
 
 def has_only_cr(lines: Sequence[str]) -> bool:
-    """Return whether the file that gave these lines ends its rows with a lone CR."""
+    """Return whether EOLE finds only one row in a file, with CRs that were meant to end rows."""
     return len(lines) == 1 and "\r" in lines[0]
 
 
@@ -137,6 +137,8 @@ def _why_unwritable(vocab: Vocab, index: int) -> str | None:
         return "a line feed would end its row. Remove it"
     if not token.isascii() and any("\ud800" <= char <= "\udfff" for char in token):
         return "UTF-8 cannot hold a lone surrogate. Remove it"
+    if has_only_cr(vocab.tokens):
+        return "in the only row, its CR would be taken for a line end. Add another token"
     if index == 0 and token.startswith(BYTE_ORDER_MARK):
         return "it would be taken for a byte order mark. Put another token first"
     if vocab.counts is not None:

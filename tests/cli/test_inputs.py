@@ -1,5 +1,7 @@
 """Languages by name."""
 
+import gzip
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -115,9 +117,27 @@ def test_each_split_has_a_row_for_each_language(here):
     assert [row.split()[:2] for row in test.splitlines()[2:]] == [["fr", "260"]]
 
 
-def test_a_language_without_text_is_pointed_out(here):
-    write(here / "cs", "")
-    assert "'cs' is empty" in train("--lang", "de=de", "cs=cs", "--temperature", 5).err
+@pytest.mark.parametrize("command", ["train", "count"])
+@pytest.mark.parametrize("others", [[], ["de=de"]])
+def test_a_language_without_text_is_refused(here, command, others):
+    write(here / "cs", " \n\n")
+    result = cli(command, "--lang", *others, "cs=cs", "--out", "out")
+    assert (result.status, "cs: has no sentences" in result.err) == (1, True)
+    assert not (here / "out").exists()
+    succeed(command, "--lang", *others, "cs=cs", "cs=fr", "cs=cs", "--out", "out")
+
+
+def test_held_out_text_has_a_limit(here):
+    write(here / "val.gz", gzip.compress(b"\n" * 1_000_000) * 500)
+    result = cli("train", "--src", "de", "--val-src", "val.gz", "--out", "out")
+    assert (result.status, "val.gz: is past the limit" in result.err) == (1, True)
+
+
+def test_format_text_is_for_the_text_beside_a_table(here):
+    write(here / "numbers", "17\n4\n")
+    arguments = ["--dataset", "all.tsv", "--columns", "de", "fr", "--val-lang", "de=numbers"]
+    assert "--format text" in cli("train", *arguments, "--out", "out").err
+    assert train(*arguments, "--format", "text").out.splitlines()[-1].split()[:2] == ["de", "2"]
 
 
 @pytest.mark.parametrize("training", [["--dataset", "all.tsv"], ["--config", "c.yaml"]])

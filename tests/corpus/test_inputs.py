@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from datasets import Dataset, DatasetDict, Features, TranslationVariableLanguages
 
-from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning
-from support import SAMPLE, cli, sample, succeed, trained, write
+from mtvocab import JointBPETokenizer, MtvocabError, analyze_corpus, compare, sweep
+from support import SAMPLE, cli, on_sample, sample, succeed, trained, write
 
 DE, EN = [*sample("de"), "None", '"1,5"'], [*sample("en"), "NA", "007"]
 FLAT = Dataset.from_dict({"id": range(len(DE)), "de": DE, "en": EN})
@@ -108,13 +108,13 @@ def test_python_mistakes(texts, message):
 @pytest.mark.parametrize(
     ("flag", "name", "content", "message"),
     [
-        ("--pairs", "a", "x\ty\nx\ty\tz\n", r"a:2: 'x\ty\tz' has 2 tabs"),
-        ("--pairs", "a", "x y\n", "a:1: 'x y' has 0 tabs"),
-        ("--dataset", "a.csv", "de;eng\nx;y\n", "a.csv:1: the header ['de', 'eng']"),
+        ("--pairs", "a", "de\ten\nx\ty\tz\n", "a:2: ['x', 'y', 'z'] has 3 fields"),
+        ("--pairs", "a", "x y\n", "a:1: the header ['x y'] has no column 'de'"),
+        ("--dataset", "a.csv", "de;enn\nx;y\n", "a.csv:1: the header ['de', 'enn']"),
         ("--dataset", "a.csv", "de,en\nx, y,z\n", "a.csv:2: ['x', ' y', 'z'] has 3 fields"),
         ("--dataset", "a.csv", 'de,en\n"x,y\n', "not valid CSV"),
         ("--dataset", "a.jsonl", '{"de":"x","en":"y"}\n[1]\n', "a.jsonl:2: '[1]' is not"),
-        ("--dataset", "a.jsonl", '{"de":"x","eng":"y"}\n', "Did you mean 'eng'?"),
+        ("--dataset", "a.jsonl", '{"de":"x","enn":"y"}\n', "Did you mean 'enn'?"),
         ("--dataset", "a.jsonl", '\n{"de":"x","en":null}\n', "row 2"),
         ("--dataset", "a.parquet", "text", "not a readable Parquet file"),
     ],
@@ -126,17 +126,6 @@ def test_bad_files(tmp_path, flag, name, content, message):
     assert result.status == 1
     assert message in result.err
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("flag", ["--pairs", "--dataset"])
-@pytest.mark.parametrize(
-    ("row", "warns"),
-    [('x\t"say ""y"" now"', True), ('"x"\t"y"', False), ('x\t"y," he said', False)],
-)
-def test_a_spreadsheets_quotes_between_tabs_get_a_warning(tmp_path, flag, row, warns):
-    path = write(tmp_path / "a.tsv", f"de\ten\n{row}\n")
-    result = succeed("train", flag, path, *COLUMNS, "--out", tmp_path / "out")
-    assert (f"a.tsv:2: {row!r} looks quoted" in result.err) == warns
 
 
 def test_a_hub_name_goes_to_datasets(tmp_path):
@@ -170,6 +159,59 @@ def test_a_language_finds_its_column_in_a_table(files, expected):
     assert trained(texts, 5000, min_frequency=1).merges == expected
 
 
-def test_columns_of_a_plain_file_are_not_ignored_in_silence(files):
-    with pytest.warns(MtvocabWarning, match="all.en: has no columns"):
-        assert trained(files / "all.en", train={"columns": ["en"]}).merges == trained(EN).merges
+def test_a_plain_file_has_no_columns_to_choose(files, tmp_path):
+    with pytest.raises(MtvocabError, match=r"all.en: has no columns, and so not \['en'\]"):
+        trained(files / "all.en", train={"columns": ["en"]})
+    result = cli("count", files / "all.en", "--columns", 2, "--out", tmp_path / "out")
+    assert (result.status, "has no columns, and so not ['2']" in result.err) == (1, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_plain_held_out_text_goes_with_the_columns_of_a_table(files):
+    val = {"de": files / "1.de", "en": files / "all.en"}
+    result = sweep(files / "header.tsv", [300], columns={"de": 1, "en": 2}, val=val, verbose=False)
+    assert list(result.rows[0].tokens_per_word) == ["de", "en"]
+
+
+def test_a_language_finds_its_column_under_a_header_with_tabs(files, expected):
+    texts = dict.fromkeys(["de", "en"], files / "header.tsv")
+    assert trained(texts, 5000, min_frequency=1).merges == expected
+
+
+@pytest.mark.parametrize("empty", [[], ["", " "]])
+def test_a_language_without_text_is_refused(empty):
+    with pytest.raises(MtvocabError, match="no text in 'fr'"):
+        trained({"de": DE, "fr": empty})
+    with pytest.raises(MtvocabError, match="no text in 'fr'"):
+        on_sample().shrink({"de": DE, "fr": empty}, verbose=False)
+
+
+USES = {
+    "train": lambda texts, **options: trained(texts, train=options).merges,
+    "sweep": lambda texts, **options: sweep(
+        texts, [300], val=texts, verbose=False, **options
+    ).as_dict(),
+    "analyze": lambda texts, **options: analyze_corpus(on_sample(), texts, **options).as_dict(),
+    "compare": lambda texts, **options: compare([on_sample()], texts, **options).as_dict(),
+    "extend": lambda texts, **options: (
+        on_sample().extend(texts, 9, verbose=False, **options).merges
+    ),
+    "shrink": lambda texts, **options: on_sample().shrink(texts, verbose=False, **options).merges,
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_python_has_the_options_that_its_errors_name(tmp_path, use):
+    rows = "".join(f"{de}\t{en}\n" for de, en in zip(DE[:99], EN[:99], strict=True)).replace(
+        '"', ""
+    )
+    path, columns = write(tmp_path / "a.txt", rows + "Ja.\tYes.\n"), {"de": 1, "en": 2}
+    clean = USES[use](path, columns=columns)
+    write(path, f'Deutsch\tEnglisch\n{rows}"Ja."\t"Yes."\n')
+    with pytest.raises(MtvocabError, match='format="csv"'):
+        USES[use](path, columns=columns)
+    with pytest.raises(MtvocabError, match="header=True"):
+        USES[use](path, columns=columns, format="csv")
+    assert USES[use](path, columns=columns, format="csv", header=True) == clean
+    with pytest.raises(MtvocabError, match=r"format cannot be 'cvs'. Did you mean 'csv'"):
+        USES[use](path, columns=columns, format="cvs")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from mtvocab import MtvocabError
 from mtvocab.corpus import json_records, lines
+from mtvocab.corpus.corpora import NO_OPTIONS
 from mtvocab.corpus.tables import table_file
 from support import awkward_text, write
 
@@ -16,7 +17,7 @@ DEEP = "[" * 100_000 + "]" * 100_000
 
 
 def read(path: Path, columns=("de", "en")):
-    blocks = table_file(path, {column: column for column in columns}).blocks
+    blocks = table_file(path, {column: column for column in columns}, NO_OPTIONS).blocks
     return [row for b in blocks for row in zip(*(each.to_pylist() for each in b), strict=True)]
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mtvocab import MtvocabError, MtvocabWarning
-from mtvocab.corpus.corpora import text_file
+from mtvocab import MtvocabError, load_parallel
+from mtvocab.corpus.corpora import Reading
 from mtvocab.corpus.inputs import as_corpora
 from support import SAMPLE, cli, on_sample, sample, shared, succeed, write
 
@@ -18,8 +18,9 @@ LINES = sample("de")[:20]
 TABLE = pa.table({"de": LINES})
 
 
-def read(path, language="src"):
-    return [line for (lines,) in text_file(path, language).blocks for line in lines.to_pylist()]
+def read(path, language="src", **options):
+    (corpus,) = as_corpora({language: path}, None, Reading(**options))
+    return [line for (lines,) in corpus.blocks for line in lines.to_pylist()]
 
 
 def each(template):
@@ -32,33 +33,42 @@ def cut(mark):
 
 NOT_SENTENCES = {
     "is TMX": '<?xml version="1.0"?>\n<tmx version="1.4">\n' + each("<seg>{}</seg>"),
-    "is XLIFF": '<?xml version="1.0"?><xliff version="1.2">\n' + each("<source>{}</source>"),
+    "is XML": '<?xml version="1.0"?><xliff version="1.2">\n' + each("<source>{}</source>"),
     "is XML, SGML or HTML": "<!DOCTYPE html>\n" + each("{}<br>"),
-    "is SGML": each('<seg id="1">{}</seg>'),
-    "is markup": each("<p>{}</p>"),
-    "is JSON. If": each('{{"de": "{}"}}'),
+    "is JSON, as in '{\"de": each('{{"de": "{}"}}'),
     "is JSON": json.dumps({"model": {"vocab": dict.fromkeys(LINES, 1)}}, indent=2),
-    "BPE codes": "#version: 0.2\ne n\n",
-    "subtitles": each("1\n00:00:01,000 --> 00:00:02,000\n{}\n"),
-    "gettext": each('msgid "{0}"\nmsgstr "{0}"'),
+    "is a table": "de,en\n" + each('"{0}","{0}"'),
     "subwords with @@": cut("@@ "),
     "subwords with ▁": each("▁{}").replace(" ", " ▁"),
     "subwords with ￭": cut("￭ "),
     "subwords with </w>": each("{}").replace(" ", "</w> "),
-    "subwords with ##": cut(" ##"),
-    "columns with |||": each("{0} ||| {0}"),
     "numbers or links": "17 4 250\n8 99\n",
     "has 3 columns (1 is 'Hi.', 2 is 'Hallo.', 3 is 'CC-BY')": "Hi.\tHallo.\tCC-BY\n",
+    "has 2 columns (1 is '1'": "1\tHi.\n2\tHallo.\n",
     "has 2 columns": each("{0}\t{0}"),
     "Git LFS pointer": "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n",
 }
 
 
 @pytest.mark.parametrize("kind", NOT_SENTENCES)
-def test_what_is_not_sentences_is_named_once_and_still_read(tmp_path, kind):
-    with pytest.warns(MtvocabWarning) as caught:
-        assert read(write(tmp_path / "a", NOT_SENTENCES[kind])) == NOT_SENTENCES[kind].splitlines()
-    assert [kind in str(warning.message) for warning in caught] == [True]
+def test_what_is_not_sentences_is_refused_unless_the_format_is_text(tmp_path, kind):
+    path, out = write(tmp_path / "a", NOT_SENTENCES[kind]), tmp_path / "out"
+    result = cli("train", "--src", path, "--skip-bad-lines", "--out", out)
+    assert (result.status, kind in result.err, out.exists()) == (1, True, False)
+    assert ("git lfs pull" if "LFS" in kind else "--format text") in result.err
+    succeed("count", "--src", path, "--format", "text", "--out", out)
+    assert set(pq.read_table(out)["word"].to_pylist()) == set(NOT_SENTENCES[kind].split())
+
+    with pytest.raises(MtvocabError, match=r'git lfs pull|format="text"'):
+        load_parallel(path, path)
+    assert load_parallel(path, path, format="text")["src"] == NOT_SENTENCES[kind].splitlines()
+
+
+def test_the_ending_of_a_table_is_believed(tmp_path):
+    path = write(tmp_path / "a.csv", each('"{0}","{0}"'))
+    result = cli("count", "--src", path, "--out", tmp_path / "out")
+    assert (result.status, "--dataset FILE" in result.err) == (1, True)
+    assert read(path, format="text") == path.read_text().splitlines()
 
 
 @pytest.mark.filterwarnings("error")
@@ -73,32 +83,37 @@ def test_what_is_not_sentences_is_named_once_and_still_read(tmp_path, kind):
             "{{0}}: {}",
         ],
         *["@anna @@ {} #tag ## C#", '"Ja": {}', "[{}]", "2024 {}", "{} ▁▂▃", "{}\t"],
+        *["<p>{}</p>", "{} ||| x", "de, en {}", "1 {}"],
     ],
 )
-def test_sentences_get_no_warning(tmp_path, template):
+def test_sentences_are_read(tmp_path, template):
     assert len(read(write(tmp_path / "a", each(template) + "one\ttab\n"))) == len(LINES) + 1
 
 
 @pytest.mark.filterwarnings("error")
-def test_real_corpora_get_no_warning():
+def test_real_corpora_are_read():
     for folder in (SAMPLE, shared("multi30k"), shared("ntrex")):
         assert all(read(path) for path in folder.iterdir())
 
 
-@pytest.mark.filterwarnings("error")
-def test_in_python_a_path_can_hold_pairs_but_no_further_column(tmp_path):
-    assert read(write(tmp_path / "a", "Hi.\tHallo.\n"), "text")
+def test_text_without_a_language_can_hold_pairs_but_no_further_column(tmp_path):
+    rows = ['Er rief "Halt".\tStop.', "Hi.\tHallo.", "Eine\tKatze.\tA cat."]
+    assert read(write(tmp_path / "a", "\n".join(rows)), "text") == rows
+    saved = 'de\ten\n"Er rief ""Halt""."\tStop.\nHi.\tHallo.\n'
+    assert read(write(tmp_path / "a", saved), "text") == rows[:2]
     for content in ("Hi.\tHallo.\tCC-BY\n", "17\tHallo.\n"):
-        with pytest.warns(MtvocabWarning, match=r"columns=\[1, 2\]"):
+        with pytest.raises(MtvocabError, match=r"columns=\[1, 2\]"):
             read(write(tmp_path / "a", content), "text")
 
 
 def test_sentences_and_columns_are_looked_at_too(tmp_path):
     pieces = [" ".join(on_sample().tokenize(line)) for line in LINES]
     pq.write_table(pa.table({"de": pieces}), tmp_path / "a.parquet")
-    for texts in (iter(pieces), tmp_path / "a.parquet"):
-        with pytest.warns(MtvocabWarning, match="subwords with ▁"):
-            list(as_corpora(texts, ["de"])[0].blocks)
+    for texts in (pieces, tmp_path / "a.parquet"):
+        with pytest.raises(MtvocabError, match="subwords with ▁"):
+            list(as_corpora(texts, ["de"], Reading())[0].blocks)
+        ((lines,),) = as_corpora(texts, ["de"], Reading("text"))[0].blocks
+        assert lines.to_pylist() == pieces
 
 
 SEGMENTS = each('\t<seg id="1">{}</seg>')
@@ -126,7 +141,8 @@ def test_markup_in_the_columns_of_a_table_is_still_read(tmp_path, monkeypatch, a
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "pairs.tsv", each("<p>{0}</p>\t<p>{0}</p>"))
     write(tmp_path / "one.tsv", each("<p>{0}</p>"))
-    assert "is markup" in succeed("count", *arguments, "--out", "out").err
+    assert succeed("count", *arguments, "--out", "out").err == ""
+    assert "<p>" + LINES[0].split()[0] in pq.read_table("out")["word"].to_pylist()
 
 
 def written(how):

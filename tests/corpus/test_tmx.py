@@ -1,4 +1,3 @@
-import tracemalloc
 import warnings
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 from mtvocab import MtvocabError, MtvocabWarning
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.tmx import tmx_rows
-from support import write
+from support import python, write
 
 
 def unit(*texts, source=None):
@@ -65,34 +64,45 @@ def test_the_source_is_the_one_that_the_file_names(
     assert read(memory(*units, source=in_header), columns) == [("source", "target")] * 2
 
 
-@pytest.mark.parametrize(
-    ("source", "cause"),
-    [(None, "the file"), ("*all*", "the file"), ("fr", "srclang='fr'"), ("en", "srclang='en'")],
-)
-def test_a_guess_at_the_source_is_never_silent(read, source, cause):
+@pytest.mark.parametrize("columns", [SIDES, ("1", "2")])
+@pytest.mark.parametrize("source", [None, "*all*", "fr", "en"])
+def test_the_source_is_never_guessed(read, source, columns):
     content = memory(unit(("en-GB", "a"), ("en-US", "b")), source=source)
-    with pytest.warns(MtvocabWarning, match=f"{cause} does not say .* 'en-GB' is taken"):
-        assert read(content, SIDES) == [("a", "b")]
+    with pytest.raises(MtvocabError, match=r'is the source.*columns=\["en-GB", "en-US"\]'):
+        read(content, columns)
+    assert read(content, ["en-US", "en-GB"]) == [("b", "a")]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("columns", [SIDES, ("1", "2"), ("en", "de"), ("English", "deu")])
+def test_regional_variants_are_read_as_their_language(read, columns):
+    units = unit(("en-US", "a"), ("de-DE", "b")), unit(("de-AT", "d"), ("en-GB", "c"))
+    assert read(memory(*units, source="en-US"), columns) == [("a", "b"), ("c", "d")]
+
+
+@pytest.mark.filterwarnings("error")
 def test_units_of_both_directions_keep_a_language_in_each_column(read):
     backwards = unit(("en", "d"), ("de", "c"), source="en-US")
-    with pytest.warns(MtvocabWarning, match="1 of 3 units name 'en' as their source"):
-        rows = read(memory(backwards, PLAIN, PLAIN, source="de"), SIDES)
-    assert rows == [("c", "d"), ("a", "b"), ("a", "b")]
+    assert read(memory(backwards, PLAIN, source="de"), SIDES) == [("c", "d"), ("a", "b")]
+    with pytest.raises(MtvocabError, match="does not say which language is the source"):
+        read(memory(backwards, unit(("de", "a"), source="de"), source="*all*"), SIDES)
 
 
-@pytest.mark.parametrize("columns", [SIDES, ("1", "2")])
-def test_the_first_unit_need_not_have_both_languages(read, columns):
-    with pytest.warns(MtvocabWarning, match="1 of 2 units lack 'de'"):
-        rows = read(memory(unit(("en", "c")), PLAIN, source="en"), columns)
-    assert rows == [("c", ""), ("b", "a")]
+@pytest.mark.parametrize("columns", [SIDES, ("1", "2"), ("en", "de")])
+@pytest.mark.parametrize("half", [unit(("en", "c")), PLAIN.replace("<seg>a</seg>", "a")])
+def test_a_unit_with_one_language_is_left_out_and_counted(read, columns, half):
+    with pytest.warns(
+        MtvocabWarning, match="units that lack a translation: 2, the first at line 2"
+    ):
+        assert read(memory(half, PLAIN, half, source="en"), columns) == [("b", "a")]
 
 
-def test_a_third_language_further_down_is_named(read):
-    later = unit(("de", "c"), ("en", "d"), ("fr", "e"))
-    with pytest.warns(MtvocabWarning, match=r"the text in \['fr'\] is left out"):
-        assert read(memory(PLAIN, later, source="de"), SIDES) == [("a", "b"), ("c", "d")]
+@pytest.mark.parametrize("before", [1, 1500])
+def test_a_third_language_further_down_is_refused(read, before):
+    content = memory(PLAIN * before, unit(("de", "c"), ("en", "d"), ("fr", "e")), source="de")
+    with pytest.raises(MtvocabError, match=r"'fr'.* Name the languages"):
+        read(content, SIDES)
+    assert read(content, ["de", "en", "fr"])[-2:] == [("a", "b", ""), ("c", "d", "e")]
 
 
 @pytest.mark.parametrize(
@@ -113,25 +123,24 @@ def test_a_break_parts_words(read, text, expected):
 
 def test_a_variant_with_its_own_column_is_not_copied_into_its_language(read):
     units = unit(("pt-BR", "a")), unit(("pt-PT", "b"), ("pt-br", "c"))
-    with pytest.warns(MtvocabWarning, match="1 of 2 units lack 'pt',"):
-        assert read(memory(*units), ["pt", "pt-BR"]) == [("", "a"), ("b", "c")]
+    with pytest.warns(MtvocabWarning, match="lack a translation: 1,"):
+        assert read(memory(*units), ["pt", "pt-BR"]) == [("b", "c")]
 
 
-def test_a_variant_without_a_segment_is_named(read):
-    with pytest.warns(MtvocabWarning, match="lack 'de'.* line 3, its <tuv> has no <seg>"):
-        assert read(memory(PLAIN, PLAIN.replace("<seg>a</seg>", "a"))) == [("a", "b"), ("", "b")]
+def test_an_empty_segment_is_an_empty_text(read):
     with warnings.catch_warnings(action="error"):
         assert read(memory(unit(("de", ""), ("en", "b")))) == [("", "b")]
 
 
-def test_a_unit_without_a_language_stays_aligned(read):
-    with pytest.warns(MtvocabWarning, match="1 of 2 units lack 'de'"):
-        assert read(memory(unit(("en", "c")), PLAIN)) == [("", "c"), ("a", "b")]
-
-
-def test_a_second_text_in_a_language_is_not_dropped_in_silence(read):
-    with pytest.warns(MtvocabWarning, match="a.tmx:2: has several texts in 'de'"):
+def test_a_second_text_in_a_language_is_left_out_and_counted(read):
+    with pytest.warns(MtvocabWarning, match="second texts .*: 1, the first at line 2"):
         assert read(memory(unit(("de", "a"), ("de", "c"), ("en", "b")))) == [("a", "b")]
+
+
+def test_namespaces_comments_and_declared_encodings(read):
+    content = memory(unit(("de", "a<!-- note -->ä<?x y?>b"), ("en", "好")))
+    top = '<?xml version="1.0" encoding="gb18030"?><tmx xmlns="http://www.lisa.org/tmx14">'
+    assert read(content.replace("<tmx>", top).encode("gb18030")) == [("aäb", "好")]
 
 
 def test_a_dtd_is_not_read(read, tmp_path):
@@ -145,15 +154,19 @@ def test_a_dtd_is_not_read(read, tmp_path):
 BAD = {
     "a.tmx:1: the entity 'a'": memory(top='<!DOCTYPE tmx [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]>'),
     "a.tmx:1: the entity 'f'": memory(top='<!DOCTYPE tmx [<!ENTITY f SYSTEM "a.tmx">]>'),
-    "nest over 100 deep": memory(unit(("de", "<hi>" * 100_000))),
+    "a.tmx:2: .*depth": memory(unit(("de", "<hi>" * 100_000))),
     "longer than 8 MiB": memory(unit(("de", "a" * 9_000_000))),
     "a.tmx:3: not well-formed": memory(PLAIN)[:-3],
-    "its encoding cannot .* UTF-16": memory(top='<?xml version="1.0" encoding="gbk"?>'),
-    "a.tmx:2: .* a character that XML forbids": memory(unit(("de", "a&#x1F;"), ("en", "b"))),
-    "a.tmx:2: .* holds a control character": memory(unit(("de", "a\x1f"), ("en", "b"))),
-    "HTML's entities": memory(unit(("de", "a&nbsp;"), ("en", "b"))),
-    "not joined": memory(PLAIN) * 2,
-    "no unit has text in 'de'.* has no <seg>": memory(PLAIN.replace("<seg>a</seg>", "a")),
+    "a.tmx:1: .*encoding.* declares": memory(top='<?xml version="1.0" encoding="x-y"?>'),
+    "a.tmx:2: .*xmlChar value 31.* control characters": memory(
+        unit(("de", "a&#x1F;"), ("en", "b"))
+    ),
+    "a.tmx:2: .*invalid Char value 31.* control characters": memory(
+        unit(("de", "a\x1f"), ("en", "b"))
+    ),
+    "nbsp.* characters as themselves": memory(unit(("de", "a&nbsp;"), ("en", "b"))),
+    "Extra content.* one complete memory": memory(PLAIN) * 2,
+    "no unit has text in 'de'.* needs a <seg>": memory(PLAIN.replace("<seg>a</seg>", "a")),
     "is not TMX: it starts with 'xliff'": "<xliff/>",
     "no unit has text in 'en'.*'de', 'fr'": memory(unit(("de", "a"), ("fr", "b"))),
     "a.tmx:2: 'de' could be any of": memory(unit(("de-AT", "a"), ("de-CH", "b"))),
@@ -168,17 +181,21 @@ def test_bad_memories(read, message):
 
 def test_of_three_languages_none_is_guessed(read):
     with pytest.raises(MtvocabError, match=r"the languages are \['de', 'en', 'fr'\]"):
-        read(memory(unit(("de", "a"), ("en", "b"), ("fr", "c"))), ["src", "tgt"])
+        read(memory(unit(("de", "a"), ("en", "b"), ("fr", "c")), source="de"), ["src", "tgt"])
 
 
 def test_memory_stays_flat(tmp_path):
-    def peak(units):
-        path = write(tmp_path / "a.tmx", memory(unit(("de", "a" * 2000), ("en", "b")) * units))
-        tracemalloc.start()
-        try:
-            assert sum(1 for _ in tmx_rows(path, ["de", "en"], BadLines())) == units
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(4000) < 1.5 * peak(400)
+    """In a process of its own, because Python does not see what the XML library allocates."""
+    code = """
+import pathlib, sys
+from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.tmx import tmx_rows
+for path in map(pathlib.Path, sys.argv[1:]):
+    units = sum(1 for _ in tmx_rows(path, ["de", "en"], BadLines()))
+    print(units, pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+    long = unit(("de", "a" * 2000), ("en", "b"))
+    paths = [write(tmp_path / f"{units}.tmx", memory(long * units)) for units in (400, 20_000)]
+    few, before, many, after = map(int, python(code, *paths).split())
+    assert (few, many) == (400, 20_000)
+    assert after - before < 4000  # kB, where the larger file has 40,000

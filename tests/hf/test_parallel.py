@@ -57,6 +57,7 @@ def test_the_cache_tells_the_columns_of_one_file_apart(tmp_path):
         ([{"de": ["a", "b"]}], {}, "the path of one file"),
         (["a", "b"], {"columns": [1, 2]}, "two different names"),
         (["a", "b"], {"header": True}, "header is for one table"),
+        (["a", "b"], {"format": "csv"}, "is for one table"),
     ],
 )
 def test_mistakes(arguments, options, message):
@@ -64,6 +65,22 @@ def test_mistakes(arguments, options, message):
         load_parallel(*arguments, **options)
 
 
-def test_a_warning_that_explains_an_error_is_not_lost(tmp_path):
-    with pytest.warns(MtvocabWarning, match="CR"), pytest.raises(MtvocabError, match="has 1 lines"):
-        load_parallel(write(tmp_path / "de", "eins\rzwei\r"), write(tmp_path / "en", "one\ntwo\n"))
+def test_cr_line_ends_align_with_lf(tmp_path):
+    de, en = write(tmp_path / "de", "eins\rzwei\r"), write(tmp_path / "en", "one\ntwo\n")
+    assert load_parallel(de, en).to_dict() == {"src": ["eins", "zwei"], "tgt": ["one", "two"]}
+
+
+def test_the_cache_hides_no_refusal(tmp_path):
+    path = write(tmp_path / "a", "Ein Hu@@ nd\n")
+    assert load_parallel(path, path, format="text")[0]["src"] == "Ein Hu@@ nd"
+    with pytest.raises(MtvocabError, match="already cut"):
+        load_parallel(path, path)
+
+
+def test_units_that_are_left_out_are_counted_on_every_run(tmp_path):
+    de, en = (f'<tuv xml:lang="{code}"><seg>{code}.</seg></tuv>' for code in ("de", "en"))
+    path = write(tmp_path / "a.tmx", f"<tmx><tu>{de}</tu><tu>{de}{en}</tu></tmx>")
+    for _ in ("read", "cached"):
+        with pytest.warns(MtvocabWarning, match="lack a translation: 1,"):
+            table = load_parallel(path, columns=["de", "en"])
+        assert table.to_dict() == {"de": ["de."], "en": ["en."]}

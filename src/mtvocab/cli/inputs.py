@@ -9,22 +9,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-import pyarrow.compute as pc
 from pydantic import Field, field_validator, model_validator
 
 from mtvocab._support.files import STDIN
 from mtvocab.cli.command import ByLanguage, Files
-from mtvocab.corpus.bad_lines import BadLine
 from mtvocab.corpus.columns import Columns, as_columns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading, text_file
 from mtvocab.corpus.count_table import CountTables
 from mtvocab.corpus.hub import named_dataset
-from mtvocab.corpus.inputs import file_corpus
-from mtvocab.corpus.tables import table_file, table_format, table_or_text_file
+from mtvocab.corpus.inputs import file_corpus, has_text, needing_text
+from mtvocab.corpus.tables import table_file
 from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import Options
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts, count_words
+
+# Of each held-out file, which is kept in memory.
+_HELD_OUT_LINES = 5_000_000
+_HELD_OUT_BYTES = 512 << 20
 
 
 class TextFiles(Options):
@@ -44,8 +46,10 @@ class TextFiles(Options):
     columns: tuple[str, ...] = Field(
         (), description="a table's columns as languages, as in de en fr, or de=2 en=English"
     )
-    format: Format | None = Field(None, description="the tables' format, if their names do not say")
-    header: bool | None = Field(None, description="whether numbered columns have a header row")
+    format: Format | None = Field(
+        None, description="the tables' format, if their names do not say; text accepts any text"
+    )
+    header: bool | None = Field(None, description="whether a table has a header row")
     dataset_config: str | None = Field(None, description="the Hub dataset's config, such as de-en")
     dataset_split: str = Field("train", description="the Hub dataset's split")
 
@@ -70,20 +74,16 @@ class TextFiles(Options):
 
         The options for tables are for --pairs and --dataset; without those, for the other files.
         """
-        named = {"src": self.src, "tgt": self.tgt}, self.lang
-        paths = [*files, *self.pairs, *self.dataset, *_all_paths(*named)]
-        if paths.count(STDIN) > 1:
+        given = files, self.src, self.tgt, *self.lang.values(), self.pairs, self.dataset
+        if sum(paths.count(STDIN) for paths in given) > 1:
             raise UsageError("stdin (-) can be read only once. For both sides, use --pairs -.")
         reading, columns = self._reading(), self._columns_of_text_files()
-        if self.format and not (columns or self._has_tables()):
+        if self.format not in (None, "text") and not (columns or self._has_tables()):
             columns = self._table_columns()
-        corpora = [
-            table_or_text_file(path, columns, replace(reading, pairs=True))
-            if columns
-            else text_file(path, language, reading)
-            for path in files
-        ]
-        corpora += self._by_language(*named, reading) + self._pair_files(self.pairs, reading)
+        own = self.text_reading()
+        corpora = [file_corpus(path, language, columns, own) for path in files]
+        corpora += self._by_language({"src": self.src, "tgt": self.tgt}, self.lang, own)
+        corpora += self._pair_files(self.pairs, reading)
         corpora += [self._dataset(path, reading) for path in self.dataset]
         if self.columns and corpora and not self._has_tables():
             read = {language for corpus in corpora for language in corpus.languages}
@@ -92,7 +92,14 @@ class TextFiles(Options):
                     f"--columns names {unused[0]!r}, but there is no table to take it from. "
                     "Give the table as --pairs or --dataset."
                 )
-        return corpora
+        return needing_text(corpora)
+
+    def text_reading(self) -> Reading:
+        """Return how to read what is not given as a table. Beside one, --format is the table's."""
+        reading = self._reading()
+        if not self._has_tables():
+            return reading
+        return replace(reading, format="text" if self.format == "text" else None, header=None)
 
     def _reading(self) -> Reading:
         return Reading(self.format, self.header)
@@ -125,8 +132,6 @@ class TextFiles(Options):
     ) -> list[Corpus]:
         """Return a corpus for each file that is given by its side or by its language."""
         columns = self._columns_of_text_files()
-        if self._has_tables():  # then --format and --header are for those
-            reading = Reading(skip_bad_lines=reading.skip_bad_lines)
         corpora = []
         for language, paths in [*roles.items(), *languages.items()]:
             own = {language: columns[language]} if language in columns else None
@@ -146,7 +151,7 @@ class TextFiles(Options):
     def _dataset(self, path: Path, reading: Reading) -> Corpus:
         """Return the corpus of one --dataset: a file, or else a folder or a name on the Hub."""
         columns = self._table_columns()
-        if not path.is_dir() and (path == STDIN or path.exists() or table_format(path)):
+        if not path.is_dir() and (path == STDIN or path.exists() or Reading().table_format(path)):
             return table_file(path, columns, reading)
         config, split = self.dataset_config, self.dataset_split
         return named_dataset(path.as_posix(), columns, reading, config=config, split=split)
@@ -164,14 +169,7 @@ class Counting(TextFiles):
         self, corpora: Sequence[Corpus], apart: Iterable[str] = ()
     ) -> dict[str, LanguageCounts]:
         """Count each language's words. The corpora named in `apart` are also counted alone."""
-        try:
-            languages = count_words(corpora, apart=set(apart), progress=True)
-        except BadLine as error:
-            raise MtvocabError(f"{error} Or leave such lines out: --skip-bad-lines.") from None
-        for name, counts in languages.items():
-            if len(languages) > 1 and not any(map(str.strip, counts.samples)):
-                warn(f"The text of {name!r} is empty, at least at its start. Check its files.")
-        return languages
+        return count_words(corpora, apart=set(apart), progress=True)
 
 
 class HeldOut(TextFiles):
@@ -191,14 +189,14 @@ class HeldOut(TextFiles):
 
     def splits(self) -> dict[str, list[Corpus]]:
         """Read the held-out text into memory, by split, so that a fault shows before training."""
-        reading = replace(self._reading(), skip_bad_lines=False)
+        reading, own = self._reading().for_held_out(), self.text_reading().for_held_out()
         given = {
             "validation": (self.val_src, self.val_tgt, self.val_lang, self.val_pairs),
             "test": (self.test_src, self.test_tgt, self.test_lang, self.test_pairs),
         }
         splits = {}
         for split, (src, tgt, languages, pairs) in given.items():
-            corpora = self._by_language({"src": src, "tgt": tgt}, languages, reading)
+            corpora = self._by_language({"src": src, "tgt": tgt}, languages, own)
             if corpora := corpora + self._pair_files(pairs, reading):
                 splits[split] = list(map(_in_memory, corpora))
         return splits
@@ -240,15 +238,19 @@ class Input(HeldOut, Counting):
         return languages
 
 
-def _all_paths(*by_language: Mapping[str, Sequence[Path]]) -> list[Path]:
-    return [path for files in by_language for paths in files.values() for path in paths]
-
-
 def _in_memory(corpus: Corpus) -> Corpus:
     """Read a held-out corpus so that it can be read again, and refuse one that is all blank."""
-    blocks = list(corpus.blocks)
+    blocks, lines, size = [], 0, 0
+    for block in corpus.blocks:
+        blocks.append(block)
+        lines, size = lines + len(block[0]), size + sum(column.nbytes for column in block)
+        if lines > _HELD_OUT_LINES or size > _HELD_OUT_BYTES:
+            raise MtvocabError(
+                f"{corpus.name}: is past the limit for held-out text, of {_HELD_OUT_LINES:,} lines "
+                f"and {_HELD_OUT_BYTES >> 20} MiB. Give a part of it, or use `mtvocab stats`."
+            )
     for index, language in enumerate(corpus.languages):
-        if not any(pc.any(pc.match_substring_regex(b[index], r"[^\s\pZ]")).as_py() for b in blocks):
+        if not any(has_text(block[index]) for block in blocks):
             raise MtvocabError(
                 f"{corpus.name}: has no sentences to measure in {language!r}. Give held-out text "
                 "with a sentence on each line."

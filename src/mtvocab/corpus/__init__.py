@@ -2,5 +2,5 @@
 
 `inputs` decides what a caller's argument is, and `tables` picks the reader for a file: `delimited`
 for TSV and CSV, `json_records`, `tmx`, or `records` for Parquet. `lines` turns bytes into lines,
-`kinds` names input that is not sentences, and `bad_lines` raises or skips what cannot be read.
+`kinds` refuses input that is not sentences, and `bad_lines` raises or skips what cannot be read.
 """

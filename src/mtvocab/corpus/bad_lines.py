@@ -1,16 +1,15 @@
 """Raises an error at a line that cannot be read or, if the user says so, skips and reports it."""
 
-from mtvocab.errors import MtvocabError, warn
-
-
-class BadLine(MtvocabError):
-    """Reports a fault of one line or row, which the user could choose to skip."""
+from mtvocab.errors import MtvocabError, option, warn
 
 
 class BadLines:
-    """Raises an error at the first bad line of one input or, with `skip`, counts them all."""
+    """Raises an error at the first bad line of one input or, with `skip`, counts them all.
 
-    def __init__(self, *, skip: bool = False) -> None:
+    `skip` is None where the user cannot choose to skip, so that the error does not offer it.
+    """
+
+    def __init__(self, *, skip: bool | None = None) -> None:
         self.skip = skip
         # The CSV reader sets this to a dict, to get what remains of each line that is not text.
         self.remains: dict[int, str] | None = None
@@ -20,7 +19,8 @@ class BadLines:
     def found(self, line: int, error: MtvocabError, count: int = 1) -> None:
         """Raise `error`, or note that `count` lines are skipped, of which `line` is the first."""
         if not self.skip:
-            raise BadLine(*error.args) from None
+            hint = f" Or leave such lines out: {option('skip_bad_lines')}."
+            raise (error if self.skip is None else MtvocabError(f"{error}{hint}")) from None
         self._count += count
         # A block is checked for one kind of fault after another, so lines come out of order.
         if self._first is None or line < self._first[0]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from mtvocab.errors import UsageError, quote
+from mtvocab.errors import UsageError, option, quote
 
 Columns = Mapping[str, str]  # language to column
 GivenColumns = Sequence[str | int] | Mapping[str, str | int]  # as a caller may write them
@@ -15,6 +15,10 @@ _SHOWN_FIELDS = 9
 _SHOWN_CHARACTERS = 30
 
 
+class TwoReadings(UsageError):
+    """Reports a doubt about the columns, which leaving out a row cannot settle."""
+
+
 def is_number(column: str) -> bool:
     return re.fullmatch("[0-9]{1,9}", column) is not None
 
@@ -22,12 +26,28 @@ def is_number(column: str) -> bool:
 def are_positions(columns: Iterable[str], width: int) -> bool:
     """Tell whether the numbers among `columns` can count from 1 in a table of `width` columns.
 
-    If they can, they do, whatever the columns are called. Otherwise they can only be names.
+    If they cannot, they can only be names.
 
     >>> are_positions(["de", "2"], 2), are_positions(["0", "1"], 2)
     (True, False)
     """
     return all(1 <= int(column) <= width for column in columns if is_number(column))
+
+
+def refuse_two_readings(columns: Sequence[str], names: Sequence[str], place: str) -> None:
+    """Refuse numbers that choose some columns as positions, and others as the `names` of those."""
+    numbers = list(filter(is_number, columns))
+    if not (are_positions(numbers, len(names)) and set(numbers) <= set(names)):
+        return
+    by_position = [names[int(number) - 1] for number in numbers]
+    if by_position != numbers:
+        by_name = [names.index(number) + 1 for number in numbers]
+        raise TwoReadings(
+            f"{place}: the columns are named with numbers ({numbered_fields(names)}), so "
+            f"{', '.join(numbers)} can be read in two ways. To count from 1 and get those named "
+            f"{by_position}, pass {option('header')}. To get those named {numbers}, pass that "
+            f"with the numbers {', '.join(map(str, by_name))}."
+        )
 
 
 def as_columns(given: GivenColumns) -> Columns:

@@ -1,21 +1,22 @@
 """Defines `Corpus`, makes one of a text file or of strings, and builds the blocks of any."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.arrays import WordCounts
-from mtvocab._support.files import format_of, name_of, require_file, text_size
+from mtvocab._support.files import format_of, name_of, refuse_lfs_pointer, require_file, text_size
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import Columns, column_place
-from mtvocab.corpus.kinds import lines_to_judge, warn_of_columns, warn_of_kind
+from mtvocab.corpus.kinds import lines_to_judge, refuse_other_text, refuse_table
 from mtvocab.corpus.lines import BLOCK_BYTES, MAX_LINE_BYTES, read_blocks, too_long
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, suggest
 
 UNNAMED = "text"  # the language of text that was given without one
 
@@ -25,7 +26,10 @@ LANGUAGE_CODE = r"[a-z]{2}(?:[-_][A-Z][A-Za-z]{1,3})?|[a-z]{3}_[A-Z][a-z]{3}"
 
 _ROWS_AT_ONCE = 1024  # that go from Python into Arrow
 
-Format = Literal["tsv", "csv", "jsonl", "json", "tmx", "parquet"]
+Format = Literal["text", "tsv", "csv", "jsonl", "json", "tmx", "parquet"]
+# The format of a table, by its ending.
+FORMATS: dict[str, Format] = {f".{kind}": kind for kind in get_args(Format) if kind != "text"}
+FORMATS[".ndjson"] = "jsonl"
 Block = tuple[pa.Array, ...]  # the same lines of each language
 
 
@@ -53,36 +57,56 @@ class Corpus:
 class Reading:
     """Holds what the user said about how to read the files."""
 
-    format: Format | None = None  # by default, a file's name says
-    header: bool | None = None  # whether numbered columns have a header; by default, a guess
+    format: Format | None = None  # by default a file's name says; "text" vouches for the content
+    header: bool | None = None  # whether a table has one; by default, its first rows say
+    skip_bad_lines: bool | None = None  # None where no line may be left out
     pairs: bool = False  # without a header, the fields of a row are the columns, in order
-    skip_bad_lines: bool = False
+    whole_rows: bool = False  # a pair is one line, for text whose languages are not told apart
+    held_out: bool = False  # then the columns are the training text's, and a file may have none
+    offers_format: bool = True  # if not, nothing is refused that only format="text" would allow
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *get_args(Format)):
+            hint = suggest(str(self.format), get_args(Format))
+            raise UsageError(f"format cannot be {quote(self.format)}. {hint}")
+
+    @property
+    def checks_text(self) -> bool:
+        """Tell whether input that is plainly not sentences is refused."""
+        return self.offers_format and self.format != "text"
+
+    def table_format(self, path: Path) -> Format | None:
+        """Return the format that the user or else the ending names, if it is that of a table."""
+        return FORMATS.get(format_of(path)) if self.format in (None, "text") else self.format
+
+    def for_held_out(self) -> "Reading":
+        """Return how to read text that is only measured, of which no line may be left out."""
+        return replace(self, skip_bad_lines=None, held_out=True)
 
 
-DEFAULT_READING = Reading()
+NO_OPTIONS = Reading(offers_format=False)  # for text that a tokenizer is only tried on
 
 
-def text_file(path: Path, language: str, reading: Reading = DEFAULT_READING) -> Corpus:
+def text_file(path: Path, language: str, reading: Reading = NO_OPTIONS) -> Corpus:
     """Return the corpus of a file that has a sentence on each line."""
     require_file(path)
-    name = name_of(path)
+    if reading.format != "text":
+        refuse_lfs_pointer(path)
+    name, named_so = name_of(path), FORMATS.get(format_of(path)) not in (None, "tsv")
 
     def blocks() -> Iterator[Block]:
         bad = BadLines(skip=reading.skip_bad_lines)
         for index, lines in enumerate(read_blocks(path, bad=bad)):
-            if index == 0 and not warn_of_kind(
-                sample := lines_to_judge(lines), name, from_file=True
-            ):
-                warn_of_columns(sample, name, pairs_are_fine=language == UNNAMED)
-                if format_of(path) == ".csv":
-                    warn(f"{name}: is read as plain text. To read its columns, use --dataset.")
+            if index == 0 and reading.checks_text and (sample := lines_to_judge(lines)):
+                refuse_table(sample, name, named_so=named_so, pairs_too=language != UNNAMED)
+                refuse_other_text(sample, name)
             yield (lines.drop_null(),)
         bad.report(name)
 
     return Corpus(name, (language,), blocks(), text_size(path))
 
 
-def strings(texts: Iterable[object], language: str, reading: Reading = DEFAULT_READING) -> Corpus:
+def strings(texts: Iterable[object], language: str, reading: Reading = NO_OPTIONS) -> Corpus:
     """Return the corpus of an iterable that gives one sentence at a time."""
 
     def good_texts() -> Iterator[object]:
@@ -97,23 +121,24 @@ def strings(texts: Iterable[object], language: str, reading: Reading = DEFAULT_R
     def blocks() -> Iterator[Block]:
         rows = ((text,) for text in (good_texts() if reading.skip_bad_lines else texts))
         for index, block in enumerate(row_blocks(rows, [language])):
-            if index == 0:
-                warn_of_kind(lines_to_judge(block[0]), language, from_file=False)
+            sample = lines_to_judge(block[0]) if index == 0 and reading.checks_text else []
+            if len(set(sample)) > 1:  # one typed sentence can hold anything
+                refuse_other_text(sample, language, numbers_too=False)
             yield block
 
     return Corpus(language, (language,), blocks())
 
 
 def table_corpus(
-    name: str, columns: Columns, blocks: Iterable[Block], size: int | None = None
+    name: str, columns: Columns, blocks: Iterable[Block], reading: Reading, size: int | None = None
 ) -> Corpus:
-    """Return the corpus of a table's blocks. It warns of a column that does not hold sentences."""
+    """Return the corpus of a table's blocks. A column that holds no sentences is refused."""
 
     def inspected() -> Iterator[Block]:
         for index, block in enumerate(join_small_blocks(blocks)):
-            if index == 0:
+            if index == 0 and reading.checks_text:
                 for column, lines in zip(columns.values(), block, strict=True):
-                    warn_of_kind(lines_to_judge(lines), column_place(name, column), from_file=True)
+                    refuse_other_text(lines_to_judge(lines), column_place(name, column))
             yield block
 
     return Corpus(name, tuple(columns), inspected(), size)
@@ -148,13 +173,11 @@ def join_small_blocks(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _to_arrow(values: tuple[object, ...], name: str, done: int) -> pa.Array:
     """Turn Python strings into lines. `done` rows came before them."""
-    for row, value in enumerate(values, done + 1):
-        if not isinstance(value, str):
-            raise not_text(name, row, value)
-    try:
-        return as_lines(pa.array(values, pa.string()), name, done)
-    except UnicodeEncodeError as error:
-        raise _not_unicode(name, done + values.index(error.object) + 1, error.object) from None
+    if all(isinstance(value, str) for value in values):
+        with contextlib.suppress(UnicodeEncodeError):
+            return as_lines(pa.array(values, pa.string()), name, done)
+    faults = (text_fault(name, row, value) for row, value in enumerate(values, done + 1))
+    raise next(filter(None, faults))
 
 
 def text_fault(name: str, row: int, value: object) -> MtvocabError | None:
@@ -164,14 +187,10 @@ def text_fault(name: str, row: int, value: object) -> MtvocabError | None:
     try:
         return too_long(f"{name}, row {row}") if len(value.encode()) > MAX_LINE_BYTES else None
     except UnicodeEncodeError:
-        return _not_unicode(name, row, value)
-
-
-def _not_unicode(name: str, row: int, value: str) -> MtvocabError:
-    return MtvocabError(
-        f"{name}, row {row}: {quote(value)} holds a lone surrogate, the trace of a byte that was "
-        "not UTF-8 or of half an emoji. Save the data as UTF-8, or remove that character."
-    )
+        return MtvocabError(
+            f"{name}, row {row}: {quote(value)} holds a lone surrogate, the trace of a byte that "
+            "was not UTF-8 or of half an emoji. Save the data as UTF-8, or remove that character."
+        )
 
 
 def as_lines(column: pa.Array | pa.ChunkedArray, name: str, done: int | None) -> pa.Array:

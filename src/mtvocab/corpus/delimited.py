@@ -1,4 +1,4 @@
-"""Reads the chosen columns of a TSV file, in which a quote is text, or of a CSV file."""
+"""Reads the chosen columns of a TSV file, raw or as spreadsheets quote it, or of a CSV file."""
 
 import itertools
 import re
@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from mtvocab._support.files import name_of
 from mtvocab.corpus.bad_lines import BadLines
-from mtvocab.corpus.columns import numbered_fields
+from mtvocab.corpus.columns import PAIR, numbered_fields
 from mtvocab.corpus.corpora import Block, Reading, join_small_blocks
-from mtvocab.corpus.csv_rows import QUOTING, csv_batches, likeliest_delimiter
+from mtvocab.corpus.csv_rows import QUOTING, csv_batches, is_quoted, likeliest_delimiter
 from mtvocab.corpus.kinds import lines_to_judge, refuse_markup
 from mtvocab.corpus.layout import Layout, Row, find_layout
 from mtvocab.corpus.lines import read_blocks
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.errors import MtvocabError, option, quote
 from mtvocab.specials import ASCII_WHITESPACE
 
 _HEAD_ROWS = 100  # that decide the delimiter and the layout
@@ -37,7 +37,8 @@ def delimited_blocks(
 ) -> Iterator[Block]:
     """Yield the chosen columns of a TSV or CSV file."""
     name = name_of(path)
-    bad.remains = {} if is_csv else None
+    columns = list(PAIR) if reading.whole_rows else columns
+    bad.remains = {}
     large_blocks = join_small_blocks((lines,) for lines in read_blocks(path, bad=bad))
     rest = (lines for (lines,) in large_blocks)
     if (first := next(rest, None)) is None:
@@ -49,52 +50,48 @@ def delimited_blocks(
         delimiter = likeliest_delimiter(first[:_HEAD_ROWS], columns, bad)
     blocks = itertools.chain([first], rest)
 
-    # In a file of pairs between tabs, quotes are text even if its name ends in .csv.
-    quoted = delimiter != "\t" or reading.format == "csv" or (is_csv and not reading.pairs)
-    if quoted:
-        batches = _quoted_rows(blocks, delimiter, name, bad)
+    if delimiter != "\t" or reading.format == "csv":
+        batches = _quoted_rows(blocks, 0, delimiter, name, bad)
     else:
-        bad.remains = None
         if list(columns) != ["1"]:  # any text has a first column
             refuse_markup(lines_to_judge(first), name)
-        _warn_if_quoted(first, name)
-        batches = _tab_rows(blocks)
+        batches = _tab_rows(blocks, name, bad, is_raw=reading.format == "tsv", is_csv=is_csv)
 
     chooser = None
     for rows in batches:
         if chooser is None and (head := _first_rows(rows)):
             layout = find_layout(head, columns, name, header=reading.header, pairs=reading.pairs)
-            chooser = _FieldChooser(layout, name, bad, quoted)
+            chooser = _FieldChooser(layout, name, bad, has_tabs=delimiter == "\t")
         if chooser:
-            yield chooser.choose(rows)
+            yield chooser.choose(rows, whole=reading.whole_rows)
 
 
-def _warn_if_quoted(lines: pa.Array, name: str) -> None:
-    """Warn if lines that are read as TSV have the quotes that a spreadsheet adds."""
-    escaped = pc.match_substring_regex(lines, r'(^|\t)"[^"\t]*""([^"\t]|"")*"(\t|$)')
-    wrapped = pc.match_substring_regex(lines, r'^(".*"\t".*")?$')
-    row = 0 if pc.all(wrapped).as_py() else pc.index(escaped, True).as_py()
-    if row >= 0 and lines[row].as_py():
-        warn(
-            f"{name}:{row + 1}: {quote(lines[row].as_py())} looks quoted by a spreadsheet, but "
-            "between tabs every quote counts as text. Pass --format csv, or save the file as CSV."
-        )
+def _tab_rows(
+    blocks: Iterator[pa.Array], name: str, bad: BadLines, *, is_raw: bool, is_csv: bool
+) -> Iterator[_RowBatch]:
+    """Split lines at tabs, leaving out those that were skipped.
 
-
-def _tab_rows(blocks: Iterable[pa.Array]) -> Iterator[_RowBatch]:
-    """Split lines at tabs, leaving out those that were skipped."""
+    Up to the first quote, raw and quoted TSV are the same. There, two blocks decide which this is.
+    """
     done = 0
-    for lines in blocks:
+    while (lines := next(blocks, None)) is not None:
+        if not is_raw and b'"' in bytes(lines.buffers()[2] or b""):
+            lines = pa.concat_arrays([lines, *itertools.islice(blocks, 1)])
+            if is_quoted(lines, done, name, in_doubt=is_csv or None):
+                yield from _quoted_rows(itertools.chain([lines], blocks), done, "\t", name, bad)
+                return
+            is_raw = True
+        bad.remains = {}  # only the parser of quotes needs them
         numbers = done + 1 + np.flatnonzero(lines.is_valid().to_numpy(zero_copy_only=False))
         yield _RowBatch(numbers, pc.split_pattern(lines.drop_null(), "\t"))
         done += len(lines)
 
 
 def _quoted_rows(
-    blocks: Iterable[pa.Array], delimiter: str, name: str, bad: BadLines
+    blocks: Iterable[pa.Array], done: int, delimiter: str, name: str, bad: BadLines
 ) -> Iterator[_RowBatch]:
-    """Parse lines as CSV, leaving out the rows that were skipped."""
-    for batch in csv_batches(blocks, delimiter, name, bad):
+    """Parse lines as CSV, leaving out the rows that were skipped. `done` lines came before."""
+    for batch in csv_batches(blocks, done, delimiter, name, bad):
         numbers, fields = zip(*batch, strict=True)
         yield _RowBatch(np.array(numbers), pa.array(fields, pa.list_(pa.string())))
 
@@ -125,71 +122,73 @@ def _filled_widths(fields: pa.ListArray) -> np.ndarray:
 class _FieldChooser:
     """Takes the chosen fields out of each row that fits the layout, and reports the other rows."""
 
-    def __init__(self, layout: Layout, name: str, bad: BadLines, quoted: bool) -> None:
-        self._layout, self._name, self._bad, self._quoted = layout, name, bad, quoted
-        self._warned: set[str] = set()
+    def __init__(self, layout: Layout, name: str, bad: BadLines, *, has_tabs: bool) -> None:
+        self._layout, self._name, self._bad = layout, name, bad
+        self._is_bare = has_tabs and not layout.header
+        self._has_tabs = has_tabs
 
-    def choose(self, rows: _RowBatch) -> Block:
-        """Return the chosen columns of the rows that are text."""
+    def choose(self, rows: _RowBatch, *, whole: bool) -> Block:
+        """Return the chosen columns of the rows that are text, or those rows `whole`."""
         layout = self._layout
         widths, filled = rows.fields.value_lengths().to_numpy(), _filled_widths(rows.fields)
         has_columns = widths > max(layout.indices)
         is_body = rows.lines > (layout.header.line if layout.header else 0)
+        is_body[self._repeated_headers(rows)] = False
+        if whole:
+            return (pc.binary_join(rows.fields.filter(is_body), "\t"),)
         is_text = is_body & (filled > 0)
 
         fits = widths == layout.width
         fits |= (widths >= layout.min_width) & (filled <= layout.min_width)
-        if layout.by_number and not self._quoted:
+        if layout.by_number and self._has_tabs:
             # Published files leave out a last column here and there, such as a note.
-            problem = "has other columns than most. A tab in a sentence would shift its text."
-            self._warn_once(rows, is_text & has_columns & ~fits, problem)
-            fits = has_columns
+            fits |= has_columns & (widths < layout.width)
         if len(misfits := np.flatnonzero(is_text & ~fits)):
             line, fields = int(rows.lines[misfits[0]]), rows.fields[misfits[0]].as_py()
             self._bad.found(line, self._misfit(line, fields), len(misfits))
 
         # A row of empty fields is an empty pair. In a bare file of pairs, so is a blank line.
-        is_bare = not layout.header and not self._quoted
-        keep = (is_text & fits) | (is_body & (filled == 0) & (has_columns | is_bare))
+        keep = (is_text & fits) | (is_body & (filled == 0) & (has_columns | self._is_bare))
         starts, values = np.cumsum(widths) - widths, rows.fields.flatten()
-        block = tuple(
+        return tuple(
             values.take(pa.array(starts + index, mask=~has_columns).filter(keep)).fill_null("")
             for index in layout.indices
         )
-        self._warn_of_repeated_header(rows, keep, block)
-        return block
 
-    def _warn_of_repeated_header(self, rows: _RowBatch, keep: np.ndarray, block: Block) -> None:
-        """Warn if the header is among the rows to `keep`, whose chosen columns are `block`."""
-        header, indices = self._layout.header, self._layout.indices
-        if header and len(indices) > 1 and max(indices) < header.filled:
-            is_header = keep.copy()
-            for index, lines in zip(indices, block, strict=True):
-                is_same = pc.equal(lines, header.fields[index])
-                is_header[keep] &= is_same.to_numpy(zero_copy_only=False)
-            problem = "is the header again, and is read as text. Give files one by one, not joined."
-            self._warn_once(rows, is_header, problem)
-
-    def _warn_once(self, rows: _RowBatch, where: np.ndarray, message: str) -> None:
-        """Warn of the first row for which `where` is true, unless `message` was given before."""
-        if where.any() and message not in self._warned:
-            self._warned.add(message)
-            row = int(where.argmax())
-            warn(f"{self._name}:{rows.lines[row]}: {quote(rows.fields[row].as_py())} {message}")
+    def _repeated_headers(self, rows: _RowBatch) -> list[int]:
+        """Return the indices of the rows that are the header, as in files joined with `cat`."""
+        header = self._layout.header
+        if not header or len(names := [field.lower() for field in header.fields if field]) < 2:
+            return []
+        values = rows.fields.flatten()
+        short = np.flatnonzero(pc.binary_length(values).to_numpy() <= len(names[0].encode()) + 2)
+        is_name = pc.equal(pc.utf8_lower(pc.ascii_trim_whitespace(values.take(short))), names[0])
+        found = []
+        for row in pc.list_parent_indices(rows.fields).take(short).filter(is_name).to_pylist():
+            fields = rows.fields[row].as_py()
+            again = [field.strip().lower() for field in fields if field.strip()]
+            if again == names:
+                found.append(row)
+            elif sorted(again) == sorted(names):
+                raise MtvocabError(
+                    f"{self._name}:{rows.lines[row]}: {quote(fields)} is the header again, with "
+                    "its columns in another order. Give files one by one, not joined."
+                )
+        return found
 
     def _misfit(self, line: int, fields: list[str]) -> MtvocabError:
         """Return the error for a row that has the wrong number of fields."""
         layout, place = self._layout, f"{self._name}:{line}"
         if not layout.by_number and len(fields) > layout.width == 2 and not layout.header:
             remedy = (
-                f"If these are columns ({numbered_fields(fields)}), choose two: --src-column 1 "
-                "--tgt-column 2, or in Python columns=[1, 2]."
+                f"If these are columns ({numbered_fields(fields)}), choose two, as in "
+                f"{option('columns', [1, 2])}."
             )
-        elif not self._quoted:
+        elif self._has_tabs:
             remedy = "Put a tab between columns, and none in them."
         else:
             remedy = QUOTING if len(fields) > layout.width else "Complete the row, or remove it."
-        if not self._quoted and not layout.header:
+        if self._is_bare:
             text = quote("\t".join(fields))
             return MtvocabError(
                 f"{place}: {text} has {len(fields) - 1} tabs, not {layout.width - 1}. {remedy}"

@@ -41,12 +41,12 @@ def dataset_corpus(
         bad, everything = BadLines(skip=reading.skip_bad_lines), itertools.chain(head, items)
         if transformed:
             records = ((row, None, record) for row, record in enumerate(everything, 1))
-            yield from RecordReader(name, wanted, bad).blocks(records)
+            yield from RecordReader(name, wanted, bad, reading.header).blocks(records)
         else:
-            yield from table_blocks(everything, wanted, name, bad)
+            yield from table_blocks(everything, wanted, name, bad, reading.header)
         bad.report(name)
 
-    return table_corpus(name, columns, blocks())
+    return table_corpus(name, columns, blocks(), reading)
 
 
 def _as_records(batch: dict[str, Any]) -> Iterator[dict[str, Any]]:

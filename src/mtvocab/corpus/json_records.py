@@ -18,7 +18,7 @@ from mtvocab.corpus.corpora import Block
 from mtvocab.corpus.kinds import lines_to_judge, refuse_markup
 from mtvocab.corpus.lines import MAX_LINE_BYTES, read_chunks, split_lines
 from mtvocab.corpus.records import RecordReader
-from mtvocab.errors import MtvocabError, quote
+from mtvocab.errors import MtvocabError, option, quote
 
 _ARRAY_START = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[\[{\]]")
 _SPACE = re.compile(r"[ \t\n\r]*")
@@ -28,9 +28,11 @@ _SURELY_SHALLOW = 200  # a line with fewer opening brackets cannot nest too deep
 _SHOWN_CHARACTERS = 40  # of broken JSON, in a message
 
 
-def json_blocks(path: Path, columns: Sequence[str], bad: BadLines) -> Iterator[Block]:
+def json_blocks(
+    path: Path, columns: Sequence[str], bad: BadLines, header: bool | None
+) -> Iterator[Block]:
     """Yield the chosen columns of a JSON or JSON Lines file."""
-    reader = RecordReader(name_of(path), columns, bad)
+    reader = RecordReader(name_of(path), columns, bad, header)
     with open_bytes(path) as stream:
         start = stream.read(_START_BYTES)
         data = itertools.chain([start], read_chunks(stream))
@@ -68,7 +70,8 @@ def _parsed_by_python(
         else:
             problem = MtvocabError(
                 f"{name}:{number}: {quote(line)} is not a JSON object{reason}. JSON Lines has one "
-                "object a line, and JSON one array of them; for another format, pass --format."
+                "object a line, and JSON one array of them. Name any other format, as in "
+                f"{option('format', 'csv')}."
             )
             bad.found(number, problem)
 

@@ -1,31 +1,35 @@
-"""Looks at the start of an input, and says what kind of thing it is if it is not sentences.
+"""Looks at the start of an input, and refuses it if it is plainly something other than sentences.
 
-Bytes that could never be read as text are refused. Whatever can be read gets a warning at most.
+Only what is beyond doubt is looked for. Anything else is read as it stands.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtvocab._support.files import LFS_POINTER, LFS_START
+from mtvocab._support.files import start_as_text
 from mtvocab.corpus.columns import numbered_fields
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.corpus.languages import is_label
+from mtvocab.errors import MtvocabError, option, quote, worded
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2000  # of each line
 
-_UNPACK = "Unpack it, and name the text files inside."
-_EXPORT = "Save it as CSV in UTF-8, and read that with --dataset."
 _MODEL = "It holds no sentences; `mtvocab import` opens other toolkits' vocabularies."
+_UNPACK = "Unpack it, and name the text files inside."
+EXTRACT_SEGMENTS = (
+    "Extract the sentences first, one to a line. A WMT or IWSLT test set has them in its <seg> "
+    "elements, and a command such as `sacrebleu -t wmt22 -l de-en --echo src` (or ref) prints them."
+)
 
 # What the first bytes are, and what to do. The first match counts.
 _BINARY = {
-    rb"PK\x03\x04.{0,4000}(xl/|opendocument\.spreadsheet)": f"a spreadsheet. {_EXPORT}",
-    rb"PK\x03\x04.{0,200}\[Content_Types]\.xml": f"a spreadsheet or a document. {_EXPORT}",
-    rb"\xd0\xcf\x11\xe0": f"a spreadsheet or a document. {_EXPORT}",
+    rb"PK\x03\x04.{0,4000}(xl/|opendocument\.spreadsheet|\[Content_Types])|\xd0\xcf\x11\xe0": (
+        "a spreadsheet or a document. Save it as CSV in UTF-8."
+    ),
     rb"PK\x03\x04.{0,200}data\.pkl|\x80[\x02-\x05][\x95}c(]": f"a model or a pickle. {_MODEL}",
     rb'.{4}\0{4}\{"|GGUF.\0': f"a model's weights. {_MODEL}",
     rb"\n.{1,2}\n.{1,40}\x15\0\0\0\0\x18": f"a SentencePiece model. {_MODEL}",
@@ -37,23 +41,34 @@ _BINARY = {
     rb"\xfd7zXZ": "compressed with xz. Give it a name that ends in .xz, or pipe it through xzcat.",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd. Give it a name that ends in .zst, or use zstdcat.",
     rb"\x04\x22\x4d\x18": "compressed with LZ4. Pipe it through lz4cat.",
-    rb"PAR1\x15": "a Parquet file. Name it .parquet, and read it with --dataset or --counts.",
-    rb"ARROW1\0|\xff{4}..\0\0": (
-        "an Arrow file. Give --dataset the folder that save_to_disk wrote, or write Parquet."
-    ),
+    rb"PAR1\x15": "a Parquet file. Name it .parquet, and read it as a table or as word counts.",
+    rb"ARROW1\0|\xff{4}..\0\0": "an Arrow file. Give the dataset that it is part of, or Parquet.",
     rb"%PDF-\d.{0,20}[\x80-\xff]{4}": "a PDF document. Extract its text first.",
+}
+_UTF_16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?(?:[^\0]\0){4}")  # with a byte order mark, or without
+
+_TMX = re.compile(r"(?m)(^|\?>\s*(<![^>]*>\s*)?)<tmx[\s>]")
+_MARKUP = re.compile(r"(?i)<(\?xml\s|!doctype\s|(html|xliff)[\s>]|(src|ref|tst)set\s)")
+_JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:\s*["\[{\d]')
+_NUMBERS_OR_LINK = r"^([-+]?\d[\d.,e+-]*( \d+)*|https?://\S+)$"
+
+# For each mark of a subword: a line that is cut with it, and the share of lines that must be so.
+_SUBWORDS = {
+    "@@": (r"\w@@ \S", 0.1),
+    "￭": (r"\S￭ | ￭\S", 0.1),
+    "▁": (r"^(\S+ )?▁\w.* ▁\w", 0.5),
+    "</w>": (r"^[^<]*\w</w> ", 0.5),
 }
 
 
 def check_start(data: bytes, name: str) -> None:
     """Refuse a file whose first bytes show that it is not UTF-8 text of any kind."""
     refuse_binary(data, name)
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if _UTF_16.match(data):
         raise MtvocabError(
             f"{name}:1: not UTF-8 text, but UTF-16. Save it as UTF-8, or convert it with "
             "`iconv -f UTF-16 -t UTF-8`."
         )
-    warn_if_lfs_pointer(data, name)
 
 
 def refuse_binary(data: bytes, name: str) -> None:
@@ -63,104 +78,10 @@ def refuse_binary(data: bytes, name: str) -> None:
             raise MtvocabError(f"{name}: is not text, but {what}")
 
 
-def warn_if_lfs_pointer(data: bytes, name: str) -> None:
-    if data.startswith(LFS_START):
-        warn(f"{name}: {LFS_POINTER}")
-
-
-class _Kind(NamedTuple):
-    """Describes one kind of text that is not sentences."""
-
-    mark: str  # a sample without it is not this kind, which is quicker to test than the pattern
-    pattern: str  # for one line
-    share: float  # more than this share of the lines must match
-    what: str  # the message, which follows the input's name
-
-
-_STRUCTURE = "seg|tu|tuv|source|target|trans-unit|segment|s|p|doc|text|div|w"
-_NUMBERS_OR_LINK = r"^([-+]?\d[\d.,e+-]*( \d+)*|https?://\S+)$"
-
-_CUT = "is already cut into subwords with {}. Use the raw text, or join the pieces first."
-_AS_TABLE = "read it as a table: --dataset and --columns, or in Python columns=[...]."
-_EXTRACT = "Extract the sentences first."
-EXTRACT_SEGMENTS = (
-    "Extract the sentences first, one to a line. A WMT or IWSLT test set has them in its <seg> "
-    "elements, and a command such as `sacrebleu -t wmt22 -l de-en --echo src` (or ref) prints them."
-)
-
-# One line is enough for the patterns that only the opening of a document matches.
-_MARKUP = [
-    _Kind(
-        "<tmx",
-        r"(^|\?>\s*(<![^>]*>\s*)?)<tmx[\s>]",
-        0,
-        "is TMX. Read its text with --dataset, under the ending .tmx or with --format tmx.",
-    ),
-    _Kind("<xliff", r"(^|\?>\s*)<xliff[\s>]", 0, f"is XLIFF markup. {_EXTRACT}"),
-    _Kind(
-        "<",
-        r"(?i)^<(\?xml\s|!doctype\s|html[\s>]|(src|ref|tst)set\s)",
-        0,
-        f"is XML, SGML or HTML markup. {EXTRACT_SEGMENTS}",
-    ),
-    _Kind("<", r"^<seg[\s>]|^<doc\s+\w+=", 0.2, f"is SGML markup. {EXTRACT_SEGMENTS}"),
-    _Kind("<", rf"^</?({_STRUCTURE})(\s[^<>]*)?>(.*>)?$", 0.5, f"is markup. {_EXTRACT}"),
-]
-_KINDS = [
-    *_MARKUP,
-    _Kind(
-        '":',
-        r'^(\[\s*)?\{\s*"[^"]*":|^"[^"]*":\s*([\[{]|(".*"|[\w.-]+),?$)|^[\[\]{}]+,?$',
-        0.5,
-        f"is JSON. If it holds sentences, {_AS_TABLE}",
-    ),
-    _Kind("#version", r"^#version: 0\.\d$", 0, f"is a file of BPE codes. {_MODEL}"),
-    _Kind("-->", r"^[\d:,.]+ --> [\d:,.]+", 0.1, f"is subtitles with times. {_EXTRACT}"),
-    _Kind("msgid", r'^msg(id|str) "', 0.2, f"is a gettext catalogue. {_EXTRACT}"),
-    _Kind("@@", r"\S@@ \S", 0.1, _CUT.format("@@")),
-    _Kind("▁", r"(^| )▁\w\S* \S", 0.5, _CUT.format("▁")),
-    _Kind("￭", r"\S￭ | ￭\S", 0.1, _CUT.format("￭")),
-    _Kind("</w>", r"^[^<]*\w</w> ", 0.5, _CUT.format("</w>")),
-    _Kind("##", r"\w ##\w", 0.3, _CUT.format("##")),
-    _Kind("|||", r"\S \|\|\| \S", 0.5, "has columns with ||| between them. Put a tab there."),
-]
-_NO_WORDS = _Kind(
-    "",
-    _NUMBERS_OR_LINK,
-    0.9,
-    "holds numbers or links, not sentences. Check the file, and the column: the first is 1.",
-)
-
-
 def lines_to_judge(lines: pa.Array) -> list[str]:
     """Return the sample to look at: the first lines, stripped and shortened, without blank ones."""
     heads = pc.utf8_slice_codeunits(lines[:_SAMPLE_LINES].drop_null(), 0, _SAMPLE_CHARACTERS)
     return [head.strip() for head in heads.to_pylist() if head.strip()]
-
-
-def warn_of_kind(sample: Sequence[str], name: str, *, from_file: bool) -> bool:
-    """Warn if `sample` is something other than sentences, and tell whether it is."""
-    if found := _first_kind(sample, [*_KINDS, _NO_WORDS] if from_file else _KINDS):
-        kind, example = found
-        warn(f"{name}: {kind.what} It is read as it stands, as in {quote(example)}.")
-    return found is not None
-
-
-def refuse_markup(sample: Sequence[str], name: str) -> None:
-    """Refuse a file that should be TSV or JSON, but is a document of markup without columns."""
-    could_be_markup = sample and sample[0].startswith("<") and not columns_in(sample)
-    if could_be_markup and (found := _first_kind(sample, _MARKUP)):
-        kind, _ = found
-        raise MtvocabError(f"{name}: has no columns, but {kind.what}")
-
-
-def _first_kind(sample: Sequence[str], kinds: Sequence[_Kind]) -> tuple[_Kind, str] | None:
-    """Return the first of `kinds` that the sample is, with a line that shows it."""
-    text = "\n".join(sample)
-    for kind in (kind for kind in kinds if kind.mark in text):
-        if found := _matching(sample, re.compile(kind.pattern).search, kind.share):
-            return kind, found[0]
-    return None
 
 
 def columns_in(sample: Sequence[str]) -> list[str]:
@@ -169,23 +90,81 @@ def columns_in(sample: Sequence[str]) -> list[str]:
     >>> columns_in(["Title", "a\tb", "c\td"]), columns_in(["a\tb", "c", "d"])
     (['a', 'b'], [])
     """
-    found = _matching(sample, lambda line: "\t" in line, 0.5)
-    return found[0].split("\t") if found else []
+    line = _example(sample, "\t", 0.5)
+    return line.split("\t") if line else []
 
 
-def warn_of_columns(sample: Sequence[str], name: str, *, pairs_are_fine: bool) -> None:
-    """Warn if a file that is read as plain text has columns. Two columns of text can be fine."""
+def tabbed_fields(path: Path) -> list[str]:
+    """Return `columns_in` for the start of a file. A pipe has none, nor has indented JSON."""
+    sample = [line.strip() for line in start_as_text(path).split("\n") if line.strip()]
+    return [] if _JSON.match("".join(sample[:3])) else columns_in(sample)
+
+
+def is_pair(fields: Sequence[str]) -> bool:
+    """Tell whether a row is two texts, and not a text with its number or its link."""
+    return len(fields) == 2 and not any(re.match(_NUMBERS_OR_LINK, field) for field in fields)
+
+
+def refuse_markup(sample: Sequence[str], name: str) -> None:
+    """Refuse a file that should be TSV or JSON, but is a document of markup."""
+    if not columns_in(sample) and (problem := _markup_in(sample)):
+        raise MtvocabError(f"{name}: has no columns, but {problem}")
+
+
+def refuse_table(sample: Sequence[str], name: str, *, named_so: bool, pairs_too: bool) -> None:
+    """Refuse a table or a document that is given as plain text.
+
+    `named_so` is whether its ending is a table's. Without `pairs_too`, two columns of text pass.
+    """
     fields = columns_in(sample)
-    is_pair = len(fields) == 2 and not any(re.match(_NUMBERS_OR_LINK, field) for field in fields)
-    if fields and not (is_pair and pairs_are_fine):
-        warn(
-            f"{name}: has {len(fields)} columns ({numbered_fields(fields)}), and all are read as "
-            "text. Choose some, as in --pairs FILE --src-column 1 --tgt-column 2, or in Python "
-            "with columns=[1, 2]."
+    header = re.split("[,;]", sample[0].replace('"', ""))
+    if fields and (pairs_too or not is_pair(fields)):
+        choose = worded(command="--pairs FILE", python="one file")
+        problem = (
+            f"has {len(fields)} columns ({numbered_fields(fields)}). Give it as {choose}, and "
+            f"choose two, as in {option('columns', [1, 2])}."
         )
+    elif markup := _markup_in(sample):
+        problem = markup
+    elif _JSON.match("\n".join(sample[:3])):
+        problem = f"is JSON, as in {quote(sample[0])}. {_as_table('json')}"
+    elif named_so or (len(set(header)) > 1 and all(is_label(field.strip()) for field in header)):
+        problem = f"is a table, with the first row {quote(sample[0])}. {_as_table('csv')}"
+    else:
+        return
+    raise _not_sentences(name, problem)
 
 
-def _matching(sample: Sequence[str], test: Callable[[str], object], share: float) -> list[str]:
-    """Return the lines that pass `test` if they are over `share` of all, and else nothing."""
-    found = list(filter(test, sample))
-    return found if len(found) > share * len(sample) else []
+def refuse_other_text(sample: Sequence[str], name: str, *, numbers_too: bool = True) -> None:
+    """Refuse text that is already cut into subwords, and text that is only numbers or links."""
+    for mark, (pattern, share) in _SUBWORDS.items():
+        if any(mark in line for line in sample) and (line := _example(sample, pattern, share)):
+            problem = f"is already cut into subwords with {mark}, as in {quote(line)}."
+            raise _not_sentences(name, f"{problem} Use the raw text, or join the pieces first.")
+    if numbers_too and (line := _example(sample, _NUMBERS_OR_LINK, 0.9)):
+        problem = f"holds numbers or links, such as {quote(line)}."
+        raise _not_sentences(name, f"{problem} Check the file, and the column: the first is 1.")
+
+
+def _markup_in(sample: Sequence[str]) -> str | None:
+    """Say what document of markup the sample starts, and what to do, or return None."""
+    if sample and sample[0].startswith("<") and _TMX.search("\n".join(sample)):
+        return f"is TMX. {_as_table('tmx')}"
+    if sample and _MARKUP.match(sample[0]):
+        return f"is XML, SGML or HTML markup, as in {quote(sample[0])}. {EXTRACT_SEGMENTS}"
+    return None
+
+
+def _as_table(kind: str) -> str:
+    how = worded(command="--dataset FILE --columns de en", python='columns=["de", "en"]')
+    return f"Read it as in {how}, with {option('format', kind)} if its ending does not say."
+
+
+def _not_sentences(name: str, problem: str) -> MtvocabError:
+    return MtvocabError(f"{name}: {problem} To read it as it is, pass {option('format', 'text')}.")
+
+
+def _example(sample: Sequence[str], pattern: str, share: float) -> str | None:
+    """Return the first line that matches, if over `share` of all lines do."""
+    found = list(filter(re.compile(pattern).search, sample))
+    return found[0] if len(found) > share * len(sample) else None

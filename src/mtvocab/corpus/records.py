@@ -15,18 +15,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mtvocab._support.files import LFS_POINTER, is_lfs_pointer, require_file
+from mtvocab._support.files import refuse_lfs_pointer, require_file
 from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import (
     Columns,
+    TwoReadings,
     are_positions,
     column_place,
     index_of,
     is_number,
-    numbered_fields,
+    refuse_two_readings,
 )
 from mtvocab.corpus.corpora import Block, as_lines, not_text, row_blocks, text_fault
-from mtvocab.errors import MtvocabError, quote, suggest, warn
+from mtvocab.corpus.languages import matching
+from mtvocab.errors import MtvocabError, quote, suggest
 
 NESTED = "translation"  # the column in which Hugging Face's datasets have a field for each language
 
@@ -47,22 +49,27 @@ def default_columns(fields: Fields, place: str) -> Columns:
     return {name: name for name in names}
 
 
-def column_names(columns: Sequence[str], fields: Fields, place: str) -> list[str]:
-    """Replace the numbers among `columns` with the names of the columns at those positions.
+def column_names(
+    columns: Sequence[str], fields: Fields, place: str, header: bool | None = None
+) -> list[str]:
+    """Return what the table calls each of `columns`, which are positions, names or languages.
 
-    >>> column_names(["3", "de"], {"id": [], "translation": ["de", "en"]}, "data")
+    With `header`, numbers are positions even if columns have such names.
+
+    >>> column_names(["3", "German"], {"id": [], "translation": ["de", "en"]}, "data")
     ['translation.en', 'de']
     """
-    leaves = [".".join(leaf) for leaf in _leaves(fields)]
-    if not are_positions(columns, len(leaves)):
-        return list(columns)
-    names = [leaves[int(column) - 1] if is_number(column) else column for column in columns]
-    if any(given != name and given in fields for given, name in zip(columns, names, strict=True)):
-        warn(
-            f"{place}: has numbers for column names, but columns count from 1, whatever they are "
-            f"called: {numbered_fields(leaves)}."
-        )
-    return names
+    leaves, names = [".".join(leaf) for leaf in _leaves(fields)], [*fields, *fields.get(NESTED, ())]
+    if not header:
+        refuse_two_readings(columns, leaves, place)
+
+    def name_of(column: str) -> str:
+        if is_number(column) and are_positions(columns, len(leaves)):
+            return leaves[int(column) - 1]
+        found = matching(column, dict.fromkeys(names), columns)
+        return found[0] if len(found) == 1 else column
+
+    return list(map(name_of, columns))
 
 
 def refuse_shared_names(names: Iterable[str], place: str) -> None:
@@ -138,7 +145,7 @@ def column_values(table: pa.Table | pa.RecordBatch, column: str, place: str) -> 
 
 
 def table_blocks(
-    tables: Iterable[Any], columns: Sequence[str], place: str, bad: BadLines
+    tables: Iterable[Any], columns: Sequence[str], place: str, bad: BadLines, header: bool | None
 ) -> Iterator[Block]:
     """Yield the chosen columns of Arrow tables. A row with a null in one of them is a bad line."""
     names = [column_place(place, column) for column in columns]
@@ -147,7 +154,7 @@ def table_blocks(
     for table in tables:
         if any(map(is_number, columns)):  # a number finds its column by way of the name
             refuse_shared_names(table.schema.names, place)
-        found = found or column_names(columns, fields_of(table.schema), place)
+        found = found or column_names(columns, fields_of(table.schema), place, header)
         block = [column_values(table, column, place) for column in found]
         if any(values.null_count for values in block):
             nulls = functools.reduce(pc.or_, (values.is_null() for values in block))
@@ -170,8 +177,7 @@ def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterato
     require_file(path)
     if not path.is_file():
         raise MtvocabError(f"{path}: Parquet cannot be read from a pipe. Save it to a file first.")
-    if is_lfs_pointer(path):
-        raise MtvocabError(f"{path}: {LFS_POINTER}")
+    refuse_lfs_pointer(path)
     try:
         yield from pq.ParquetFile(path).iter_batches(columns=columns)
     except (pa.ArrowException, OSError) as error:
@@ -183,8 +189,10 @@ def parquet_batches(path: Path, columns: Sequence[str] | None = None) -> Iterato
 class RecordReader:
     """Takes the chosen columns out of Python dicts, or out of lists of strings by number."""
 
-    def __init__(self, name: str, columns: Sequence[str], bad: BadLines) -> None:
-        self.name, self.columns, self._bad = name, list(columns), bad
+    def __init__(
+        self, name: str, columns: Sequence[str], bad: BadLines, header: bool | None
+    ) -> None:
+        self.name, self.columns, self._bad, self._header = name, list(columns), bad, header
         self.paths: list[tuple[str, ...]] = []  # where the last good record had them
 
     @staticmethod
@@ -198,6 +206,8 @@ class RecordReader:
             for row, line, record in records:
                 try:
                     yield self._texts(record, row, line)
+                except TwoReadings:
+                    raise
                 except MtvocabError as error:
                     self._bad.found(row, error)
 
@@ -212,7 +222,9 @@ class RecordReader:
             raise MtvocabError(f"{place}: {quote(record)} is not a JSON object with columns.")
         fields = record_fields(record)
         # A number means the column that it finds in the first record: keys can come in any order.
-        columns = self.columns if self.paths else column_names(self.columns, fields, place)
+        columns = self.columns
+        if not self.paths:
+            columns = column_names(columns, fields, place, self._header)
         paths = [locate(column, fields, place) for column in columns]
         texts = tuple(record[top][inner[0]] if inner else record[top] for top, *inner in paths)
         for column, text in zip(self.columns, texts, strict=True):

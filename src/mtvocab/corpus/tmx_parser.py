@@ -5,167 +5,125 @@ Nothing is ever fetched, and a file that declares entities is refused.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from xml.parsers import expat
+from typing import Any, NamedTuple
 
 from mtvocab._support.files import name_of, open_bytes
-from mtvocab.corpus.kinds import EXTRACT_SEGMENTS, refuse_binary, warn_if_lfs_pointer
+from mtvocab.corpus.kinds import EXTRACT_SEGMENTS, refuse_binary
 from mtvocab.corpus.lines import MAX_LINE_BYTES
-from mtvocab.errors import MtvocabError, quote, warn
-
-MAX_DEPTH = 100
+from mtvocab.errors import MtvocabError, quote
 
 _CHUNK_BYTES = 256 << 10
-_ANY_LANGUAGE = "*all*"  # as a `srclang`
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 _INLINE_CODES = {"bpt", "ept", "it", "ph", "ut"}  # they hold the original's markup, not text
 # An inline code parts two words if its `type` is a line, column or page break, or if it holds one.
 _BREAK_TYPES = {"lb", "cb", "pb"}
 _BREAK_MARKUP = re.compile(r"\s+|(?i:<br\b[^>]*>)|\\(n|t|line|par|tab) ?")
-_SPACE = re.compile(r"\s", re.ASCII)
+_BREAK = "\0"  # marks such a code in a text, where XML cannot have this character
+_BREAK_IN_A_WORD = re.compile(r"(?<=[^\s\0])\0+(?=[^\s\0])", re.ASCII)
 
-_BAD_ENCODING = "Save it as UTF-8 or UTF-16, and declare that encoding in its first line."
-_BAD_STRUCTURE = "Check that the file is complete, and that its tags are closed in order."
-_XML_REMEDIES = {
-    expat.errors.XML_ERROR_BAD_CHAR_REF: (
-        "It refers to a character that XML forbids, such as the control character &#x1F;. "
-        "Remove those references."
-    ),
-    expat.errors.XML_ERROR_INVALID_TOKEN: (
-        "It holds a control character, an & or < that is not written as &amp; or &lt;, or bytes "
-        "that are not in the encoding that its first line declares."
-    ),
-    expat.errors.XML_ERROR_UNDEFINED_ENTITY: (
-        "XML does not know HTML's entities, such as &nbsp;. Write the character itself."
-    ),
-    expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT: "Give files one by one, not joined.",
-    expat.errors.XML_ERROR_INCORRECT_ENCODING: _BAD_ENCODING,
-    expat.errors.XML_ERROR_UNKNOWN_ENCODING: _BAD_ENCODING,
-}
-_REMEDY_BY_CODE = {expat.errors.codes[error]: remedy for error, remedy in _XML_REMEDIES.items()}
+_REMEDY = (
+    "Give one complete memory, in the encoding that its first line declares. Write & and < as "
+    "&amp; and &lt;, other characters as themselves, and no control characters."
+)
 
 
-@dataclass
-class Unit:
+class Unit(NamedTuple):
     """Holds one `<tu>`: a sentence and its translations."""
 
     line: int
-    source: str  # its own `srclang`, or else the header's; empty if they name no language
-    texts: dict[str, str | None] = field(default_factory=dict)  # by code; None without a <seg>
+    source: str  # its own `srclang`, or else the header's; it can be empty or "*all*"
+    usual_source: str  # the header's
+    texts: dict[str, str]  # by code; a <tuv> needs a <seg> for it
+    repeats: list[str]  # the code of each text that is not the first in its language
 
 
 def read_units(path: Path) -> Iterator[Unit]:
-    """Yield the units of a TMX file, leaving out those that have no `<tuv>` at all."""
-    parser = _Parser(name := name_of(path))
-    with open_bytes(path) as stream:
-        chunk, bytes_since_unit = stream.read(_CHUNK_BYTES), 0
-        refuse_binary(chunk, name)
-        warn_if_lfs_pointer(chunk, name)
-        while chunk:
-            units = parser.feed(chunk)
-            bytes_since_unit = 0 if units else bytes_since_unit + len(chunk)
-            if bytes_since_unit > MAX_LINE_BYTES:
-                limit = f"{MAX_LINE_BYTES >> 20} MiB"
-                raise parser.error(f"a unit is longer than {limit}. Split it into sentences.")
-            yield from units
-            chunk = stream.read(_CHUNK_BYTES)
-        yield from parser.feed(b"")
+    """Yield the units of a TMX file, leaving out those that have no text at all."""
+    name, usual = name_of(path), ""
+    for element in _headers_and_units(path):
+        if _tag(element) == "header":
+            usual = element.get("srclang", "")
+            continue
+        unit = Unit(element.sourceline, element.get("srclang") or usual, usual, {}, [])
+        for variant in element:
+            code = variant.get(_XML_LANG) or variant.get("lang") or ""
+            if segments := [_text_of(seg, name) for seg in variant if _tag(seg) == "seg"]:
+                if code in unit.texts:
+                    unit.repeats.append(code)
+                text = "".join(segments)
+                if _BREAK in text:
+                    text = _BREAK_IN_A_WORD.sub(" ", text).replace(_BREAK, "")
+                unit.texts.setdefault(code, text)
+        if unit.texts:
+            yield unit
 
 
-class _Parser:
-    """Builds units from the events of the XML parser."""
+def _headers_and_units(path: Path) -> Iterator[Any]:
+    """Yield each `<header>` and `<tu>` once it is complete, and then free its memory."""
+    from lxml import etree
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._header_source = ""
-        self._open: list[str] = []  # the elements around the position
-        self._finished: list[Unit] = []
-        self._unit = Unit(0, "")
-        self._language = ""  # of the open <tuv>
-        self._parts: list[str] | None = None  # of that <tuv>'s text, once its <seg> has opened
-        self._is_at_break = False  # whether an inline code parts the text so far from the next
-        self._markup = ""  # of the open inline code
-        self._has_warned = False
+    name, line, size = name_of(path), 1, 0  # of the last unit, and the bytes since then
+    safe = {"resolve_entities": False, "no_network": True, "load_dtd": False}
+    parser = etree.XMLPullParser(
+        tag=("{*}header", "{*}tu"), remove_comments=True, remove_pis=True, **safe
+    )
+    try:
+        with open_bytes(path) as stream:
+            refuse_binary(chunk := stream.read(_CHUNK_BYTES), name)
+            _refuse_other_xml(etree.XMLPullParser(["start"], recover=True, **safe), chunk, name)
+            while chunk:
+                parser.feed(chunk)
+                size += len(chunk)
+                for _, element in parser.read_events():
+                    yield element
+                    line, size = element.sourceline, 0
+                    while element.getprevious() is not None:
+                        del element.getparent()[0]
+                if size > MAX_LINE_BYTES:
+                    raise MtvocabError(
+                        f"{name}: a unit after line {line} is longer than {MAX_LINE_BYTES >> 20} "
+                        "MiB. Split it into sentences."
+                    )
+                chunk = stream.read(_CHUNK_BYTES)
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        problem = f"not well-formed XML ({error.msg})"
+        raise MtvocabError(f"{name}:{error.lineno or 1}: {problem}. {_REMEDY}") from None
 
-        self._expat = expat.ParserCreate()
-        self._expat.buffer_text = True
-        self._expat.specified_attributes = True  # a default would be copied for every element
-        self._expat.StartElementHandler = self._start
-        self._expat.EndElementHandler = self._end
-        self._expat.CharacterDataHandler = self._characters
-        self._expat.EntityDeclHandler = self._expat.SkippedEntityHandler = self._refuse_entity
 
-    def feed(self, chunk: bytes) -> list[Unit]:
-        """Parse the next bytes, and return the units that end in them. No bytes end the file."""
-        try:
-            self._expat.Parse(chunk, not chunk)
-        except MtvocabError:
-            raise
-        except expat.ExpatError as error:
-            remedy = _REMEDY_BY_CODE.get(error.code, _BAD_STRUCTURE)
-            raise self.error(f"not well-formed XML ({error}). {remedy}") from None
-        except (LookupError, ValueError) as error:
-            raise self.error(f"its encoding cannot be read ({error}). {_BAD_ENCODING}") from None
-        units, self._finished = self._finished, []
-        return units
-
-    def error(self, message: str) -> MtvocabError:
-        """Return an error that is placed at the line being parsed."""
-        return MtvocabError(f"{self._name}:{self._expat.CurrentLineNumber}: {message}")
-
-    def _refuse_entity(self, name: str, *_: object) -> None:
-        raise self.error(f"the entity {quote(name)} is never expanded. Write its text instead.")
-
-    def _start(self, qualified_tag: str, attributes: dict[str, str]) -> None:
-        tag = qualified_tag.rpartition(":")[2]
-        if not self._open and tag != "tmx":
-            raise self.error(f"is not TMX: it starts with {quote(tag)}. {EXTRACT_SEGMENTS}")
-        if len(self._open) >= MAX_DEPTH:
-            raise self.error(f"elements nest over {MAX_DEPTH} deep. Export the memory again.")
-        self._open.append(tag)
-        if tag == "header":
-            self._header_source = attributes.get("srclang", "")
-        elif tag == "tu":
-            source = attributes.get("srclang") or self._header_source
-            line = self._expat.CurrentLineNumber
-            self._unit = Unit(line, "" if source.lower() == _ANY_LANGUAGE else source)
-        elif tag == "tuv":
-            self._language = attributes.get("xml:lang") or attributes.get("lang", "")
-            self._parts, self._is_at_break = None, False
-        elif tag == "seg":
-            self._parts = self._parts or []
-        elif tag in _INLINE_CODES and attributes.get("type") in _BREAK_TYPES:
-            self._is_at_break = True
-
-    def _characters(self, text: str) -> None:
-        if self._parts is None or "seg" not in self._open:
-            return
-        if not _INLINE_CODES.isdisjoint(self._open):
-            self._markup += text
-            return
-        if self._is_at_break and self._parts and not _SPACE.search(self._parts[-1][-1] + text[0]):
-            self._parts.append(" ")
-        self._parts.append(text)
-        self._is_at_break = False
-
-    def _end(self, _: str) -> None:
-        tag = self._open.pop()
-        if tag in _INLINE_CODES:
-            self._is_at_break |= bool(_BREAK_MARKUP.fullmatch(self._markup))
-            self._markup = ""
-        elif tag == "tuv":
-            self._add_text(None if self._parts is None else "".join(self._parts))
-        elif tag == "tu" and self._unit.texts:
-            self._finished.append(self._unit)
-
-    def _add_text(self, text: str | None) -> None:
-        """Give the open unit its text in the open language, unless it has one already."""
-        if self._unit.texts.get(self._language) is None:
-            self._unit.texts[self._language] = text
-        elif not self._has_warned:
-            self._has_warned = True
-            warn(
-                f"{self._name}:{self._unit.line}: has several texts in {self._language!r}. Only "
-                "the first of each unit is read."
+def _refuse_other_xml(parser: Any, start: bytes, name: str) -> None:
+    """Refuse a document whose first bytes show another root than `<tmx>`, or declare entities."""
+    parser.feed(start)
+    for _, root in parser.read_events():
+        if _tag(root) != "tmx":
+            raise MtvocabError(
+                f"{name}: is not TMX: it starts with {quote(_tag(root))}. {EXTRACT_SEGMENTS}"
             )
+        if (dtd := root.getroottree().docinfo.internalDTD) is not None and dtd.entities():
+            raise _entity(f"{name}:1", dtd.entities()[0].name)
+        return
+
+
+def _text_of(element: Any, name: str) -> str:
+    """Return the text in an element, without inline codes but with a `_BREAK` for some."""
+    text = element.text or ""
+    for child in element:
+        if not (tag := _tag(child)):
+            raise _entity(f"{name}:{element.sourceline}", child.name)
+        if tag not in _INLINE_CODES:
+            text += _text_of(child, name)
+        elif child.get("type") in _BREAK_TYPES or _BREAK_MARKUP.fullmatch(child.text or ""):
+            text += _BREAK
+        text += child.tail or ""
+    return text
+
+
+def _tag(element: Any) -> str:
+    """Return an element's name without its namespace. An entity has none."""
+    return tag.rpartition("}")[2] if isinstance(tag := element.tag, str) else ""
+
+
+def _entity(place: str, name: str) -> MtvocabError:
+    return MtvocabError(f"{place}: the entity {quote(name)} is never expanded. Write its text.")

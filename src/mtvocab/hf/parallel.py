@@ -1,6 +1,5 @@
 """Loads aligned text files, or one table, as a `Dataset`."""
 
-import contextlib
 import hashlib
 import json
 import os
@@ -17,11 +16,11 @@ from mtvocab._support.atomic import replacing, write_file
 from mtvocab._support.files import STDIN, format_of, open_bytes, read_json
 from mtvocab.corpus.aligned import side_by_side
 from mtvocab.corpus.columns import PAIR, GivenColumns, as_columns
-from mtvocab.corpus.corpora import Block, Corpus, Reading, text_file
+from mtvocab.corpus.corpora import Block, Corpus, Format, Reading, text_file
 from mtvocab.corpus.tables import table_file
 from mtvocab.errors import MtvocabError, MtvocabWarning, quote, warn
 
-_READING_RULES = b"3"  # part of the cache key: change it when files are read differently
+_READING_RULES = b"4"  # part of the cache key: change it when files are read differently
 
 _KEY_DIGITS = 32  # of the cache key, in the name of its folder
 
@@ -33,6 +32,7 @@ def load_parallel(
     tgt: File | None = None,
     *,
     columns: GivenColumns | None = None,
+    format: Format | None = None,
     header: bool | None = None,
 ) -> datasets.Dataset:
     """Load aligned text as a `Dataset` with a column for each language. No line is ever skipped.
@@ -42,7 +42,10 @@ def load_parallel(
     - `load_parallel({"de": "a.de", "en": "a.en", "fr": "a.fr"})` aligns any number of files.
     - `load_parallel("a.tsv", columns=...)` reads one TSV, CSV, JSON, TMX or Parquet file. Columns
       are names, as in `["de", "en"]`; two numbers from 1, which become `src` and `tgt`; or a
-      mapping such as `{"de": 2, "en": 4}`. `header` says whether numbered columns have one.
+      mapping such as `{"de": 2, "en": 4}`.
+    - `format` is a table's, if its ending does not say. Between tabs, `"tsv"` keeps quotes and
+      `"csv"` takes them off. `"text"` accepts text that does not look like sentences.
+    - `header` says whether a table has one, where its first rows leave that open.
 
     The result is memory-mapped from the `datasets` cache, under a hash of the files' content, so
     whatever is mapped from it is cached too.
@@ -52,16 +55,19 @@ def load_parallel(
     """
     if tgt is None and not isinstance(src, Mapping):
         path, chosen = _rereadable_path(src), as_columns(columns) if columns else PAIR
-        table = table_file(path, chosen, Reading(header=header, pairs=True))
-        how = (list(chosen.items()), format_of(path), header)
+        table = table_file(path, chosen, Reading(format, header, pairs=True))
+        how = (list(chosen.items()), format_of(path), format, header)
         return _cached_dataset([path], how, table.languages, table.blocks)
 
     if header is not None:
         raise MtvocabError("header is for one table. Aligned text files have no header.")
+    if format not in (None, "text"):
+        raise MtvocabError(f"format={format!r} is for one table. Aligned files are plain text.")
     given = _files_by_language(src, tgt, columns)
     files = {language: _rereadable_path(file) for language, file in given.items()}
-    corpora = [text_file(path, language) for language, path in files.items()]
-    return _cached_dataset(list(files.values()), list(files), list(files), _aligned(corpora))
+    corpora = [text_file(path, language, Reading(format)) for language, path in files.items()]
+    endings = [(language, format_of(path), format) for language, path in files.items()]
+    return _cached_dataset(list(files.values()), endings, list(files), _aligned(corpora))
 
 
 def _files_by_language(src: Any, tgt: File | None, columns: Any) -> dict[str, File]:
@@ -110,30 +116,14 @@ def _cached_dataset(
     folder = Path(datasets.config.HF_DATASETS_CACHE, "mtvocab", key.hexdigest()[:_KEY_DIGITS])
     rows, notes = folder / "pairs.arrow", folder / "warnings.json"
 
-    if rows.exists() and notes.exists():
-        for message in read_json(notes):  # a second run must not look clean
-            warn(message)
-    else:
-        with _noting_warnings() as messages:
-            _write_arrow(blocks, columns, rows, " and ".join(map(str, paths)))
-        write_file(notes, json.dumps(messages).encode())
-    return datasets.Dataset.from_file(str(rows))
-
-
-@contextlib.contextmanager
-def _noting_warnings() -> Iterator[list[str]]:
-    """Yield a list that afterwards holds the text of our warnings.
-
-    Every warning is still shown, also after an error, which it may explain.
-    """
-    messages: list[str] = []
-    try:
+    if not (rows.exists() and notes.exists()):
         with warnings.catch_warnings(record=True, action="always") as caught:
-            yield messages
-    finally:
-        for each in caught:
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
-    messages += [str(each.message) for each in caught if each.category is MtvocabWarning]
+            _write_arrow(blocks, columns, rows, " and ".join(map(str, paths)))
+        ours = [str(each.message) for each in caught if each.category is MtvocabWarning]
+        write_file(notes, json.dumps(ours).encode())
+    for message in read_json(notes):  # every run counts the units that a memory's rows leave out
+        warn(message)
+    return datasets.Dataset.from_file(str(rows))
 
 
 def _write_arrow(blocks: Iterable[Block], columns: Sequence[str], path: Path, name: str) -> None:

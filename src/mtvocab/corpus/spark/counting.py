@@ -15,7 +15,7 @@ from pyspark.sql import functions as sql
 from mtvocab._support.arrays import WordCounts
 from mtvocab.corpus.columns import Columns, column_place, is_number
 from mtvocab.corpus.corpora import Corpus, CountedPart, Reading
-from mtvocab.corpus.kinds import lines_to_judge, warn_of_kind
+from mtvocab.corpus.kinds import lines_to_judge, refuse_other_text
 from mtvocab.corpus.records import column_names, default_columns, refuse_shared_names
 from mtvocab.corpus.spark.frames import NAME, fault_of, frame_fields, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
@@ -43,8 +43,9 @@ def frame_corpus(frame: DataFrame, columns: Columns | None, reading: Reading) ->
     names = list(columns.values())
     if any(map(is_number, names)):  # a number finds its column by way of the name
         refuse_shared_names(frame.columns, NAME)
-    texts = [text_column(frame, name) for name in column_names(names, fields, NAME)]
-    return Corpus(NAME, tuple(columns), _NoLines(), counted=_counted_parts(frame, names, texts))
+    texts = [text_column(frame, name) for name in column_names(names, fields, NAME, reading.header)]
+    parts = _counted_parts(frame, names, texts, reading)
+    return Corpus(NAME, tuple(columns), _NoLines(), counted=parts)
 
 
 class _NoLines:
@@ -58,7 +59,7 @@ class _NoLines:
 
 
 def _counted_parts(
-    frame: DataFrame, names: Sequence[str], texts: Sequence[Column]
+    frame: DataFrame, names: Sequence[str], texts: Sequence[Column], reading: Reading
 ) -> Iterator[CountedPart]:
     """Yield each column's number of sentences and first lines, and then the words, part by part."""
     counts = _word_counts(frame, texts).persist()
@@ -67,8 +68,9 @@ def _counted_parts(
         head = frame.select(*texts).limit(_SAMPLE_LINES).collect()
         for column, number in sentences.items():
             samples = [row[column] for row in head]
-            lines = lines_to_judge(pa.array(samples, pa.string()))
-            warn_of_kind(lines, column_place(NAME, names[column]), from_file=True)
+            if reading.checks_text:
+                lines = lines_to_judge(pa.array(samples, pa.string()))
+                refuse_other_text(lines, column_place(NAME, names[column]))
             yield CountedPart(column, _unpacked(""), number, samples)
         for row in _packed(counts, size).toLocalIterator():
             yield CountedPart(row["column"], _unpacked(row["entries"]), 0, [])

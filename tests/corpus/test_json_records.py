@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mtvocab import MtvocabError
 from mtvocab.corpus import json_records, lines
 from mtvocab.corpus.corpora import NO_OPTIONS
-from mtvocab.corpus.tables import table_file
+from mtvocab.corpus.inputs import table_file
 from support import awkward_text, write
 
 FLAT = '{"de": "a", "en": "b"}'

@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from mtvocab import MtvocabError, MtvocabWarning
-from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.lines import BadLines
 from mtvocab.corpus.tmx import tmx_rows
 from support import python, write
 
@@ -188,7 +188,7 @@ def test_memory_stays_flat(tmp_path):
     """In a process of its own, because Python does not see what the XML library allocates."""
     code = """
 import pathlib, sys
-from mtvocab.corpus.bad_lines import BadLines
+from mtvocab.corpus.lines import BadLines
 from mtvocab.corpus.tmx import tmx_rows
 for path in map(pathlib.Path, sys.argv[1:]):
     units = sum(1 for _ in tmx_rows(path, ["de", "en"], BadLines()))

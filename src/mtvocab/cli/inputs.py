@@ -16,9 +16,7 @@ from mtvocab.cli.command import ByLanguage, Files
 from mtvocab.corpus.columns import Columns, as_columns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading, text_file
 from mtvocab.corpus.count_table import CountTables
-from mtvocab.corpus.hub import named_dataset
-from mtvocab.corpus.inputs import file_corpus, has_text, needing_text
-from mtvocab.corpus.tables import table_file
+from mtvocab.corpus.inputs import file_corpus, named_dataset, needing_text, table_file
 from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import Options
 from mtvocab.training.balance import Balance
@@ -241,19 +239,13 @@ class Input(HeldOut, Counting):
 def _in_memory(corpus: Corpus) -> Corpus:
     """Read a held-out corpus so that it can be read again, and refuse one that is all blank."""
     blocks, lines, size = [], 0, 0
-    for block in corpus.blocks:
+    for block in needing_text([corpus])[0].blocks:
         blocks.append(block)
         lines, size = lines + len(block[0]), size + sum(column.nbytes for column in block)
         if lines > _HELD_OUT_LINES or size > _HELD_OUT_BYTES:
             raise MtvocabError(
                 f"{corpus.name}: is past the limit for held-out text, of {_HELD_OUT_LINES:,} lines "
                 f"and {_HELD_OUT_BYTES >> 20} MiB. Give a part of it, or use `mtvocab stats`."
-            )
-    for index, language in enumerate(corpus.languages):
-        if not any(has_text(block[index]) for block in blocks):
-            raise MtvocabError(
-                f"{corpus.name}: has no sentences to measure in {language!r}. Give held-out text "
-                "with a sentence on each line."
             )
     return replace(corpus, blocks=blocks)
 

@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 
 from mtvocab._support.arrays import WordCounts
 from mtvocab._support.files import format_of, name_of, refuse_lfs_pointer, require_file, text_size
-from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import Columns, column_place
 from mtvocab.corpus.kinds import lines_to_judge, refuse_other_text, refuse_table
-from mtvocab.corpus.lines import BLOCK_BYTES, MAX_LINE_BYTES, read_blocks, too_long
+from mtvocab.corpus.lines import BLOCK_BYTES, MAX_LINE_BYTES, BadLines, read_blocks, too_long
 from mtvocab.errors import MtvocabError, UsageError, quote, suggest
 
 UNNAMED = "text"  # the language of text that was given without one

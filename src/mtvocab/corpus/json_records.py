@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 
 from mtvocab._support.arrays import concatenated
 from mtvocab._support.files import name_of, open_bytes
-from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.corpora import Block
 from mtvocab.corpus.kinds import lines_to_judge, refuse_markup
-from mtvocab.corpus.lines import MAX_LINE_BYTES, read_chunks, split_lines
+from mtvocab.corpus.lines import MAX_LINE_BYTES, BadLines, read_chunks, split_lines
 from mtvocab.corpus.records import RecordReader
 from mtvocab.errors import MtvocabError, option, quote
 

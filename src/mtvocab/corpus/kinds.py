@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.files import start_as_text
-from mtvocab.corpus.columns import numbered_fields
-from mtvocab.corpus.languages import is_label
+from mtvocab.corpus.columns import is_label, numbered_fields
 from mtvocab.errors import MtvocabError, option, quote, worded
 
 _SAMPLE_LINES = 200
@@ -84,10 +83,10 @@ def lines_to_judge(lines: pa.Array) -> list[str]:
     return [head.strip() for head in heads.to_pylist() if head.strip()]
 
 
-def columns_in(sample: Sequence[str]) -> list[str]:
+def _columns_in(sample: Sequence[str]) -> list[str]:
     r"""Return the fields of the first line with tabs if most lines have tabs, and else nothing.
 
-    >>> columns_in(["Title", "a\tb", "c\td"]), columns_in(["a\tb", "c", "d"])
+    >>> _columns_in(["Title", "a\tb", "c\td"]), _columns_in(["a\tb", "c", "d"])
     (['a', 'b'], [])
     """
     line = _example(sample, "\t", 0.5)
@@ -95,9 +94,9 @@ def columns_in(sample: Sequence[str]) -> list[str]:
 
 
 def tabbed_fields(path: Path) -> list[str]:
-    """Return `columns_in` for the start of a file. A pipe has none, nor has indented JSON."""
+    """Return a row's fields if most first lines of a file have tabs. A pipe and JSON have none."""
     sample = [line.strip() for line in start_as_text(path).split("\n") if line.strip()]
-    return [] if _JSON.match("".join(sample[:3])) else columns_in(sample)
+    return [] if _JSON.match("".join(sample[:3])) else _columns_in(sample)
 
 
 def is_pair(fields: Sequence[str]) -> bool:
@@ -107,7 +106,7 @@ def is_pair(fields: Sequence[str]) -> bool:
 
 def refuse_markup(sample: Sequence[str], name: str) -> None:
     """Refuse a file that should be TSV or JSON, but is a document of markup."""
-    if not columns_in(sample) and (problem := _markup_in(sample)):
+    if not _columns_in(sample) and (problem := _markup_in(sample)):
         raise MtvocabError(f"{name}: has no columns, but {problem}")
 
 
@@ -116,7 +115,7 @@ def refuse_table(sample: Sequence[str], name: str, *, named_so: bool, pairs_too:
 
     `named_so` is whether its ending is a table's. Without `pairs_too`, two columns of text pass.
     """
-    fields = columns_in(sample)
+    fields = _columns_in(sample)
     header = re.split("[,;]", sample[0].replace('"', ""))
     if fields and (pairs_too or not is_pair(fields)):
         choose = worded(command="--pairs FILE", python="one file")

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mtvocab.corpus.columns import PAIR, are_positions, index_of, is_number, refuse_two_readings
-from mtvocab.corpus.languages import is_label, matching
+from mtvocab.corpus.columns import (
+    PAIR,
+    are_positions,
+    index_of,
+    is_label,
+    is_number,
+    matching,
+    refuse_two_readings,
+)
 from mtvocab.errors import MtvocabError, option, quote
 
 _HEADER_WITHIN = 20  # rows

@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mtvocab._support.files import refuse_lfs_pointer, require_file
-from mtvocab.corpus.bad_lines import BadLines
 from mtvocab.corpus.columns import (
     Columns,
     TwoReadings,
@@ -24,10 +23,11 @@ from mtvocab.corpus.columns import (
     column_place,
     index_of,
     is_number,
+    matching,
     refuse_two_readings,
 )
 from mtvocab.corpus.corpora import Block, as_lines, not_text, row_blocks, text_fault
-from mtvocab.corpus.languages import matching
+from mtvocab.corpus.lines import BadLines
 from mtvocab.errors import MtvocabError, quote, suggest
 
 NESTED = "translation"  # the column in which Hugging Face's datasets have a field for each language

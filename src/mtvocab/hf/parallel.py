@@ -17,7 +17,7 @@ from mtvocab._support.files import STDIN, format_of, open_bytes, read_json
 from mtvocab.corpus.aligned import side_by_side
 from mtvocab.corpus.columns import PAIR, GivenColumns, as_columns
 from mtvocab.corpus.corpora import Block, Corpus, Format, Reading, text_file
-from mtvocab.corpus.tables import table_file
+from mtvocab.corpus.inputs import table_file
 from mtvocab.errors import MtvocabError, MtvocabWarning, quote, warn
 
 _READING_RULES = b"4"  # part of the cache key: change it when files are read differently

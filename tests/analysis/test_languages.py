@@ -160,7 +160,7 @@ def test_a_sweep_names_likely_mistakes():
         sweep(THREE, ENGLISH)
     with pytest.raises(MtvocabError, match="given twice"):
         sweep(THREE, [300], [400])
-    with pytest.raises(MtvocabError, match="no sentences to measure in en"):
+    with pytest.raises(MtvocabError, match="no text in 'en'"):
         sweep(THREE, [300], val=THREE | {"en": [" "]})
 
 

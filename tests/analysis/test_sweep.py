@@ -83,7 +83,7 @@ def test_rare_tokens_leave_out_reserved_ones_and_building_blocks():
     # Up to three merges make ▁abc. The next ones make ▁cb, which occurs only 99 times.
     text = ["abc"] * 500 + ["cb"] * 99 + ["a", "b", "c"] * 50
     with pytest.warns(MtvocabWarning, match="left out"):
-        result = sweep(text, [""], [266, 267, 280], val_src=["abc"], byte_fallback=True)
+        result = sweep(text, ["a"], [266, 267, 280], val_src=["abc"], byte_fallback=True)
     assert {row.size: row.rare_share > 0 for row in result.rows if not row.separate} == {
         266: False,
         267: True,

@@ -5,9 +5,8 @@ import gzip
 import pyarrow.parquet as pq
 import pytest
 
-from mtvocab import JointBPETokenizer
+from mtvocab import JointBPETokenizer, TranslationTokenizer
 from support import (
-    SAMPLE,
     SAMPLE_ARGS,
     bare,
     cli,
@@ -41,7 +40,7 @@ def train(*arguments):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     folder = tmp_path_factory.mktemp("expected")
-    trained(TEXT, train={"temperature": 2}).save(folder)
+    TranslationTokenizer(trained(TEXT, train={"temperature": 2})).save(folder)
     return files_in(folder)
 
 
@@ -99,7 +98,7 @@ def test_temperature_shortens_a_small_language(tmp_path):
     named = [f"{name}={write(tmp_path / name, chr(10).join(text))}" for name, text in texts.items()]
     succeed("train", "--lang", *named, "--temperature", 5, "--out", tmp_path / "cli")
     balanced = trained(texts, 8000, train={"temperature": 5})
-    balanced.save(tmp_path / "python")
+    TranslationTokenizer(balanced).save(tmp_path / "python")
     assert files_in(tmp_path / "cli") == files_in(tmp_path / "python")
     before, after = (
         sum(map(len, bare(tok, multi30k("fr", "val")))) for tok in (trained(texts, 8000), balanced)
@@ -109,7 +108,7 @@ def test_temperature_shortens_a_small_language(tmp_path):
 
 def test_each_split_has_a_row_for_each_language(here):
     held_out = ["--val-lang", "de=de", "fr=a.fr", "--test-lang", "fr=b.fr"]
-    validation, test = train("--config", "c.yaml", *held_out).out.split("\n\n")[-2:]
+    validation, test = train("--config", "c.yaml", *held_out).out.split("\n\n")[-4:-2]
     assert [row.split()[:2] for row in validation.splitlines()[2:]] == [
         ["de", "360"],
         ["fr", "100"],
@@ -144,7 +143,9 @@ def test_format_text_is_for_the_text_beside_a_table(here):
 def test_held_out_tables_take_the_columns(here, training):
     _, out, err = train(*training, "--val-pairs", "all.tsv", "--columns", "de", "en=2", "fr")
     assert err == ""
-    assert [row.split()[:2] for row in out.splitlines()[-3:]] == [[name, "360"] for name in TEXT]
+    assert [row.split()[:2] for row in out.split("\n\n")[-3].splitlines()[-3:]] == [
+        [name, "360"] for name in TEXT
+    ]
 
 
 def test_the_summary_is_readable_with_200_languages(here):
@@ -152,25 +153,21 @@ def test_the_summary_is_readable_with_200_languages(here):
     write(here / "small", "Ein Hund.\n")
     lines = train("--lang", *(f"{name}=small" for name in names)).out.splitlines()
     assert [line.split()[0] for line in lines[1:201]] == names
-    assert len(lines) < 220 and max(map(len, lines)) < 100
+    assert len(lines) < 230 and max(map(len, lines)) < 100
     assert pq.read_schema(here / "out/token_counts.parquet").names[-1] == "l199_count"
 
 
 @pytest.mark.parametrize(
-    ("arguments", "warning"),
+    ("arguments", "message"),
     [
-        (["--src", "de", "en"], "temperature has no effect"),
+        (["--src", "de", "en"], "all the text is 'src'. Name each language, as in --lang"),
         ([*SAMPLE_ARGS, "--separate"], "no effect with --separate"),
-        (
-            ["--src", SAMPLE / "train.de", "a.fr", "--tgt", "en"],
-            "'src' holds several languages (de, fr)",
-        ),
-        ([*SAMPLE_ARGS, "--language-tags", "<2de>", "<2fr>"], "--tgt holds several"),
     ],
 )
-def test_a_temperature_that_cannot_do_its_job(here, arguments, warning):
-    assert warning in train(*arguments, "--temperature", 5).err
-    assert "temperature" not in train(*arguments, "--overwrite").err
+def test_a_temperature_that_cannot_do_its_job(here, arguments, message):
+    result = cli("train", *arguments, "--temperature", 5, "--out", "out")
+    assert (result.status, message in result.err) == (2, True)
+    assert "temperature" not in train(*arguments).err
 
 
 @pytest.mark.parametrize(

@@ -142,10 +142,10 @@ def test_columns_are_renamed_or_numbered_as_in_any_table(frame):
     assert counted(frame, {"english": "en", "german": 1}) == expected
 
 
-def test_what_is_not_sentences_is_warned_of(spark):
-    markup = spark.range(20).selectExpr("""concat('<seg id="', id, '">Ein Hund</seg>') AS de""")
-    with pytest.warns(MtvocabWarning, match="DataFrame, column 'de': .*<seg"):
-        counted(markup)
+def test_what_is_not_sentences_is_refused(spark):
+    pieces = spark.range(20).selectExpr("concat('Ein Hu@@ nd ', id) AS de")
+    with pytest.raises(MtvocabError, match="DataFrame, column 'de': is already cut"):
+        JointBPETokenizer(100).train(pieces, verbose=False)
 
 
 def test_a_collation_and_a_dotted_name_change_nothing(spark):

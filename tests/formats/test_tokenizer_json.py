@@ -1,7 +1,7 @@
 import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from mtvocab import JointBPETokenizer, MtvocabError, MtvocabWarning
+from mtvocab import JointBPETokenizer, MtvocabError
 from support import bare, sample, succeed, write
 
 OURS = ["<pad>", "<unk>", "<bos>", "<eos>"]
@@ -34,8 +34,7 @@ def test_a_stock_bpe_keeps_its_ids(tmp_path, specials, kind):
 
 def test_a_learned_special_stays_text(tmp_path):
     stock(tmp_path / "a.json", extra=[f"{letter}<eos> " for letter in "abcdefghijklmnopq"] * 20)
-    with pytest.warns(MtvocabWarning, match="spell a special token"):
-        tok = JointBPETokenizer.load(tmp_path / "a.json")
+    tok = JointBPETokenizer.load(tmp_path / "a.json")
     assert 3 not in tok.encode("x<eos>", add_special_tokens=False)
 
 

@@ -142,9 +142,13 @@ def test_a_file_that_is_no_vocabulary_is_never_read_as_one(tmp_path, content, ki
 @pytest.mark.parametrize("rows", [3, 30_000])
 @pytest.mark.parametrize("format_", [None, "eole", "fairseq", "marian"])
 def test_rows_that_end_in_a_lone_cr_are_not_read_as_one_token(tmp_path, rows, format_):
-    path = write(tmp_path / "dict.txt", "".join(f"w{row} 9\r" for row in range(rows)))
-    with pytest.raises(MtvocabError, match="has CR but no LF between its rows"):
-        import_tokenizer(path, format=format_)
+    words = [f"w{row}" for row in range(rows)]
+    lines = ["</s>", "<unk>", *words] if format_ == "marian" else [f"{word} 9" for word in words]
+    cr, lf = (
+        import_tokenizer(write(tmp_path / "dict.txt", end.join([*lines, ""])), format=format_)
+        for end in "\r\n"
+    )
+    assert (cr.vocab, cr.original_ids) == (lf.vocab, lf.original_ids)
 
 
 def test_a_single_file_is_not_said_to_hold_the_way_back(tmp_path):

@@ -57,7 +57,6 @@ def test_any_model_with_other_specials(tmp_path, kind):
     assert not {0, 2, 3} & set(bare(tok, "<eos> <pad> a<bos> [EOS] [PAD]"))
 
 
-@pytest.mark.filterwarnings("ignore:.*spell a special token")
 @pytest.mark.parametrize(
     ("kind", "options"),
     [("WordLevel", {}), ("BPE", {}), ("BPE", {"continuing_subword_prefix": "##"})],

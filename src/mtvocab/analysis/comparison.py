@@ -19,7 +19,7 @@ from mtvocab.analysis.scripts import is_unspaced
 from mtvocab.analysis.text import Totals
 from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.columns import GivenColumns
-from mtvocab.corpus.corpora import Corpus
+from mtvocab.corpus.corpora import Corpus, Format, Reading
 from mtvocab.corpus.inputs import Texts
 from mtvocab.display.comparison_tables import comparison_tables
 from mtvocab.display.tables import Table, Tabular
@@ -76,6 +76,8 @@ def compare(
     texts: Texts,
     *,
     columns: GivenColumns | None = None,
+    format: Format | None = None,
+    header: bool | None = None,
 ) -> ComparisonResult:
     """Measure tokenizers on the same texts, each with its own library and without special tokens.
 
@@ -85,8 +87,8 @@ def compare(
     - `tokenizers`: a list, or a mapping from name to tokenizer. Each is a saved folder, a
       checkpoint's folder or name on the Hub, a SentencePiece model, a `tokenizer.json`, or an
       object of this package, `transformers`, `tokenizers` or `sentencepiece`.
-    - `texts`, `columns`: as for `analyze_corpus`, but a list of `Path`s gives a text for each.
-      They are read once.
+    - `texts`, `columns`, `format`, `header`: as for `analyze_corpus`, but a list of `Path`s gives a
+      text for each. They are read once.
 
     >>> from mtvocab import JointBPETokenizer
     >>> tok = JointBPETokenizer(vocab_size=14)
@@ -98,7 +100,7 @@ def compare(
     files = texts if isinstance(texts, list | tuple) else [texts]
     if files and not columns and all(isinstance(file, os.PathLike) for file in files):
         texts = {str(file): file for file in files}
-    return compare_corpora(tokenizers, named_corpora(texts, columns))
+    return compare_corpora(tokenizers, named_corpora(texts, columns, Reading(format, header)))
 
 
 def compare_corpora(

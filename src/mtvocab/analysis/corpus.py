@@ -17,7 +17,7 @@ from mtvocab.analysis.text import MAX_LENGTH, RARE_BELOW, TextStats
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, data_of
 from mtvocab.corpus.columns import GivenColumns
-from mtvocab.corpus.corpora import UNNAMED, Corpus, all_lines
+from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display import corpus_tables
 from mtvocab.display.tables import FEW, SHOWN_UNKNOWN, Table, Tabular
@@ -152,6 +152,8 @@ def analyze_corpus(
     texts: Texts,
     *,
     columns: GivenColumns | None = None,
+    format: Format | None = None,
+    header: bool | None = None,
     max_length: int = MAX_LENGTH,
     max_ratio: float = MAX_RATIO,
 ) -> CorpusStats:
@@ -165,6 +167,7 @@ def analyze_corpus(
       texts whose names have two endings, such as `val.de`, `test.de`, `val.en` and `test.en`.
     - `columns`: if `texts` is a dataset or a table's file, the columns to measure: names, numbers
       from 1, or a mapping from language to either. Each is a text.
+    - `format`, `header`: how to read files, as for `JointBPETokenizer.train`.
     - `max_length`: sentences of more tokens are counted. The default is 128.
     - `max_ratio`: aligned pairs are counted in which one side has over so many times the tokens of
       the other. The default is 3.
@@ -178,19 +181,20 @@ def analyze_corpus(
     """
     if not max_ratio >= 1:
         raise UsageError(f"max_ratio cannot be {quote(max_ratio)}. Give a number of 1 or more.")
-    corpora = named_corpora(texts, columns)
+    corpora = named_corpora(texts, columns, Reading(format, header))
     return measure_corpus(data_of(tokenizer), corpora, max_length=max_length, max_ratio=max_ratio)
 
 
-def named_corpora(texts: Texts, columns: GivenColumns | None) -> list[Corpus]:
+def named_corpora(texts: Texts, columns: GivenColumns | None, reading: Reading) -> list[Corpus]:
     """Return a corpus for each key of a mapping. A key is a language, or else a file's name."""
     if columns:
-        return as_corpora(texts, columns)
+        return as_corpora(texts, columns, reading)
     corpora = []
     for key, text in texts.items() if isinstance(texts, Mapping) else [(UNNAMED, texts)]:
         language = UNNAMED if "." in str(key) else str(key)
         # A table gives the column of its language, as in training.
-        parts = as_corpora({language: text} if isinstance(text, os.PathLike | Sequence) else text)
+        named = {language: text} if isinstance(text, os.PathLike | Sequence) else text
+        parts = as_corpora(named, None, reading)
         blocks = ((lines,) for lines in all_lines(parts))
         corpora.append(Corpus(str(key), (language,), blocks))
     if not corpora:

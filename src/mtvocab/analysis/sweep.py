@@ -18,7 +18,7 @@ from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
 from mtvocab.analysis.text import RARE_BELOW
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.columns import GivenColumns
-from mtvocab.corpus.corpora import UNNAMED, Corpus
+from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.display.sweep_tables import sweep_tables
 from mtvocab.display.tables import Table, Tabular
@@ -151,6 +151,9 @@ def sweep(
     val_src: Texts | None = None,
     val_tgt: Texts | None = None,
     columns: GivenColumns | None = None,
+    format: Format | None = None,
+    header: bool | None = None,
+    skip_bad_lines: bool = False,
     embedding_dim: int = EMBEDDING_DIM,
     weights: Mapping[str, float] | None = None,
     temperature: float = 1.0,
@@ -167,7 +170,7 @@ def sweep(
     - `sizes`: total numbers of tokens. The default doubles from 1,000 to 32,000.
     - `val`, or `val_src` and `val_tgt`: the held-out text on which lengths are measured, given as
       the training text is. Without it, the first training lines serve, with a warning.
-    - `columns`: which columns of a dataset or table hold the text, as for `train`.
+    - `columns`, `format`, `header`, `skip_bad_lines`: how to read the text, as for `train`.
     - `embedding_dim`: the model's width, for the count of parameters. The default is 512.
     - `weights`, `temperature`: balance the languages, as for `train`. By default nothing does.
     - `verbose`: show progress bars, as it does by default.
@@ -191,8 +194,10 @@ def sweep(
     by_role = {
         role: text for role, text in (("src", val_src), ("tgt", val_tgt)) if text is not None
     }
-    held_out = [*as_corpora(by_role), *([] if val is None else as_corpora(val, columns))]
-    languages = count_for_training(as_corpora(texts, columns), balance, progress=verbose)
+    reading = Reading(format, header, skip_bad_lines)
+    held_out = as_corpora(by_role, None, Reading("text" if format == "text" else None))
+    held_out += [] if val is None else as_corpora(val, columns, reading.for_held_out())
+    languages = count_for_training(as_corpora(texts, columns, reading), balance, progress=verbose)
     return sweep_counts(languages, held_out, sizes, parsed, balance, embedding_dim, verbose)
 
 

@@ -85,7 +85,7 @@ class Extend(Editing, Input, Extension, Balance):
         if self.start_from and not self.with_model:
             raise UsageError("--start-from chooses rows of the model, so it needs --with-model.")
         corpora, held_out, tables = self.corpora(), self.splits(), self.count_tables().corpora
-        old_text = [text_file(path, UNNAMED) for path in self.old_text]
+        old_text = [text_file(path, UNNAMED, self.text_reading()) for path in self.old_text]
         original, model = self.open()
         balance = Balance.part_of(self)
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 from mtvocab._support.progress import announce
 from mtvocab.core.vocabulary import Role, data_of, is_ours
 from mtvocab.corpus.columns import GivenColumns
-from mtvocab.corpus.corpora import Corpus
+from mtvocab.corpus.corpora import Corpus, Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.editing.edits import Edit, run_extension, run_shrinking
 from mtvocab.editing.opening import editor_of
@@ -31,6 +31,8 @@ def extend_tokenizer(
     symbols: Sequence[str] = (),
     required_characters: Iterable[str] = (),
     columns: GivenColumns | None = None,
+    format: Format | None = None,
+    header: bool | None = None,
     skip_bad_lines: bool = False,
     weights: Mapping[str, float] | None = None,
     temperature: float = 1.0,
@@ -60,6 +62,7 @@ def extend_tokenizer(
     - `symbols`: new strings that are one token wherever they stand, on top of `add`.
     - `required_characters`: new characters, whether or not the text has them.
     - `columns`: the columns of a table or dataset that hold the text.
+    - `format`, `header`: how to read files, as for `JointBPETokenizer.train`.
     - `skip_bad_lines`: whether to leave out what cannot be read, with a warning.
     - `weights`: how many times each language or file counts. By default, once.
     - `temperature`: above 1, small languages count for more.
@@ -85,14 +88,15 @@ def extend_tokenizer(
     }
     wanted = Extension.parse(values)
     balance = Balance.parse({"weights": weights or {}, "temperature": temperature})
+    reading = Reading(format, header, skip_bad_lines)
     edit = run_extension(
         editor_of(tokenizer, side),
         wanted,
-        _corpora(texts, columns, skip_bad_lines),
+        _corpora(texts, columns, reading),
         lambda corpora: count_for_training(corpora, balance, progress=verbose),
         balance,
-        old_text=_corpora(old_text),
-        held_out={"validation": _corpora(val, columns)},
+        old_text=_corpora(old_text, None, Reading("text" if format == "text" else None)),
+        held_out={"validation": _corpora(val, columns, reading.for_held_out())},
         progress=verbose,
     )
     return _finished(edit, verbose)
@@ -105,6 +109,8 @@ def shrink_tokenizer(
     *,
     keep_alphabet: bool = True,
     columns: GivenColumns | None = None,
+    format: Format | None = None,
+    header: bool | None = None,
     skip_bad_lines: bool = False,
     val: Texts | None = None,
     side: Role | None = None,
@@ -130,6 +136,7 @@ def shrink_tokenizer(
       needs, so that it is cut as before.
     - `keep_alphabet`: whether single characters stay even if the text lacks them.
     - `columns`: the columns of a table or dataset that hold the text.
+    - `format`, `header`: how to read files, as for `JointBPETokenizer.train`.
     - `skip_bad_lines`: whether to leave out what cannot be read, with a warning.
     - `val`: held-out text, which is only measured.
     - `side`: `"src"` or `"tgt"`: which of two separate vocabularies to edit, or which of OPUS-MT's
@@ -137,8 +144,10 @@ def shrink_tokenizer(
     - `verbose`: whether to show the before-and-after table, on stderr.
     """
     wanted = Shrinking.parse({"vocab_size": vocab_size, "keep_alphabet": keep_alphabet})
-    old, corpora = editor_of(tokenizer, side), _corpora(texts, columns, skip_bad_lines)
-    edit = run_shrinking(old, wanted, corpora, held_out={"validation": _corpora(val, columns)})
+    reading = Reading(format, header, skip_bad_lines)
+    old, corpora = editor_of(tokenizer, side), _corpora(texts, columns, reading)
+    held_out = {"validation": _corpora(val, columns, reading.for_held_out())}
+    edit = run_shrinking(old, wanted, corpora, held_out=held_out)
     return _finished(edit, verbose)
 
 
@@ -178,10 +187,8 @@ def adapt_model(
     return editor_of(new).adapt(model, editor_of(old), start_from or {})
 
 
-def _corpora(
-    texts: Texts | None, columns: GivenColumns | None = None, skip_bad_lines: bool = False
-) -> list[Corpus]:
-    return [] if texts is None else as_corpora(texts, columns, skip_bad_lines=skip_bad_lines)
+def _corpora(texts: Texts | None, columns: GivenColumns | None, reading: Reading) -> list[Corpus]:
+    return [] if texts is None else as_corpora(texts, columns, reading)
 
 
 def _finished(edit: Edit, verbose: bool) -> Any:

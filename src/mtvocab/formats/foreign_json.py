@@ -106,5 +106,5 @@ def _renumbered_model(
         changes["unk_token"] = UNK_TOKEN
     if model["type"] == "BPE":
         prefix = model["continuing_subword_prefix"] or ""
-        changes["merges"] = without_special_merges(model["merges"], dropped, path, prefix)
+        changes["merges"] = without_special_merges(model["merges"], dropped, prefix)
     return model | changes

@@ -39,7 +39,7 @@ def convert(content: dict[str, Any], path: Path) -> Vocabulary:
     file = _validate(content, path)
     names = special_names(file.token_to_id, path)
     ids = {names.get(token, token): id_ for token, id_ in file.token_to_id.items()}
-    merges = without_special_merges(file.merges, names, path)
+    merges = without_special_merges(file.merges, names)
 
     # Some programs make `</w>` a symbol of its own; others join it to the last character.
     standalone = any(WORD_END in merge for merge in merges) or (

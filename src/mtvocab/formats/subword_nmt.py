@@ -110,7 +110,7 @@ class Codes:
 
         `others` and `tags` are rows that need not come from these codes.
         """
-        merges = without_special_merges(self.merges, (), self.path)
+        merges = without_special_merges(self.merges, ())
         tokens = {row: row if row in tags else respell(row, self.joiner) for row in rows}
         expected = [token for row, token in tokens.items() if row not in others and row not in tags]
         require_own_model(expected, set(pieces_in(merges)), self.path)

@@ -31,7 +31,7 @@ def adopt(spec: dict[str, Any], path: Path) -> Vocabulary:
         raise _foreign(path, "its IDs have gaps")
     if model["type"] == "BPE":
         prefix = model["continuing_subword_prefix"] or ""
-        merges = without_special_merges(merges_of(backend), names, path, prefix)
+        merges = without_special_merges(merges_of(backend), names, prefix)
         model["vocab"] = {names.get(token, token): id_ for token, id_ in model["vocab"].items()}
         model["merges"] = merges
         model["unk_token"] = names.get(model["unk_token"], model["unk_token"])

@@ -8,6 +8,7 @@ from mtvocab.core.pipeline import build_backend, recognise
 from mtvocab.core.standard import Framing, Template
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.columns import GivenColumns
+from mtvocab.corpus.corpora import Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.hf.base import BaseTokenizer
@@ -139,6 +140,8 @@ class JointBPETokenizer(BaseTokenizer):
         verbose: bool = True,
         *,
         columns: GivenColumns | None = None,
+        format: Format | None = None,
+        header: bool | None = None,
         weights: Mapping[str, float] | None = None,
         temperature: float = 1.0,
         skip_bad_lines: bool = False,
@@ -150,6 +153,9 @@ class JointBPETokenizer(BaseTokenizer):
         - `verbose`: whether to show progress and the result, on stderr.
         - `columns`: the columns of a table that hold the text, as names, numbers from 1, or a
           mapping from language to either. A `translation` column is found without it.
+        - `format`: a table's format, if its ending does not say. Between tabs, `"tsv"` keeps quotes
+          and `"csv"` takes them off. `"text"` accepts text that does not look like sentences.
+        - `header`: whether a table has one, where its first rows leave that open.
         - `weights`: how many times each language or file counts. By default, once.
         - `temperature`: above 1, small languages count for more.
         - `skip_bad_lines`: whether to leave out what cannot be read, with a warning.
@@ -160,7 +166,7 @@ class JointBPETokenizer(BaseTokenizer):
                 "Training again replaces every token, so no model that was trained with the old "
                 "ones will fit. To add to a vocabulary and keep its IDs, use extend."
             )
-        corpora = as_corpora(texts, columns, skip_bad_lines=skip_bad_lines)
+        corpora = as_corpora(texts, columns, Reading(format, header, skip_bad_lines))
         languages = count_for_training(corpora, balance, progress=verbose)
         asked = self._settings()
         vocabulary = train(languages, asked, balance, progress=verbose)

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mtvocab._support.files import refuse_cr_line_ends
 from mtvocab.core.vocabulary import TokenizerData, data_of, is_ours
 from mtvocab.corpus.corpora import Corpus, all_lines
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError
 from mtvocab.toolkits import TOOLKITS
+from mtvocab.toolkits.eole.config import is_config
 from mtvocab.toolkits.exchange import identify
 from mtvocab.toolkits.interface import Verifier
 from mtvocab.toolkits.verify.findings import CheckLog, Findings
@@ -69,6 +71,8 @@ def verify_pretrained(pretrained: Pretrained, path: Path, texts: Sequence[Corpus
 
 
 def _verifier_for(path: Path) -> Verifier:
+    if not is_config(path):
+        refuse_cr_line_ends(path)
     for toolkit in TOOLKITS.values():
         if toolkit.verifier.recognises(path):
             return toolkit.verifier()

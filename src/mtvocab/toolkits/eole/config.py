@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from mtvocab._support.files import open_bytes, read_text
+from mtvocab._support.files import MAX_CONFIG_BYTES, open_bytes, read_text
 from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
@@ -101,7 +101,7 @@ def read_eole_config(path: Path) -> Config:
         return Config(folder / MODEL_CONFIG, keys, keys, folder)
 
     path = path / EXPORTED_CONFIG if path.is_dir() else path
-    root, values = parse_yaml(expand_variables(read_text(path)), path)
+    root, values = parse_yaml(expand_variables(read_text(path, MAX_CONFIG_BYTES)), path)
     own = parse_keys(values, path, root)
     misplaced = dict(misplaced_keys(values))
     if not own.training.train_from:

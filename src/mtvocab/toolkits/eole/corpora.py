@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from mtvocab._support.files import require_file, text_size
+from mtvocab._support.files import refuse_cr_line_ends, require_file, text_size
 from mtvocab._support.protection import refuse_input
 from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import tag_for
@@ -49,6 +49,8 @@ def parallel_files(spec: CorpusSpec, data: TokenizerData, *, copied: bool) -> Pa
             )
         if not copied and text_size(path) is None:
             raise MtvocabError(f"{path}: EOLE reads only plain text. Decompress it first.")
+        if not copied:
+            refuse_cr_line_ends(path)
     sizes = [sum(map(len, read_blocks(path))) for path in (src, tgt)]
     if sizes[0] != sizes[1]:
         raise MtvocabError(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mtvocab._support.files import read_bytes
+from mtvocab._support.files import read_bytes, refuse_cr_line_ends
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import damaged
 from mtvocab.models.files import read_settings
@@ -52,6 +52,7 @@ def numbering(config: Config, role: Role) -> Numbering:
         return _saved_numbering(config.checkpoint / MODEL_VOCAB, role, config.specials)
     side, keys = config.vocabulary_side(role), config.keys
     path = config.file((f"{side}_vocab",), getattr(keys, f"{side}_vocab"))
+    refuse_cr_line_ends(path)
     vocab = read_eole_vocab(path)
     listed = list(vocab.tokens)
     if read_bytes(path).startswith(codecs.BOM_UTF8):

@@ -2,10 +2,15 @@
 
 import contextlib
 import difflib
+import inspect
 import json
+import os
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 _is_command_line = False  # not a context variable, because other threads write messages too
 
 
@@ -22,8 +27,13 @@ class MtvocabWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Give an `MtvocabWarning`, which a program can filter and the command prints."""
-    warnings.warn(message, MtvocabWarning, stacklevel=3)
+    """Give an `MtvocabWarning`, which a program can filter and the command prints.
+
+    It points at the user's own line: the one that led to the outermost call into this package.
+    """
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe())]
+    ours = [level for level, file in enumerate(files, 1) if file.startswith(_PACKAGE)]
+    warnings.warn(message, MtvocabWarning, stacklevel=ours[-1] + 1)
 
 
 @contextlib.contextmanager

@@ -13,9 +13,9 @@ from transformers import AutoTokenizer
 
 from mtvocab import JointBPETokenizer, MtvocabError, TranslationTokenizer
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
-from mtvocab.core.pipeline import SPECIAL_TOKENS, build_backend, recognise
+from mtvocab.core.pipeline import build_backend, recognise
 from mtvocab.settings import TextSettings
-from mtvocab.specials import UNICODE_WHITESPACE
+from mtvocab.specials import SPECIAL_TOKENS, UNICODE_WHITESPACE
 from support import (
     NTREX_LANGUAGES,
     ROOT,

@@ -58,7 +58,13 @@ def _by_language(given: Any) -> Any:
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 Files = Annotated[tuple[Path, ...], AfterValidator(_expand)]
 ByLanguage = Annotated[dict[str, Files], BeforeValidator(_by_language), _NAMED_FILES]
-Folder = Annotated[File, POSITIONAL, Field(description="a saved tokenizer")]
+Folder = Annotated[
+    File,
+    POSITIONAL,
+    Field(
+        description="a saved tokenizer, a checkpoint, a name on the Hub or a SentencePiece model"
+    ),
+]
 
 
 class Command(Options):

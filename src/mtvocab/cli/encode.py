@@ -14,15 +14,12 @@ from mtvocab._support.files import STDIN
 from mtvocab._support.threads import map_promptly
 from mtvocab.cli.command import Command, Folder
 from mtvocab.codec.batches import prepend
-from mtvocab.codec.bulk import BulkEncoder
-from mtvocab.codec.decoding import Decoder
 from mtvocab.codec.dropout import DropoutSampler, check_dropout
-from mtvocab.core.backend import tokens_of
 from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.corpus.lines import read_blocks
 from mtvocab.errors import MtvocabError, UsageError, quote
-from mtvocab.formats.loading import load
+from mtvocab.opening import Encoder, open_tokenizer
 from mtvocab.specials import IGNORED_LABEL
 
 # Pieces are separated by spaces, so whitespace inside one, which only a foreign vocabulary can
@@ -55,13 +52,15 @@ class Encode(LineFilter):
             raise UsageError("--seed needs --dropout: without that, nothing is random.")
         if self.tgt_lang and self.side == "tgt":
             raise UsageError("--tgt-lang tags the source, so it does not go with --side tgt.")
-        data, role = load(self.dir), self.side or "src"
-        backend = data.of(role).backend
-        language = (self.tgt_lang or data.tgt_lang) if role == "src" else None
-        tag = tag_for(backend, language) if language else None
-        size = backend.get_vocab_size()
-        names = _pieces(data, role) if self.pieces else pa.array(np.arange(size)).cast(pa.string())
-        to_ids = self._sampling(data, role) if self.dropout else BulkEncoder(backend).encode
+        opened, role = open_tokenizer(self.dir), self.side or "src"
+        encoder, saved = opened.of(role), opened.data and opened.data.tgt_lang
+        language = (self.tgt_lang or saved) if role == "src" else None
+        tag = tag_for(opened.as_ours("--tgt-lang").source.backend, language) if language else None
+        numbers = pa.array(np.arange(len(encoder.tokens))).cast(pa.string())
+        names = _pieces(encoder) if self.pieces else numbers
+        to_ids = (
+            self._sampling(opened.as_ours("--dropout"), role) if self.dropout else encoder.encode
+        )
 
         def encode(_: int, lines: pa.Array) -> pa.Array:
             ids = to_ids(lines) if tag is None else prepend(to_ids(lines), tag)
@@ -69,7 +68,7 @@ class Encode(LineFilter):
                 pa.ListArray.from_arrays(ids.offsets, names.take(ids.values)), " "
             )
 
-        _convert_stdin(encode, threads=not self.dropout)
+        _convert_stdin(encode, threads=bool(opened.data) and not self.dropout)
 
     def _sampling(self, data: TokenizerData, role: Role) -> Callable[[pa.Array], pa.ListArray]:
         """Return a function that encodes lines with dropout, from one stream of random numbers."""
@@ -84,8 +83,9 @@ class Decode(LineFilter):
     """Decode stdin to stdout, line for line, skipping special tokens."""
 
     def run(self) -> None:
-        data, role = load(self.dir), self.side or "tgt"
-        decoder, pieces = Decoder(data.of(role).backend), _pieces(data, role)
+        opened = open_tokenizer(self.dir)
+        encoder = opened.of(self.side or "tgt")
+        pieces = _pieces(encoder)
 
         def decode(done: int, lines: pa.Array) -> pa.Array:
             fields = _fields(lines)
@@ -98,12 +98,13 @@ class Decode(LineFilter):
                 raise self._bad_field(
                     fields, pc.index(ids.is_null(), True).as_py(), done, len(pieces)
                 )
-            texts = decoder.decode_lists(pa.ListArray.from_arrays(fields.offsets, ids))
+            rows = pa.ListArray.from_arrays(fields.offsets, ids)
+            texts = encoder.decode(rows if opened.data else _without_padding(rows))
             # A model can emit the byte of a line feed, which must not shift later lines.
             has_feed = b"\n" in (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
             return pc.replace_substring(texts, "\n", " ") if has_feed else texts
 
-        _convert_stdin(decode, threads=True)
+        _convert_stdin(decode, threads=bool(opened.data))
 
     def _bad_field(self, fields: pa.ListArray, index: int, done: int, size: int) -> MtvocabError:
         """Return the error for the field at `index`, in a block that follows `done` lines."""
@@ -119,9 +120,14 @@ class Decode(LineFilter):
         )
 
 
-def _pieces(data: TokenizerData, role: Role) -> pa.Array:
+def _pieces(encoder: Encoder) -> pa.Array:
     """Return every token in ID order, as --pieces spells it."""
-    return pa.array(token.translate(_PICTURES) for token in tokens_of(data.of(role).backend))
+    return pa.array(token.translate(_PICTURES) for token in encoder.tokens)
+
+
+def _without_padding(rows: pa.ListArray) -> pa.ListArray:
+    """Drop the -100 that pads labels, which only our own decoder knows."""
+    return pa.array([[id_ for id_ in row if id_ >= 0] for row in rows.to_pylist()], rows.type)
 
 
 def _fields(lines: pa.Array) -> pa.ListArray:

@@ -24,8 +24,9 @@ from mtvocab.formats.checkpoints import local_file
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.models.adapting import RowMap, adapt_rows, require_adaptable, starting_rows
 from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings
-from mtvocab.models.fit import Needs, stock_ids
+from mtvocab.models.fit import Needs
 from mtvocab.models.token_ids import token_ids
+from mtvocab.opening import stock_ids
 from mtvocab.settings import AUTO_TAGS, Settings, tags_for
 from mtvocab.training.extension import Extension
 from mtvocab.training.growing import NewText

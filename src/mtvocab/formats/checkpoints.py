@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mtvocab.core.folder import TARGET, TOKEN_COUNTS, is_own
 from mtvocab.errors import MtvocabError
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -34,9 +35,11 @@ def download(name: str, *, with_weights: bool) -> Path:
     """Fetch the tokenizer and the configs of a checkpoint on the Hub, and return their folder."""
     from huggingface_hub import snapshot_download
 
-    def fetch(patterns: Sequence[str]) -> Path:
+    def fetch(patterns: Sequence[str], leave_out: str | None = "*/*") -> Path:
         try:
-            return Path(snapshot_download(name, allow_patterns=[*patterns], ignore_patterns="*/*"))
+            return Path(
+                snapshot_download(name, allow_patterns=[*patterns], ignore_patterns=leave_out)
+            )
         except Exception as error:  # the Hub client's errors share no base class
             reason = str(error).strip().partition("\n")[0]
             raise MtvocabError(
@@ -44,6 +47,8 @@ def download(name: str, *, with_weights: bool) -> Path:
             ) from error
 
     folder = fetch(_SMALL_FILES)
+    if is_own(folder):
+        fetch([TOKEN_COUNTS, f"{TARGET}/*"], leave_out=None)
     for weights in _WEIGHTS if with_weights else ():
         if any(fetch([weights]).glob(weights)):
             break

@@ -14,6 +14,7 @@ from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.models.files import CONFIG, GENERATION_CONFIG, Shapes, loaded_settings, tensor_shapes
 from mtvocab.models.token_ids import token_ids
+from mtvocab.opening import language_codes, stock_ids
 from mtvocab.specials import MODEL_TOKEN_IDS, PAD_ID, SPECIAL_TOKENS
 
 MAX_SPARE_ROWS = 1024
@@ -133,17 +134,6 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"{Path(self.file).stem}.{self.text}" if self.file and self.key else self.text
-
-
-def language_codes(tokenizer: Any) -> dict[str, int]:
-    """Return the language codes that a stock class numbers itself, as M2M100's and mBART's do."""
-    tables = (getattr(tokenizer, name, None) for name in ("lang_token_to_id", "lang_code_to_id"))
-    return dict(next(filter(None, tables), {}))
-
-
-def stock_ids(tokenizer: Any) -> dict[str, int]:
-    """Return the ID of every token of a stock tokenizer. M2M100's `get_vocab` can omit codes."""
-    return language_codes(tokenizer) | tokenizer.get_vocab()
 
 
 def has_two_embeddings(config: Mapping[str, Any]) -> bool:

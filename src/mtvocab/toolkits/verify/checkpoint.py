@@ -20,7 +20,7 @@ from mtvocab.errors import quote
 from mtvocab.formats.agreement import Limit, encoder
 from mtvocab.formats.probes import probes_for
 from mtvocab.models.files import CONFIG, read_settings
-from mtvocab.models.fit import language_codes
+from mtvocab.opening import language_codes
 from mtvocab.toolkits.verify.findings import Cause, CheckLog, Cutter, place_in_json
 from mtvocab.toolkits.verify.pretrained import AUTO_TOKENIZER, Pretrained
 

@@ -13,7 +13,7 @@ from mtvocab.formats.agreement import Encode
 from mtvocab.formats.checkpoints import stock_tokenizer
 from mtvocab.formats.probes import probe_lines, probes_for
 from mtvocab.formats.sniffing import is_sentencepiece_model
-from mtvocab.models.fit import stock_ids
+from mtvocab.opening import stock_ids
 from mtvocab.toolkits.verify.findings import Cause, CheckLog, Cutter
 from mtvocab.toolkits.verify.sides import numbering_difference
 

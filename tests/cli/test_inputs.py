@@ -136,7 +136,8 @@ def test_format_text_is_for_the_text_beside_a_table(here):
     write(here / "numbers", "17\n4\n")
     arguments = ["--dataset", "all.tsv", "--columns", "de", "fr", "--val-lang", "de=numbers"]
     assert "--format text" in cli("train", *arguments, "--out", "out").err
-    assert train(*arguments, "--format", "text").out.splitlines()[-1].split()[:2] == ["de", "2"]
+    validation = train(*arguments, "--format", "text").out.split("\n\n")[-3]
+    assert validation.splitlines()[-1].split()[:2] == ["de", "2"]
 
 
 @pytest.mark.parametrize("training", [["--dataset", "all.tsv"], ["--config", "c.yaml"]])

@@ -145,6 +145,7 @@ def shrinking(pair, folder):
 
 def export(toolkit, pair, folder):
     export_tokenizer(pair, folder, to=toolkit)
+    assert verify(pair, folder, texts=PLAIN).differences == ()
     back = import_tokenizer(folder / "eole.yaml" if toolkit == "eole" else folder)
     theirs = {1: 3} if toolkit == "fairseq" else {}  # its ID of <unk>
     for side in ("source", "target"):
@@ -187,3 +188,9 @@ def test_it_works_or_is_refused_with_the_reason(tmp_path, kind, use):
             USES[use](pair_of(kind), tmp_path)
     else:
         USES[use](pair_of(kind), tmp_path)
+
+
+@pytest.mark.parametrize("use", [*TOOLKITS, "ctranslate2"])
+@pytest.mark.parametrize("framing", [{"tgt_lang": "de"}, {"source_eos": False}], ids=str)
+def test_an_export_and_verify_agree_on_any_framing(tmp_path, framing, use):
+    USES[use](TranslationTokenizer(on_sample("bytes-tags"), **framing), tmp_path)

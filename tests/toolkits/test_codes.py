@@ -3,15 +3,15 @@ import io
 import pytest
 from subword_nmt.apply_bpe import BPE
 
-from mtvocab import MtvocabError, MtvocabWarning, import_eole, import_tokenizer, verify
+from mtvocab import MtvocabError, import_eole, import_tokenizer, verify
 from support import on_sample, sample, succeed, write
 from toolkit_support import codes, counted_codes, cut, piece_counts, their_ids
 
 
 @pytest.mark.parametrize("content", [codes, counted_codes])
 def test_codes_alone_cut_as_their_owner_does(tmp_path, content):
-    with pytest.warns(MtvocabWarning, match="Codes number nothing"):
-        tok = import_tokenizer(write(tmp_path / "c", content()))
+    tok = import_tokenizer(path := write(tmp_path / "c", content()))
+    assert "Codes number nothing" in succeed("import", path, "--out", tmp_path / "tok").out
     assert tok.original_ids is None
     letters = set(codes().partition("\n")[2])
     lines = [word for word in " ".join(sample("de", "val")).split() if letters.issuperset(word)]

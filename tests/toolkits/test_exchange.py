@@ -1,5 +1,6 @@
 """What all toolkits share: their options, telling their files apart, and whole exports."""
 
+import functools
 import shutil
 
 import pytest
@@ -7,9 +8,11 @@ import pytest
 from mtvocab import (
     JointBPETokenizer,
     MtvocabError,
+    TranslationTokenizer,
     export_tokenizer,
     import_eole,
     import_tokenizer,
+    verify,
 )
 from mtvocab.toolkits.exchange import identify
 from support import cli, files_in, on_sample, separate, succeed, write
@@ -160,3 +163,64 @@ def test_a_refused_export_of_an_imported_pipeline_is_a_sentence(tmp_path):
         export_tokenizer(tok, tmp_path / "out", to="marian")
     assert "{" not in str(refusal.value)
     assert len(str(refusal.value)) < 400
+
+
+@pytest.mark.parametrize("content", ["</s>\n<unk>\na\n", "<blank>\n<s>\n</s>\na\n"])
+def test_a_list_with_only_some_of_eoles_specials_needs_its_toolkit_named(tmp_path, content):
+    with pytest.raises(MtvocabError, match='format="eole" or format="marian" or format="ctransl'):
+        import_tokenizer(write(tmp_path / "v", content))
+    assert identify(write(tmp_path / "v", "<unk>\n<blank>\n<s>\n</s>\na\n")) == "eole"
+
+
+def test_an_export_does_not_damage_that_for_another_toolkit(tmp_path):
+    export_tokenizer(on_sample("bytes-tags"), tmp_path, to="eole")
+    before = files_in(tmp_path)
+    with pytest.raises(MtvocabError, match="holds an export for eole"):
+        export_tokenizer(on_sample("bytes-tags"), tmp_path, to="fairseq")
+    assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize("toolkit", ["eole", "sentencepiece", "marian", "fairseq"])
+def test_a_saved_tag_is_a_line_of_the_summary_and_no_difference(tmp_path, toolkit):
+    TranslationTokenizer(on_sample("bytes-tags"), tgt_lang="de").save(tmp_path / "tok")
+    done = succeed("export", tmp_path / "tok", "--to", toolkit, "--out", tmp_path / "out")
+    assert ("Put '<2de>' and a space before each source" in done.out, done.err) == (True, "")
+    assert "<2de>" in succeed("verify", tmp_path / "tok", tmp_path / "out").out
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 802397\n"
+WORDS = '{"</s>": 0, "<unk>": 1, "a": 2}'
+
+
+@pytest.mark.parametrize(
+    ("given", "pointer", "others"),
+    [
+        ("source.spm", "source.spm", {}),
+        ("v.vocab", "v.vocab", {}),
+        (".", "tokenizer.json", {}),
+        (".", "tokenizer.json", {"tokenizer_config.json": "{}"}),
+        (".", "source.spm", {"vocab.json": WORDS, "target.spm": POINTER}),
+        (".", "spiece.model", {"tokenizer_config.json": '{"tokenizer_class": "T5Tokenizer"}'}),
+        (
+            "c.yaml",
+            "m",
+            {
+                "v": "a\n",
+                "c.yaml": "src_vocab: v\nshare_vocab: true\ntransforms: [sentencepiece]\n"
+                "transforms_configs: {sentencepiece: {src_subword_model: m}}\n",
+            },
+        ),
+    ],
+)
+def test_a_git_lfs_pointer_is_named(tmp_path, given, pointer, others):
+    for name, content in {pointer: POINTER, **others}.items():
+        write(tmp_path / name, content)
+    for call in (import_tokenizer, functools.partial(verify, on_sample())):
+        with pytest.raises(MtvocabError, match=f"{pointer}: is a Git LFS pointer.*`git lfs pull`"):
+            call(tmp_path / given)
+
+
+def test_weights_that_were_not_fetched_do_not_stop_an_import(tmp_path):
+    on_sample().save(tmp_path)
+    write(tmp_path / "model.safetensors", POINTER)
+    assert import_tokenizer(tmp_path).vocab == on_sample().vocab

@@ -5,14 +5,13 @@ import sentencepiece
 
 from mtvocab import (
     MtvocabError,
-    MtvocabWarning,
     TranslationTokenizer,
     export_tokenizer,
     import_tokenizer,
     verify,
 )
-from support import bare, on_sample, separate, succeed, trained, write
-from toolkit_support import LINES, caveats, codes, cut, piece_counts, their_ids
+from support import bare, cli, on_sample, separate, succeed, trained, write
+from toolkit_support import LINES, codes, cut, piece_counts, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
@@ -40,12 +39,14 @@ def test_separate_vocabularies_through_the_command_line(tmp_path):
     assert (back.source.vocab, back.target.vocab) == (pair.source.vocab, pair.target.vocab)
 
 
-def test_tokens_that_fairseq_would_take_for_something_else(tmp_path):
-    tok = trained(["a<s> b<s> c<s> d\x1ce"] * 2, split_punctuation=False, byte_fallback=True)
-    with pytest.warns(MtvocabWarning, match="spelled like fairseq's specials"):
-        export_tokenizer(tok, tmp_path, to="fairseq")
-    assert "\n<s> 0 #fairseq:overwrite\n" in (tmp_path / "dict.txt").read_text()
-    assert import_tokenizer(tmp_path).vocab == tok.vocab
+@pytest.mark.parametrize(
+    "settings", [{"split_punctuation": False}, {"symbols": ["<s>"]}, {"symbols": ["</s>"]}]
+)
+def test_a_token_that_is_spelled_like_fairseqs_special_is_refused(tmp_path, settings):
+    tok = trained(["a<s> b<s> c<s> d\x1ce"] * 2, byte_fallback=True, **settings)
+    with pytest.raises(MtvocabError, match=r"'</?s>' is an ordinary token here"):
+        export_tokenizer(tok, tmp_path / "out", to="fairseq")
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("settings", [{}, {"byte_fallback": True}, {"word_marker": "suffix"}])
@@ -62,12 +63,10 @@ def test_no_piece_holds_a_space_and_the_text_comes_back(tmp_path, settings):
     assert import_tokenizer(tmp_path).vocab == french.vocab
 
 
-def test_what_fairseqs_own_programs_would_spoil_is_named(tmp_path):
-    tok = trained(["a b"] * 2, byte_fallback=True, language_tags=["__en__"], symbols=["</s>"])
-    with caveats() as messages:
-        export_tokenizer(tok, tmp_path, to="fairseq")
-    assert "'__en__' is '▁__en__' in the dictionary" in messages[-2]
-    assert "fairseq-preprocess drops that flag" in messages[-1]
+def test_a_tag_that_fairseqs_multilingual_tasks_miss_is_in_the_summary(tmp_path):
+    trained(["a b"] * 2, byte_fallback=True, language_tags=["__en__"]).save(tmp_path / "tok")
+    done = succeed("export", tmp_path / "tok", "--to", "fairseq", "--out", tmp_path / "out")
+    assert ("'__en__' has a word marker in the dictionary" in done.out, done.err) == (True, "")
 
 
 def test_a_padded_dictionary_with_its_codes(tmp_path):
@@ -90,8 +89,11 @@ def test_overwritten_rows_keep_their_places(tmp_path):
 def test_rows_that_eole_reads_too(tmp_path):
     rows = "the 9\ndog 4\n"
     assert import_tokenizer(write(tmp_path / "dict.en.txt", rows)).original_ids[:4] == [1, 3, 2, 2]
-    with pytest.warns(MtvocabWarning, match="could be a fairseq dictionary"):
-        assert import_tokenizer(write(tmp_path / "v", rows)).original_ids[:4] == [1, 0, 2, 3]
+    refused = cli("import", write(tmp_path / "v", rows), "--out", tmp_path / "out")
+    assert (refused.status, "--from eole or --from fairseq" in refused.err) == (1, True)
+    with pytest.raises(MtvocabError, match=r"call fairseq's file dict\.txt"):
+        verify(on_sample(), tmp_path / "v")
+    assert import_tokenizer(tmp_path / "v", format="eole").original_ids[:4] == [1, 0, 2, 3]
     assert import_tokenizer(tmp_path / "v", format="fairseq").original_ids[:4] == [1, 3, 2, 2]
 
 

@@ -12,7 +12,6 @@ from mtvocab import JointBPETokenizer, MtvocabError, import_tokenizer
 from support import bare, cli, on_sample, succeed, write
 from toolkit_support import (
     LINES,
-    caveats,
     codes,
     cut,
     piece_counts,
@@ -56,10 +55,8 @@ def test_a_pipe_is_told_from_its_content(tmp_path, pipe, content, old_ids):
 
 def test_messages_name_the_pipe_and_not_its_copy(tmp_path, pipe):
     name = pipe("the 9\ndog 4\n")
-    with caveats() as messages:
+    with pytest.raises(MtvocabError, match=f"^{name}: several toolkits read rows such as"):
         import_tokenizer(name)
-    assert messages[0].startswith(f"{name}: is read as an EOLE vocabulary")
-    assert "--from" in messages[0]
     failed = cli("import", "-", "--out", tmp_path, stdin="</s>: 0\n<unk>: 1\na: 2\na: 3\n")
     assert "stdin:4: 'a' already has the ID 2" in failed.err
     done = succeed("import", "-", "--out", tmp_path, stdin=codes())

@@ -78,7 +78,9 @@ def test_the_config_names_the_specials_and_missing_ones_lead_to_unknown(tmp_path
     theirs.save(str(tmp_path / "tokenizer.json"))
     config = {"eos_token": {"content": "§stop"}, "pad_token": "§fill", "model_max_length": 77}
     write(tmp_path / "tokenizer_config.json", json.dumps(config))
-    tok = import_tokenizer(tmp_path)
+    with pytest.raises(MtvocabError, match=r"as it stands, name the file: .*tokenizer\.json"):
+        import_tokenizer(tmp_path)  # AutoTokenizer does not take such an eos_token
+    tok = import_tokenizer(tmp_path / "tokenizer.json")
     assert (tok.original_ids[:5], tok.model_max_length) == ([400, 1, 1, 0, 2], 77)
     assert their_ids(tok, LINES) == ids_of(theirs, LINES)
 
@@ -95,7 +97,9 @@ def test_an_added_token_of_a_unigram_model_wins_no_cut_that_it_lost_there(tmp_pa
     theirs.add_tokens([AddedToken("ndun", single_word=True)])
     theirs.save(str(tmp_path / "tokenizer.json"))
     lines = ["ndun Hundund"]
-    assert their_ids(import_tokenizer(tmp_path), lines) == ids_of(theirs, lines)
+    with pytest.raises(MtvocabError, match=r"other IDs than tokenizers .*'nduna'"):
+        import_tokenizer(tmp_path)  # where letters touch it, it is still a piece here
+    assert their_ids(import_tokenizer(tmp_path, approximate=True), lines) == ids_of(theirs, lines)
 
 
 def checkpoint(folder, config, specials=SPECIALS, **options):
@@ -131,7 +135,7 @@ def test_nllbs_language_codes_become_tags(tmp_path):
     theirs = AutoTokenizer.from_pretrained(tmp_path)
     with caveats() as messages:
         tok = import_tokenizer(tmp_path)
-    assert "gets the special tokens ['eng_Latn', '</s>']" in messages[0]
+    assert "starts with 'eng_Latn', unless tgt_lang names that" in messages[0]
     pair = TranslationTokenizer(tok, source_eos=True)
     ids = pair("a", tgt_lang="eng_Latn")["input_ids"]
     assert [tok.original_ids[id_] for id_ in ids] == theirs("a")["input_ids"]
@@ -148,3 +152,11 @@ def test_a_checkpoint_with_a_sentencepiece_model_and_a_vocabulary(tmp_path):
     tok = import_tokenizer(tmp_path / "m2m")
     rows = TranslationTokenizer(tok, source_eos=True)(LINES, tgt_lang="de")["input_ids"]
     assert [[tok.original_ids[id_] for id_ in row] for row in rows] == theirs(LINES)["input_ids"]
+
+
+def test_framing_that_an_import_cannot_follow_needs_to_be_asked_for():
+    theirs = stock("BPE")
+    theirs.post_processor = processors.TemplateProcessing("[SOS] $A", None, [("[SOS]", 2)])
+    with pytest.raises(MtvocabError, match=r"special tokens \['\[SOS\]'\].* approximate=True"):
+        import_tokenizer(theirs)
+    assert TranslationTokenizer(import_tokenizer(theirs, approximate=True)).encode("") == [3]

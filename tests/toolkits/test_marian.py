@@ -125,8 +125,9 @@ def test_a_tag_with_a_region(tmp_path):
 def test_an_opus_mt_checkpoint_keeps_its_length_limit():
     folder = shared("opus-mt-fr-en")
     config = json.loads((folder / "config.json").read_text())
-    with pytest.warns(MtvocabWarning, match="`mtvocab extend` or `mtvocab shrink` as it is"):
+    with caveats() as messages:
         pair = import_tokenizer(folder)
+    assert messages == []
     assert pair.model_max_length == 512
     assert pair.target.original_ids[2] == config["decoder_start_token_id"]
 
@@ -141,10 +142,8 @@ def test_verify_knows_what_marian_puts_around_a_source(tmp_path):
         assert "Marian trains on sources as `text <eos>`" in verdict.notes[0]
 
     pair.tgt_lang = "de"
-    with pytest.warns(MtvocabWarning, match="Marian does not add the tag of tgt_lang"):
-        export_tokenizer(pair, tmp_path, to="marian")
-    [found] = verify(pair, tmp_path).differences
-    assert found.cause == "Marian adds no tag."
+    assert (verdict := verify(pair, tmp_path))
+    assert "Put '<2de>' and a space before each source" in verdict.notes[0]
 
 
 def test_verify_does_not_vouch_for_the_cuts_of_a_word_list(tmp_path):

@@ -19,7 +19,7 @@ from mtvocab import (
 from mtvocab.core.backend import tags_of
 from mtvocab.core.pipeline import bpe_model
 from support import PIPELINES, bare, ntrex, on_sample, sample, separate, succeed, trained, write
-from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
+from toolkit_support import LINES, processor, sentencepiece_model, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
@@ -69,8 +69,8 @@ def test_symbols_digits_and_edits(tmp_path, split_punctuation):
 def test_a_vocabulary_shrunk_to_other_text(tmp_path, pipeline):
     tok = on_sample(pipeline).shrink(sample("en"), vocab_size=300).extend(sample("de"), add=50)
     assert_same_ids(tok, exported(tok, tmp_path), [*LINES, *sample("de")])
-    export_tokenizer(tok, tmp_path, to="fairseq")
-    assert bare(import_tokenizer(tmp_path), LINES) == bare(tok, LINES)
+    folder = export_tokenizer(tok, tmp_path / "fairseq", to="fairseq")
+    assert bare(import_tokenizer(folder), LINES) == bare(tok, LINES)
 
 
 @pytest.mark.parametrize("settings", [{"byte_fallback": True}, {"word_marker": "suffix"}])
@@ -90,18 +90,18 @@ def test_an_imported_bpe_model_can_be_edited(tmp_path):
 
 
 def test_runs_of_unknown_characters_are_named_unless_bytes_spell_them(tmp_path):
-    with pytest.warns(MtvocabWarning, match="one <unk> for a run"):
-        assert exported(on_sample(), tmp_path / "a").encode("好的")[1:] == [1]
+    assert exported(on_sample(), tmp_path / "a").encode("好的")[1:] == [1]
     tok = on_sample("bytes-tags")
-    with caveats() as messages:
-        assert exported(tok, tmp_path / "b").encode("好的 🦊") == bare(tok, "好的 🦊")
-    assert messages == []
+    assert exported(tok, tmp_path / "b").encode("好的 🦊") == bare(tok, "好的 🦊")
+    for pipeline in ("default", "bytes-tags"):
+        on_sample(pipeline).save(folder := tmp_path / pipeline)
+        done = succeed("export", folder, "--to", "sentencepiece", "--out", folder / "out")
+        assert ("one <unk> for a run" in done.out, done.err) == (pipeline == "default", "")
 
 
 def test_a_nul_shifts_no_id(tmp_path):
     tok = trained(["a\0b the dog"] * 2)
-    with pytest.warns(MtvocabWarning, match="NUL"):
-        theirs = exported(tok, tmp_path)
+    theirs = exported(tok, tmp_path)
     assert (len(theirs), theirs.encode("the dog")) == (len(tok), bare(tok, "the dog"))
     assert import_tokenizer(tmp_path).vocab == tok.vocab
 
@@ -207,13 +207,17 @@ def test_a_model_with_more_characters_than_a_pattern_can_list(tmp_path):
     assert their_ids(tok, ["一丁丁一丁"]) == [[4, 5, 6, 5, 0]]
 
 
-def test_a_difference_is_measured_and_kept(tmp_path):
+def test_a_difference_is_refused_or_on_request_kept(tmp_path):
     rules = write(tmp_path / "rules.tsv", "61 65\tE4\n")  # `ae` to `ä`: two graphemes
     model = sentencepiece_model(extra=("aero",), normalization_rule_tsv=str(rules))
     data = proto.ModelProto.FromString(model)
     data.pieces.add(piece="▁ae", score=-1000)
-    with pytest.warns(MtvocabWarning, match=r"other IDs than SentencePiece on \d+ of .*'ae'"):
-        import_tokenizer(write(tmp_path / "m", data.SerializeToString())).save(tmp_path / "tok")
+    path = write(tmp_path / "m", data.SerializeToString())
+    difference = r"other IDs than SentencePiece on \d+ of .*'ae'"
+    with pytest.raises(MtvocabError, match=f"{difference}.* approximate=True"):
+        import_tokenizer(path)
+    with pytest.warns(MtvocabWarning, match=difference):
+        import_tokenizer(path, approximate=True).save(tmp_path / "tok")
     assert "other IDs than SentencePiece" in JointBPETokenizer.load(tmp_path / "tok")._repr_html_()
 
 
@@ -244,6 +248,5 @@ def test_a_user_symbol_that_names_a_language_keeps_its_ids_until_it_is_made_a_ta
     theirs = processor(model)
     rows = json.dumps(theirs.id_to_piece(list(range(len(theirs)))))
     for files in ([write(tmp_path / "m", model)], [write(tmp_path / "v", rows), tmp_path / "m"]):
-        with pytest.warns(MtvocabWarning, match="give them to `extend` as language_tags"):
-            tok = import_tokenizer(*files)
+        tok = import_tokenizer(*files)
         assert their_ids(tok, ["<2de> Hund"]) == theirs.encode(["<2de> Hund"])

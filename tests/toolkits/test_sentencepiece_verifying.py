@@ -10,7 +10,7 @@ from mtvocab import (
     import_tokenizer,
     verify,
 )
-from support import PIPELINES, bare, ntrex, on_sample, sample, succeed, trained, write
+from support import PIPELINES, bare, cli, ntrex, on_sample, sample, shared, succeed, trained, write
 from toolkit_support import LINES, caveats, processor, sentencepiece_model, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
@@ -37,9 +37,8 @@ def test_what_a_model_cannot_put_around_a_source(tmp_path):
     assert (verdict := verify(pair, tmp_path, texts=LINES)).answer == "the same IDs"
     assert "add_eos=True" in verdict.notes[0]
     pair.tgt_lang = "de"
-    assert [found.cause for found in verify(pair, tmp_path).differences] == [
-        "SentencePiece adds no tag."
-    ]
+    assert (verdict := verify(pair, tmp_path, texts=LINES)).answer == "the same IDs"
+    assert "Put '<2de>' and a space before each source" in verdict.notes[0]
 
 
 def test_a_special_that_the_model_no_longer_knows_as_one(tmp_path):
@@ -64,10 +63,15 @@ def test_a_model_that_keeps_no_break_spaces(tmp_path, kind):
         assert verify(tok, path, texts=lines).answer == "the same IDs"
 
 
+def test_a_tie_between_two_cuts_does_not_stop_an_import(tmp_path):
+    done = succeed("import", shared("opus-mt-fr-en/source.spm"), "--out", tmp_path)
+    assert "other IDs to: text with two equally likely cuts" in done.out
+
+
 def test_a_symbol_with_a_space_is_reported_by_both(tmp_path):
     path = write(tmp_path / "m", sentencepiece_model(user_defined_symbols="New▁York", **OUR_IDS))
     with pytest.warns(MtvocabWarning, match="other IDs than SentencePiece .*'New York'"):
-        tok = import_tokenizer(path)
+        tok = import_tokenizer(path, approximate=True)
     assert "'New York' has" in str(verify(tok, path))
 
 
@@ -83,19 +87,20 @@ def test_an_import_is_measured_on_the_users_text(tmp_path):
     plain, odd = write(tmp_path / "a", "Ein Hund\nzwei\n"), write(tmp_path / "b", "ein ▁Hund\n")
     done = succeed("import", model, "--text", plain, "--out", tmp_path / "x")
     assert "gives the IDs of SentencePiece on all 2 lines of your text" in done.out
-    done = succeed("import", model, "--text", plain, odd, "--out", tmp_path / "y")
+    done = cli("import", model, "--text", plain, odd, "--out", tmp_path / "y")
+    assert (done.status, "--approximate" in done.err, (tmp_path / "y").exists()) == (1, True, False)
     assert "other IDs than SentencePiece on 1 of 3 lines of your text" in done.err
     assert "The first is text that holds '▁'" in done.err
 
     with caveats() as messages:
         import_tokenizer(write(tmp_path / "v", "the\ndog\n"), texts=["the dog"])
-    assert "your text is not used" in messages[-1]
+    assert "Your text is not used" in messages[-1]
 
 
 def test_an_export_does_not_promise_the_same_ids_for_all_text(tmp_path):
-    with caveats() as messages:
-        export_tokenizer(trained(["a b"] * 2), tmp_path, to="sentencepiece")
-    assert messages[0].endswith("With byte_fallback, no character is unknown.")
+    tok = trained(["a b"] * 2)
+    verdict = verify(tok, export_tokenizer(tok, tmp_path, to="sentencepiece"))
+    assert "text with unknown characters" in verdict.left_out
 
 
 @pytest.mark.parametrize("swap", [True, False])

@@ -22,9 +22,10 @@ def _flags_of(classes: Mapping[str, type[Options]]) -> Any:
     fields: dict[str, Any] = {}
     for options in classes.values():
         for key, field in options.model_fields.items():
-            takers = ", ".join(name for name, other in classes.items() if key in other.model_fields)
+            takers = [name for name, other in classes.items() if key in other.model_fields]
             flag = copy.copy(field)
-            flag.description = f"{takers}: {field.description}"
+            if len(takers) < len(classes):
+                flag.description = f"{', '.join(takers)}: {field.description}"
             kind = Files if field.annotation == tuple[Path, ...] else field.annotation
             fields.setdefault(key, (kind, flag))
     return create_model("ToolkitOptions", __base__=Options, **fields)
@@ -37,10 +38,6 @@ def _given(command: Options, flags: type[Options]) -> dict[str, Any]:
         for key, value in command
         if key in command.model_fields_set & {*flags.model_fields}
     }
-
-
-def _flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
 
 
 _ExportFlags, _ImportFlags = _flags_of(EXPORTERS), _flags_of(IMPORTERS)
@@ -56,12 +53,12 @@ class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
     out: File = Field(description="the folder to write")
 
     def run(self) -> None:
-        exporter = exporter_for(self.to, _given(self, _ExportFlags), _flag)
+        exporter = exporter_for(self.to, _given(self, _ExportFlags))
         self.claim(self.out, folder=True)
         model = self.dir if exporter.converts_model else None
         written = exporter.export(data := load(self.dir), self.out, model)
         print(f"Checked and exported. {exporter.next_step(written)}")
-        for remark in filter(None, exporter.remarks(data)):
+        for remark in exporter.remarks(data):
             print(remark)
 
 
@@ -76,10 +73,10 @@ class Import(Writing, _ImportFlags):  # type: ignore[misc,valid-type]
     def run(self) -> None:
         self.claim(self.out)
         options, texts = _given(self, _ImportFlags), [text_file(path, "text") for path in self.text]
-        data, toolkit, measurements = read_tokenizer(self.vocab, self.format, options, texts, _flag)
+        data, toolkit, remarks = read_tokenizer(self.vocab, self.format, options, texts)
         stock_folder.save(data, self.out)
-        for measurement in measurements:
-            print(measurement)
+        for remark in remarks:
+            print(remark)
         for name, vocabulary in data.vocabularies().items():
             size, old_ids = vocabulary.backend.get_vocab_size(), vocabulary.original_ids
             new = f", of which {size - len(set(old_ids)):,} had no ID there" if old_ids else ""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mtvocab._support.files import refuse_lfs_pointer
 from mtvocab.errors import MtvocabError
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -73,6 +74,9 @@ def stock_tokenizer(name: str | os.PathLike[str], **options: Any) -> Any:
             os.fspath(name), trust_remote_code=False, **options
         )
     except Exception as error:  # the Hub client and the tokenizer classes share no base class
+        for pattern in _SMALL_FILES:
+            for file in sorted(Path(name).glob(pattern)):
+                refuse_lfs_pointer(file)
         reason = str(error).strip().partition("\n")[0]
         raise MtvocabError(f"{name}: {failure} ({reason}).") from error
     # Given a model's config alone, `transformers` makes up a tokenizer of special tokens.

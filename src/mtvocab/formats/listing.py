@@ -13,10 +13,10 @@ from mtvocab.core.backend import tags_of
 from mtvocab.core.renumbering import renumbered
 from mtvocab.core.tags import add_tags
 from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.errors import MtvocabError, damaged, quote, warn
+from mtvocab.errors import MtvocabError, damaged, option, quote
 from mtvocab.formats import without_model
 from mtvocab.formats.agreement import Encode, Limit
-from mtvocab.formats.measuring import Reference, with_reference
+from mtvocab.formats.measuring import Reference, refuse_inexact, with_reference
 from mtvocab.formats.segmenters import Segmenter, open_segmenter
 from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.subword_nmt import JOINER, Codes
@@ -126,13 +126,12 @@ class Listing:
         return encode
 
     def cut_by(
-        self, model: Path | None, *, others: Collection[str] = (), exported: bool = False
+        self, model: Path | None, *, approximate: bool, others: Collection[str] = ()
     ) -> Vocabulary:
         """Return the vocabulary that cuts text as `model`, codes or SentencePiece's, does.
 
-        Without a model, words are looked up whole, and subwords are approximated. `others` are
-        rows that need not come from the model. `exported` says that we wrote the rows, and so in
-        the order of their merges.
+        Without a model, words are looked up whole, and subwords are refused unless `approximate`.
+        `others` are rows that need not come from the model.
         """
         self._require_rows()
         rows, marker = list(self.rows), self.marker()
@@ -141,9 +140,9 @@ class Listing:
             return self.with_segmenter(open_segmenter(model.expanduser(), joiner), others)
         if marker is None:
             return self.around(without_model.from_words(rows, any_space=self.any_space_parts))
-        warn(f"{self.path}: {_APPROXIMATE} Give the model too.")
-        if marker == WORD_START and exported:
-            return self.around(without_model.from_merge_order(rows), _APPROXIMATE)
+        problem = f"lists subwords, marked with {marker!r}, and does not say how words are cut."
+        remedy = f"Name its codes or SentencePiece model with {option('model', 'FILE')}"
+        refuse_inexact(self.path, problem, remedy, approximate=approximate)
         # Without counts, go by Zipf's law: vocabularies list the commonest tokens first.
         counts = [self.counts.get(row, len(rows) // rank) for rank, row in enumerate(rows, 1)]
         return self.around(without_model.from_frequencies(rows, counts, marker), _APPROXIMATE)
@@ -156,6 +155,7 @@ class Listing:
             limits += segmenter.limits
         else:
             limits += sentencepiece_limits(vocabulary.backend, fuses_unknowns=False)
+            limits.append(segmenter.ties(vocabulary.backend))
         encode = self.encoder(segmenter) if segmenter.runs_itself else None
         return with_reference(
             vocabulary, Reference(segmenter.path, segmenter.owner, encode, limits)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.corpus.corpora import Corpus, all_lines
-from mtvocab.errors import quote, warn
+from mtvocab.errors import MtvocabError, option, quote, warn
 from mtvocab.formats.agreement import Agreement, Encode, Limit, encoder, limit_of
 from mtvocab.formats.probes import probes_for
 
@@ -37,25 +37,29 @@ def with_reference(vocabulary: Vocabulary, reference: Reference) -> Vocabulary:
     return _Unmeasured(**vars(vocabulary), reference=reference)
 
 
-def measured(
-    vocabulary: Vocabulary, path: Path, texts: Sequence[Corpus]
-) -> tuple[Vocabulary, list[str]]:
-    """Compare an import of `path` with its reference, and warn of any difference.
+def refuse_inexact(place: object, problem: str, remedy: str = "", *, approximate: bool) -> None:
+    """Refuse an import that has this problem, unless an `approximate` one was asked for."""
+    if not approximate:
+        way_out = f"{remedy}, or pass" if remedy else "To import it all the same, pass"
+        raise MtvocabError(f"{place}: {problem} {way_out} {option('approximate')}.")
 
-    Return the vocabulary, and a sentence for each measurement that gave no warning. A difference
-    on the probe lines stays with the vocabulary as its note.
+
+def measured(
+    vocabulary: Vocabulary, texts: Sequence[Corpus], *, approximate: bool
+) -> tuple[Vocabulary, list[str]]:
+    """Compare an import with its reference, and refuse any difference unless it is `approximate`.
+
+    Return the vocabulary, and a sentence for each measurement that found no difference. An accepted
+    difference is a warning. One on the probe lines also stays with the vocabulary as its note.
     """
+    if texts and not (isinstance(vocabulary, _Unmeasured) and vocabulary.reference.encode):
+        warn("Your text is not used: there is no subword model to run on it, or no program for it.")
     if not isinstance(vocabulary, _Unmeasured):
-        if texts:
-            warn(f"{path}: your text is not used: there is no subword model to measure against.")
         return vocabulary, []
     plain = Vocabulary(**{each.name: getattr(vocabulary, each.name) for each in fields(Vocabulary)})
     path, owner, theirs, limits = vocabulary.reference
     if theirs is None:
-        unmeasured = f"{path}: not measured against {owner}, which is not installed"
-        if texts:
-            warn(f"{unmeasured}. So your text is not used.")
-        return plain, [] if texts else [unmeasured]
+        return plain, [f"{path}: not measured against {owner}, which is not installed"]
 
     ours = encoder(plain.backend, plain.original_ids)
     on_probes = Agreement(ours, theirs, limits).probe(probes_for(plain.backend))
@@ -66,7 +70,9 @@ def measured(
     results = []
     for agreement, kind in ((on_probes, "probe lines"), (on_text, "lines of your text")):
         if agreement.differing:
-            warn(f"{path}: {_difference(agreement, kind, owner)}")
+            difference = _difference(agreement, kind, owner)
+            refuse_inexact(path, difference, approximate=approximate)
+            warn(difference)
         elif agreement.lines:
             results.append(f"{path}: {_sameness(agreement, kind, owner)}")
     if on_probes.differing:
@@ -85,6 +91,6 @@ def _difference(agreement: Agreement, kind: str, owner: str) -> str:
     limit = limit_of(examples[0], agreement.limits)
     why = f" The first is {limit.text}: {limit.reason}." if limit else ""
     return (
-        f"Gives other IDs than {owner} on {agreement.differing:,} of {agreement.lines:,} {kind}, "
-        f"such as {quote(examples, 160)}.{why}"
+        f"The import gives other IDs than {owner} on {agreement.differing:,} of "
+        f"{agreement.lines:,} {kind}, such as {quote(examples, 160)}.{why}"
     )

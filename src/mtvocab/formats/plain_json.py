@@ -58,7 +58,7 @@ def convert(content: dict[str, Any], path: Path) -> Vocabulary:
     added = [piece for piece in dict.fromkeys(needed) if piece not in known]
     if added:
         warn(
-            f"{path}: the vocabulary grew from {len(tokens):,} to {len(tokens) + len(added):,} "
+            f"The vocabulary grew from {len(tokens):,} to {len(tokens) + len(added):,} "
             "tokens, because the merges use pieces that token_to_id lacks. Every old token keeps "
             "its ID; embeddings[tok.original_ids] fits an old checkpoint to the new size."
         )

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from mtvocab.core.backend import Merge
 from mtvocab.core.pipeline import build_backend
 from mtvocab.corpus.lines import read_lines
-from mtvocab.errors import MtvocabError, quote
+from mtvocab.errors import MtvocabError, option, quote
 from mtvocab.formats.agreement import Limit
 from mtvocab.formats.sniffing import mostly
 from mtvocab.formats.token_lists import (
@@ -60,8 +60,8 @@ class Codes:
             raise MtvocabError(
                 f"{path}:1: {quote(''.join(lines[:1]))} starts neither a SentencePiece model nor "
                 f"codes of fastBPE or of subword-nmt's {_HEADER!r}. Older codes end words "
-                "differently and cannot be reproduced; a vocabulary file without them gives an "
-                "approximate tokenizer."
+                "differently and cannot be reproduced. Import a vocabulary file without them, with "
+                f"{option('approximate')}."
             )
         first = 0 if self._is_fastbpe else 1
         merges = (self._merge(line, n) for n, line in enumerate(lines[first:], first + 1))

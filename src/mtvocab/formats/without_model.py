@@ -1,18 +1,16 @@
 """Builds a backend from a vocabulary file alone: exact for words, approximate for subwords."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mtvocab.core.pipeline import build_backend, end_symbol_steps
+from mtvocab.core.pipeline import end_symbol_steps
 from mtvocab.core.standard import standardise
-from mtvocab.formats.sentencepiece.writing import from_piece
+from mtvocab.formats.sniffing import many
 from mtvocab.formats.subword_nmt import respell
-from mtvocab.formats.token_lists import SPECIAL_NAMES, cut_specials, every_split, numbered
-from mtvocab.settings import TextSettings
+from mtvocab.formats.token_lists import SPECIAL_NAMES, cut_specials, numbered
 from mtvocab.specials import (
     BYTE_TOKENS,
     END_SYMBOL,
@@ -20,7 +18,6 @@ from mtvocab.specials import (
     SPECIAL_TOKENS,
     UNK_ID,
     UNK_TOKEN,
-    WORD_END,
     WORD_START,
 )
 
@@ -65,6 +62,9 @@ def from_frequencies(rows: Sequence[str], counts: Sequence[int], marker: str) ->
     if joiner:
         backend.normalizer = normalizers.Sequence(end_symbol_steps())
         backend.decoder = decoders.BPEDecoder(END_SYMBOL)
+    elif many(row[1:].endswith(WORD_START) for row in rows):  # the marker follows a word
+        backend.normalizer = normalizers.Replace(Regex(r"(?<=\S)(?!\S)"), WORD_START)
+        backend.decoder = decoders.BPEDecoder(WORD_START)
     else:
         backend.normalizer = normalizers.NFKC()  # SentencePiece's default
         splitting.append(pre_tokenizers.Metaspace(WORD_START))
@@ -75,29 +75,3 @@ def from_frequencies(rows: Sequence[str], counts: Sequence[int], marker: str) ->
         [*splitting, cut_specials(bytes_too=byte_fallback)]
     )
     return standardise(backend)
-
-
-def from_merge_order(rows: Sequence[str]) -> Tokenizer:
-    """Rebuild an export of ours from its tokens, which are in the order of their merges.
-
-    Its settings are lost, so they are guessed from the tokens, or else taken to be the defaults.
-    """
-    suffix = sum(row.endswith(WORD_START) for row in rows) > 1
-    # Only the tags come before the single characters.
-    leading = itertools.takewhile(lambda row: WORD_START in row and len(row) > 2, rows)
-    has_bytes = set(rows).issuperset(BYTE_TOKENS)
-    settings = TextSettings.parse(
-        {
-            "word_marker": "suffix" if suffix else "prefix",
-            "split_punctuation": False,
-            "byte_fallback": has_bytes,
-            "escapes_marker": has_bytes,
-            "language_tags": [row.strip(WORD_START) for row in leading],
-            "keep_unicode_spaces": True,
-            "lowercase": all(row == row.lower() for row in rows if row not in BYTE_TOKENS),
-        }
-    )
-    tokens = numbered(from_piece(row, settings) for row in rows)
-    learned = tokens[len(settings.reserved_tokens) :]
-    merges = every_split(learned, lambda token: len(token.removesuffix(WORD_END)))
-    return build_backend(settings, tokens, merges)

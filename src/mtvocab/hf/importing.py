@@ -16,6 +16,7 @@ def import_tokenizer(
     *,
     format: str | None = None,
     texts: Texts | None = None,
+    approximate: bool = False,
     **options: Any,
 ) -> JointBPETokenizer | TranslationTokenizer:
     """Turn another toolkit's tokenizer into one of ours, whose `original_ids` are its IDs.
@@ -28,8 +29,8 @@ def import_tokenizer(
     - `model`: the subword model that goes with a vocabulary file.
     - `format`: whose file it is, as for `mtvocab import --from`. By default the content tells.
     - `texts`: sentences or `Path`s. The import is measured on them and on probe lines, against the
-      toolkit's own segmenter where that is installed. A warning says so if the two differ, and
-      another names what the import drops.
+      toolkit's own segmenter where that is installed.
+    - `approximate`: whether to accept a tokenizer that gives some text other IDs than its toolkit.
     - `options`: the toolkit's own, named as the flags of `mtvocab import` are.
 
     >>> from tokenizers import Tokenizer, models
@@ -39,6 +40,7 @@ def import_tokenizer(
     (6, 2)
     """
     given = {key: value for key, value in {"model": model, **options}.items() if value is not None}
+    given["approximate"] = approximate
     corpora = [] if texts is None else as_corpora(texts)
     return as_tokenizer(read_tokenizer(path, format, given, corpora).data)
 
@@ -58,10 +60,10 @@ def import_eole(
     """Turn an EOLE vocabulary into a tokenizer whose `original_ids` are EOLE's IDs.
 
     - `path`: a trained model's folder, a config, or a vocabulary file. The first two tell the rest.
-    - `model`: the subword-nmt codes or the SentencePiece model. Without one, a vocabulary of
-      subwords cuts text only approximately.
+    - `model`: the subword-nmt codes or the SentencePiece model. A vocabulary of subwords is
+      refused without one, unless you pass `approximate=True`.
     - `min_frequency`, `vocab_size`: the config's `src_words_min_frequency` and `src_vocab_size`.
-      By default, all rows are kept.
+      The size is by default EOLE's, 32,768, and all rows for a file that mtvocab exported.
     - `tgt_vocab`: the target's vocabulary file, with which the result is a `TranslationTokenizer`.
     - `tgt_model`, `tgt_min_frequency`, `tgt_vocab_size`: as above, for the target.
 

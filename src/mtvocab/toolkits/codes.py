@@ -4,7 +4,6 @@ from pathlib import Path
 
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
-from mtvocab.errors import warn
 from mtvocab.formats.agreement import Encode, encoder
 from mtvocab.formats.measuring import Reference, with_reference
 from mtvocab.formats.sniffing import is_codes, is_counted_codes
@@ -16,6 +15,7 @@ from mtvocab.toolkits.verify.sides import Side, in_their_spelling
 
 _ALONE = (
     "Codes number nothing, so the IDs are new, and a character that is in no merge becomes <unk>."
+    " For a model's IDs, import its vocabulary with these as the model."
 )
 
 
@@ -31,7 +31,6 @@ class SubwordNmtImporter(Importer):
     def convert(self, path: Path) -> TokenizerData:
         codes = Codes(path)
         backend = codes.backend(codes.alphabet())
-        warn(f"{path}: {_ALONE} For a model's IDs, import its vocabulary with these as the model.")
         encode = _looking_up(codes, backend.get_vocab()) if codes.runs_itself else None
         reference = Reference(path, codes.owner, encode, codes.limits)
         return TokenizerData(with_reference(Vocabulary(backend, note=_ALONE), reference))

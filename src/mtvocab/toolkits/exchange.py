@@ -1,34 +1,32 @@
 """Exports and imports by a toolkit's name, and tells whose file a path is."""
 
+import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from mtvocab._support.atomic import backup_advice
-from mtvocab._support.files import require_file
+from mtvocab._support.files import refuse_lfs_pointer, require_file
 from mtvocab._support.protection import protecting_inputs
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
 from mtvocab.corpus.corpora import Corpus
-from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
+from mtvocab.errors import MtvocabError, UsageError, option, quote, suggest, warn, worded
 from mtvocab.formats.measuring import measured
 from mtvocab.formats.sniffing import first_lines, refuse_companion, refuse_non_vocabulary
 from mtvocab.settings import Options
 from mtvocab.specials import BOS_ID, EOS_ID, UNK_ID
 from mtvocab.toolkits import TOOLKITS
+from mtvocab.toolkits.eole.vocab_file import specials_in_use
 from mtvocab.toolkits.fairseq import could_be_dictionary
 from mtvocab.toolkits.given import temporary_copies
-from mtvocab.toolkits.interface import Exporter
+from mtvocab.toolkits.interface import Exporter, name_of_option
 from mtvocab.toolkits.manifest import MANIFEST, mixed_files
 
 EXPORTERS = {name: kit.exporter for name, kit in TOOLKITS.items() if kit.exporter}
 IMPORTERS = {name: kit.importer for name, kit in TOOLKITS.items()}
 
-# OpenNMT-tf's specials, with which a CTranslate2 vocabulary starts that has no <unk> of its own.
-_CTRANSLATE2_START = ["<blank>", "<s>", "</s>"]
-
-Place = Callable[[str], str]  # how the user spelled an option, for errors
 _Chosen = TypeVar("_Chosen", bound=Options)
 
 
@@ -43,7 +41,7 @@ def export_tokenizer(
     """Write the files with which another toolkit gives our IDs, and return the path to give it.
 
     That is its config if it has one, and else the folder. The export checks itself, and writes
-    nothing if an ID would differ. What the toolkit cannot keep is named in a warning.
+    nothing if an ID would differ. The notes of `verify` say what the toolkit does in its own way.
 
     - `tokenizer`: one of our two classes.
     - `folder`: where to write.
@@ -73,9 +71,9 @@ def export_tokenizer(
     return exporter.export(data_of(tokenizer), Path(folder).expanduser(), model)
 
 
-def exporter_for(toolkit: str, options: Mapping[str, Any], place: Place = str) -> Exporter:
+def exporter_for(toolkit: str, options: Mapping[str, Any]) -> Exporter:
     """Return the toolkit's exporter with these options, once they are checked."""
-    return _choose(EXPORTERS, "export to", toolkit, options, place)
+    return _choose(EXPORTERS, "export to", toolkit, options)
 
 
 class Imported(NamedTuple):
@@ -83,7 +81,7 @@ class Imported(NamedTuple):
 
     data: TokenizerData  # its `original_ids` are the numbering of what was given
     toolkit: str  # that it was read as
-    measurements: list[str]  # sentences for the user, about those that found no difference
+    remarks: list[str]  # the lines of the command's summary
 
 
 def read_tokenizer(
@@ -91,7 +89,6 @@ def read_tokenizer(
     toolkit: str | None = None,
     options: Mapping[str, Any] | None = None,
     texts: Sequence[Corpus] = (),
-    place: Place = str,
 ) -> Imported:
     """Import a path, a name on the Hub or a tokenizer object, and measure it, on `texts` too.
 
@@ -100,16 +97,18 @@ def read_tokenizer(
     with temporary_copies() as copies:
         path = copies.path_of(given, hub_too=toolkit in (None, "huggingface"))
         toolkit = identify(path) if toolkit is None else toolkit
-        importer = _choose(IMPORTERS, "import from", toolkit, options or {}, place)
+        importer = _choose(IMPORTERS, "import from", toolkit, options or {})
         files = {key: copies.file_of(value) for key, value in importer if isinstance(value, Path)}
         _refuse_wrong_files(path, toolkit)
         data = importer.model_copy(update=files).convert(path)
-        _warn_of_unknown_start(data, path)
-
-        source, results = measured(data.source, path, texts)
-        target, more = measured(data.target, path, texts) if data.separate_target else (None, [])
-        measurements = [copies.renamed(result) for result in (*results, *more)]
-    return Imported(replace(data, source=source, separate_target=target), toolkit, measurements)
+        measure = functools.partial(measured, texts=texts, approximate=importer.approximate)
+        source, results = measure(data.source)
+        target, more = measure(data.target) if data.separate_target else (None, [])
+        data = replace(data, source=source, separate_target=target)
+        notes = [side.note for side in data.vocabularies().values() if side.note]
+        remarks = [copies.renamed(line) for line in (*results, *more, *notes)]
+    _warn_of_unknown_start(data)
+    return Imported(data, toolkit, [*dict.fromkeys(remarks), *importer.remarks(path)])
 
 
 def _refuse_wrong_files(path: Path, toolkit: str) -> None:
@@ -129,19 +128,23 @@ def _refuse_wrong_files(path: Path, toolkit: str) -> None:
         )
 
 
-def _warn_of_unknown_start(data: TokenizerData, path: Path) -> None:
+def _warn_of_unknown_start(data: TokenizerData) -> None:
     """Warn if `original_ids` would start a decoder from the embedding of unknown text."""
     old_ids = data.target.original_ids
     if old_ids and old_ids[BOS_ID] == old_ids[UNK_ID] != old_ids[EOS_ID]:
         warn(
-            f"{path}: names no token that a decoder starts from, so original_ids lead <bos> to the "
+            "No token is named that a decoder starts from, so original_ids lead <bos> to the "
             f"unknown token. When you reorder a model with them, give row {BOS_ID} what its "
             "decoder started from: zeros for Marian, the row of <pad> for T5."
         )
 
 
-def identify(path: Path) -> str:
-    """Return the toolkit to read a path as. A list of words that nobody claims is EOLE's."""
+def identify(path: Path, remedy: str = "") -> str:
+    """Return the toolkit to read a path as. A list of words that nobody claims is EOLE's.
+
+    A file that several toolkits would number differently is refused. `remedy` is for a caller
+    whose user cannot name the toolkit.
+    """
     if owner := owner_of(path):
         return owner
     if path.is_dir():
@@ -150,32 +153,33 @@ def identify(path: Path) -> str:
             "Name the vocabulary file or the subword model in it."
         )
     refuse_non_vocabulary(path)
-    if first_lines(path)[: len(_CTRANSLATE2_START)] == _CTRANSLATE2_START:
-        return "ctranslate2"
+    lines = first_lines(path)
     if could_be_dictionary(path):
         if path.name.startswith("dict."):
             return "fairseq"
-        warn(
-            f"{path}: is read as an EOLE vocabulary, but could be a fairseq dictionary, whose "
-            "specials have other IDs. Say which with --from (format= in Python): eole or fairseq."
-        )
-    return "eole"
+        toolkits = ["eole", "fairseq"]
+    elif "</s>" in lines and not {*lines} >= {*specials_in_use(lines)}:
+        toolkits = ["eole", "marian", "ctranslate2"]  # they add missing specials in other places
+    else:
+        return "eole"
+    choices = (worded(command=f"--from {name}", python=option("format", name)) for name in toolkits)
+    raise MtvocabError(
+        f"{path}: several toolkits read rows such as {quote(lines[0])}, and give them other IDs. "
+        + (remedy or f"Say whose it is: {' or '.join(choices)}.")
+    )
 
 
 def owner_of(path: Path) -> str | None:
     """Return the toolkit that a path certainly belongs to, if there is one."""
     if not path.is_dir():
         require_file(path)
+        refuse_lfs_pointer(path)
         refuse_companion(path)
     return next((name for name, importer in IMPORTERS.items() if importer.recognises(path)), None)
 
 
 def _choose(
-    classes: Mapping[str, type[_Chosen]],
-    verb: str,
-    toolkit: str,
-    options: Mapping[str, Any],
-    place: Place,
+    classes: Mapping[str, type[_Chosen]], verb: str, toolkit: str, options: Mapping[str, Any]
 ) -> _Chosen:
     """Return the toolkit's one of `classes`, given `options`. An error names whose option it is."""
     if toolkit not in classes:
@@ -190,5 +194,6 @@ def _choose(
             remedy = suggest(key, own)
         else:
             remedy = "It has none."
-        raise UsageError(f"{place(key)} is not an option of the {verb} {toolkit}. {remedy}")
-    return classes[toolkit].parse(options, place)
+        name = name_of_option(key)
+        raise UsageError(f"{name} is not an option of the {verb} {toolkit}. {remedy}")
+    return classes[toolkit].parse(options, name_of_option)

@@ -3,7 +3,6 @@
 import codecs
 import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,18 @@ from typing import Any
 import numpy as np
 
 from mtvocab._support.files import read_bytes
+from mtvocab.core.backend import tags_of
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.errors import MtvocabError, quote
 from mtvocab.formats.listing import Listing
-from mtvocab.formats.sentencepiece.subword_model import SubwordModel, subword_model
-from mtvocab.formats.sentencepiece.writing import to_piece
+from mtvocab.formats.sentencepiece.subword_model import subword_model
 from mtvocab.formats.sniffing import first_lines, mostly
 from mtvocab.specials import EOS_ID, ESCAPE, SPECIAL_TOKENS
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.listed import ListedImporter, ListedVerifier, SideFiles
 from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
-from mtvocab.toolkits.sentencepiece import check_saved_tag, warn_of_saved_tag
-from mtvocab.toolkits.verify.findings import Cause, Findings, framing_note
+from mtvocab.toolkits.verify.findings import Cause, Findings, framing_notes, tag_notes
 from mtvocab.toolkits.verify.sides import Side
 
 _SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
@@ -44,20 +42,22 @@ class FairseqExporter(Exporter):
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         files = {}
-        caveats: list[str] = []
         for stem, vocabulary in by_stem(data).items():
             subwords = subword_model(vocabulary, "fairseq", fillers=True, hide_spaces=True)
-            caveats += _caveats(subwords)
             files[_DICTIONARIES[stem]] = _dictionary(subwords.pieces, vocabulary)
             files[f"{stem}.model"] = subwords.proto
         write_export(folder, "fairseq", files)
-        for caveat in dict.fromkeys(caveats):
-            warn(caveat)
-        warn_of_saved_tag(data, "fairseq")
         return folder
 
     def remarks(self, data: TokenizerData) -> list[str]:
-        return [_OWN_SPECIALS, framing_note(data, "fairseq", adds_eos=True)]
+        remarks = _notes(data)
+        if tags := [t for t in tags_of(data.source.backend).values() if re.fullmatch(_OWN_TAG, t)]:
+            remarks.append(
+                f"The tag {quote(tags[0])} has a word marker in the dictionary, so fairseq's "
+                "multilingual tasks will not find it, and add their own under a new ID. Use its "
+                "plain translation task, and put the tags in the text."
+            )
+        return remarks
 
     def next_step(self, written: Path) -> str:
         files = [str(path) for path in exported_files(written, "fairseq")]
@@ -74,29 +74,21 @@ class FairseqExporter(Exporter):
         )
 
 
-def _caveats(model: SubwordModel) -> Iterator[str]:
-    """Yield what fairseq will do otherwise with this model's pieces."""
-    if tags := [tag for tag in model.settings.language_tags if re.fullmatch(_OWN_TAG, tag)]:
-        yield (
-            f"The tag {quote(tags[0])} is {quote(to_piece(tags[0], model.settings))} in the "
-            "dictionary, so fairseq's multilingual tasks will not find it, and add their own "
-            "under a new ID. Use its plain translation task, and put the tags in the text."
-        )
-    if repeated := [piece for piece in model.pieces[len(SPECIAL_TOKENS) :] if piece in _SPECIALS]:
-        yield (
-            f"The tokens {quote(repeated)} are spelled like fairseq's specials, so their rows end "
-            f"in{_OVERWRITE}. fairseq-preprocess drops that flag from its copy of the dictionary, "
-            "which then does not load: copy this dictionary over it."
-        )
+def _notes(data: TokenizerData) -> list[str]:
+    """Say what fairseq does in its own way when it trains a model."""
+    framing = framing_notes(data, "fairseq", adds_eos=True)
+    return [*framing, *tag_notes(data, "fairseq"), _OWN_SPECIALS]
 
 
 def _dictionary(pieces: tuple[str, ...], vocabulary: Vocabulary) -> bytes:
     """Return the file: a row for each piece after the specials, with its count in training."""
+    if taken := [piece for piece in pieces[len(SPECIAL_TOKENS) :] if piece in _SPECIALS]:
+        raise MtvocabError(
+            f"Nothing was exported: {quote(taken[0])} is an ordinary token here, and a special one "
+            "to fairseq, whose programs cannot keep both. Spell it otherwise, in the text too."
+        )
     counts = sum(vocabulary.token_counts.values(), np.zeros(len(pieces), np.int64))
-    rows = [
-        f"{piece} {count}{_OVERWRITE if piece in _SPECIALS else ''}\n"
-        for piece, count in zip(pieces, counts.tolist(), strict=True)
-    ]
+    rows = [f"{piece} {count}\n" for piece, count in zip(pieces, counts.tolist(), strict=True)]
     return "".join(rows[len(SPECIAL_TOKENS) :]).encode()
 
 
@@ -181,9 +173,7 @@ class FairseqVerifier(ListedVerifier):
 
     def check(self, findings: Findings, path: Path) -> str:
         kind = super().check(findings, path)
-        findings.note_source_end(True, self.toolkit)
-        check_saved_tag(findings, path, self.toolkit)
-        findings.notes.append(_OWN_SPECIALS)
+        findings.notes += _notes(findings.data)
         return kind
 
     def as_numbered_there(self, side: Side) -> Side:

@@ -8,7 +8,6 @@ import contextlib
 import os
 import shutil
 import tempfile
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -80,15 +79,9 @@ class Copies:
 
 @contextlib.contextmanager
 def temporary_copies() -> Iterator[Copies]:
-    """Provide `Copies`. Errors and warnings from within the block get the user's names."""
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        copies, show = Copies(Path(folder)), warnings.showwarning
-
-        def show_renamed(message: Any, category: Any, *place: Any, **more: Any) -> None:
-            message.args = (copies.renamed(str(message)),)
-            show(message, category, *place, **more)
-
-        warnings.showwarning = show_renamed
+    """Provide `Copies`. Errors from within the block get the user's names."""
+    with tempfile.TemporaryDirectory() as folder:
+        copies = Copies(Path(folder))
         try:
             yield copies
         except MtvocabError as error:

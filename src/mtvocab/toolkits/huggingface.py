@@ -17,6 +17,7 @@ from mtvocab.formats.checkpoints import stock_tokenizer
 from mtvocab.formats.foreign_json import renumber
 from mtvocab.formats.listing import Listing
 from mtvocab.formats.loading import load
+from mtvocab.formats.measuring import refuse_inexact
 from mtvocab.formats.paths import PathKind, config_beside, kind_of, main_file
 from mtvocab.formats.sentencepiece.reading import SentencePieceModel
 from mtvocab.formats.sniffing import is_tokenizer_json
@@ -62,10 +63,13 @@ class HuggingFaceImporter(Importer):
             except MtvocabError as error:
                 if not file.is_file():
                     raise
-                warn(f"{error} Its {TOKENIZER} is imported as it stands.")
-            else:
-                return _convert_stock(stock, path)
-        return _convert_backend(parse_backend(read_json(file), file), file, config_beside(file))
+                raise MtvocabError(
+                    f"{error} Its class may cut text otherwise than {TOKENIZER} says. To import "
+                    f"that as it stands, name the file: {file}"
+                ) from None
+            return _convert_stock(stock, path, approximate=self.approximate)
+        backend = parse_backend(read_json(file), file)
+        return _convert_backend(backend, file, config_beside(file), approximate=self.approximate)
 
 
 def carry_settings(data: TokenizerData, folder: Path, lost: Sequence[str] = ()) -> TokenizerData:
@@ -73,20 +77,21 @@ def carry_settings(data: TokenizerData, folder: Path, lost: Sequence[str] = ()) 
     config = config_beside(folder / TOKENIZER)
     if config.get("chat_template") or (folder / CHAT_TEMPLATE).is_file():
         lost = ["the chat template", *lost]
-    _warn_of_losses(folder, ["the checkpoint's order of IDs", *lost])
+    _warn_of_losses(lost)
     return replace(data, options={key: config[key] for key in _KEPT_OPTIONS if config.get(key)})
 
 
-def _warn_of_losses(path: Path, lost: Sequence[str]) -> None:
+def _warn_of_losses(lost: Sequence[str]) -> None:
     if lost:
-        warn(f"{path}: the import does not keep {'; '.join(lost)}. {_AS_IT_IS}")
+        warn(f"The import does not keep {'; '.join(lost)}. {_AS_IT_IS}")
 
 
-def _convert_stock(stock: Any, folder: Path) -> TokenizerData:
+def _convert_stock(stock: Any, folder: Path, *, approximate: bool) -> TokenizerData:
     """Convert what `AutoTokenizer` loaded. Its class may have rebuilt the pipeline of the files."""
     specials = {role: getattr(stock, role) for role in SPECIAL_ROLES}
     if hasattr(stock, "backend_tokenizer"):
-        return _convert_backend(deep_copy(stock.backend_tokenizer), folder / TOKENIZER, specials)
+        backend = deep_copy(stock.backend_tokenizer)
+        return _convert_backend(backend, folder / TOKENIZER, specials, approximate=approximate)
     if not hasattr(stock, "sp_model"):
         raise MtvocabError(
             f"{folder}: a {type(stock).__name__} has neither a {TOKENIZER} nor a SentencePiece "
@@ -99,11 +104,14 @@ def _convert_stock(stock: Any, folder: Path) -> TokenizerData:
     tags = {row: id_ for row, id_ in listing.rows.items() if is_language_tag(row)}
     listing = replace(listing, tags=tags, decoder_start=_decoder_start(folder, len(ids)))
     vocabulary = listing.with_segmenter(model, others=set(ids).difference(model.pieces))
-    framing = stock.convert_ids_to_tokens(stock("")["input_ids"])
-    return carry_settings(TokenizerData(vocabulary), folder, [_framing_lost(framing)])
+    around = stock.convert_ids_to_tokens(stock("")["input_ids"])
+    data, lost = _framed(vocabulary, around, ids, folder, approximate=approximate)
+    return carry_settings(data, folder, lost)
 
 
-def _convert_backend(theirs: Tokenizer, file: Path, specials: Mapping[str, Any]) -> TokenizerData:
+def _convert_backend(
+    theirs: Tokenizer, file: Path, specials: Mapping[str, Any], *, approximate: bool
+) -> TokenizerData:
     """Convert the backend of `file`. `specials` may name its special tokens, by their roles."""
     in_checkpoint = file.name == TOKENIZER and kind_of(file.parent) is PathKind.CHECKPOINT
     start = _decoder_start(file.parent, theirs.get_vocab_size()) if in_checkpoint else None
@@ -111,25 +119,42 @@ def _convert_backend(theirs: Tokenizer, file: Path, specials: Mapping[str, Any])
     theirs.no_truncation()
     vocabulary = renumber(theirs, file, specials, start)
 
-    old_ids, lost = vocabulary.original_ids or [], []
-    framing = theirs.encode("")
-    ours = {old_ids[BOS_ID]: BOS_ID, old_ids[EOS_ID]: EOS_ID}
-    template = template_of([ours.get(id_, UNK_ID) for id_ in framing.ids])
-    data = TokenizerData(vocabulary, framing=Framing(template or "eos"))
-    if template is None:
-        lost.append(_framing_lost(framing.tokens))
+    around = theirs.encode("").tokens
+    data, lost = _framed(vocabulary, around, theirs.get_vocab(), file, approximate=approximate)
+    old_ids = vocabulary.original_ids or []
     kept = {*old_ids[: len(SPECIAL_TOKENS)], *(old_ids[id_] for id_ in tags_of(vocabulary.backend))}
     added = theirs.get_added_tokens_decoder().items()
     if further := [token.content for id_, token in added if token.special and id_ not in kept]:
         lost.append(f"that {len(further):,} more tokens, such as {quote(further[0])}, are special")
     if in_checkpoint:
         return carry_settings(data, file.parent, lost)
-    _warn_of_losses(file, lost)
+    _warn_of_losses(lost)
     return data
 
 
-def _framing_lost(tokens: list[str]) -> str:
-    return f"that a sentence gets the special tokens {quote(tokens)}"
+def _framed(
+    vocabulary: Vocabulary,
+    around: list[str],
+    ids: Mapping[str, int],
+    path: Path,
+    *,
+    approximate: bool,
+) -> tuple[TokenizerData, list[str]]:
+    """Return a pair that puts the owner's tokens `around` a source, and what is lost of that.
+
+    `ids` are the owner's. A language tag in front is left to each call, as its `tgt_lang`.
+    """
+    lost, old_ids = [], vocabulary.original_ids or []
+    if around and around[0] in tags_of(vocabulary.backend).values():
+        lost.append(f"that a source starts with {quote(around[0])}, unless tgt_lang names that")
+        around = around[1:]
+    ours: dict[int | None, int] = {old_ids[BOS_ID]: BOS_ID, old_ids[EOS_ID]: EOS_ID}
+    template = template_of([ours.get(ids.get(token), UNK_ID) for token in around])
+    if template is None:
+        problem = f"gives a source the special tokens {quote(around)}, and the import only <eos>."
+        remedy = "Edit the checkpoint as it is, with `mtvocab extend` or `mtvocab shrink`"
+        refuse_inexact(path, problem, remedy, approximate=approximate)
+    return TokenizerData(vocabulary, framing=Framing(template or "eos")), lost
 
 
 def _decoder_start(folder: Path, size: int) -> int | None:

@@ -77,7 +77,7 @@ class HuggingFaceVerifier(Verifier):
 
 def _check_file(findings: Findings, path: Path) -> str:
     """Verify a tokenizer's JSON file. `tokenizers` itself runs one that is in its format."""
-    convert = HuggingFaceImporter().convert
+    convert = HuggingFaceImporter(approximate=True).convert
     if kind_of(path) is PathKind.PLAIN_JSON:
         return verify_imported(findings, path, "the pure-Python tokenizer", convert)
     spec = read_json(path)

@@ -11,12 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.errors import worded
 from mtvocab.settings import Options
 from mtvocab.toolkits.verify.findings import CheckLog, Findings
 from mtvocab.toolkits.verify.pretrained import Pretrained, compare_with_sentencepiece
+
+
+def name_of_option(key: str) -> str:
+    """Return a toolkit's option as its reader types it: as a flag, or as a keyword."""
+    return worded(command=f"--{key.replace('_', '-')}", python=key)
 
 
 class _ToolkitOptions(Options):
@@ -61,6 +67,8 @@ class Importer(_ToolkitOptions):
     file_kind: ClassVar[str] = "a vocabulary"  # completes "this file is ..."
     also_reads: ClassVar[tuple[str, ...]] = ()  # other toolkits whose files this one takes
 
+    approximate: bool = Field(False, description="accept that some text gets other IDs")
+
     @classmethod
     def recognises(cls, path: Path) -> bool:
         """Say whether this file or folder is certainly the toolkit's."""
@@ -69,6 +77,10 @@ class Importer(_ToolkitOptions):
     def convert(self, path: Path) -> TokenizerData:
         """Return the tokenizer, with the toolkit's IDs as `original_ids`."""
         raise NotImplementedError
+
+    def remarks(self, path: Path) -> list[str]:
+        """Return the lines of the command's summary that say what `path` leaves open."""
+        return []
 
 
 class Verifier:

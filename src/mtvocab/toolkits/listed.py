@@ -17,8 +17,8 @@ from mtvocab.formats.subword_nmt import JOINER
 from mtvocab.formats.token_lists import is_language_tag, typed_specials
 from mtvocab.specials import ASCII_WHITESPACE, SPECIAL_TOKENS, WORD_END
 from mtvocab.toolkits.interface import Importer, Verifier
-from mtvocab.toolkits.sentencepiece import compare_numbering, sentencepiece_cutter, tag_like_symbols
-from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.sentencepiece import sentencepiece_cutter, tag_like_symbols
+from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings, changed_since_export
 from mtvocab.toolkits.verify.sides import Side, in_their_spelling
 
 _CONTROL_SPACE_AT_AN_END = Limit(
@@ -84,7 +84,8 @@ class ListedImporter(Importer):
             if is_language_tag(row) and row not in symbols
         }
         listing = _with_joiners(replace(listing, tags=tags))
-        return listing.cut_by(files.model, others=others | self.idle_rows(listing))
+        others = others | self.idle_rows(listing)
+        return listing.cut_by(files.model, approximate=self.approximate, others=others)
 
     def idle_rows(self, listing: Listing) -> set[str]:
         """Return the rows that only hold a place, and that no subword model gives."""
@@ -119,7 +120,8 @@ class ListedVerifier(Verifier):
             spelled.get(*pair) for pair in zip(listing.special_ids, SPECIAL_TOKENS, strict=True)
         ]
         side = Side(name, ours, in_their_spelling(ours, listing.ids, specials), listing.ids)
-        compare_numbering(findings, self.as_numbered_there(side), listing.path)
+        changed = changed_since_export(listing.path)
+        findings.compare_tokens(self.as_numbered_there(side), str(listing.path), changed)
 
         if files.model:
             model = SentencePieceModel.open(files.model)

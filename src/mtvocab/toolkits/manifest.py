@@ -14,7 +14,7 @@ from mtvocab._support.atomic import write_files
 from mtvocab._support.files import read_bytes, read_json
 from mtvocab._support.protection import reading_own_output
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
-from mtvocab.errors import damaged
+from mtvocab.errors import MtvocabError, damaged
 
 MANIFEST = "mtvocab-export.json"
 
@@ -38,7 +38,8 @@ def write_export(
 ) -> None:
     """Write `files` and their manifest, which leaves out those that are the user's to edit.
 
-    What an earlier export to this toolkit left is removed, unless it has been changed since.
+    What an earlier export to this toolkit left is removed, unless it has been changed since. A
+    folder with another toolkit's export is refused, since the two may share the name of a file.
     """
     digests = {
         name: hashlib.sha256(content).hexdigest()
@@ -81,8 +82,13 @@ def _left_by(toolkit: str, folder: Path) -> list[str]:
         manifest = read_manifest(folder)
     except ValueError:  # exporting again is the remedy for a damaged manifest
         return []
-    if not manifest or manifest.toolkit != toolkit:
+    if not manifest:
         return []
+    if manifest.toolkit != toolkit:
+        raise MtvocabError(
+            f"{folder}: holds an export for {manifest.toolkit}, which one for {toolkit} would "
+            "damage. Export to another folder."
+        )
     here = (path for path in folder.iterdir() if path.name in manifest.sha256)
     return [path.name for path in here if _digest(path) == manifest.sha256[path.name]]
 

@@ -10,7 +10,7 @@ import yaml
 
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.lines import read_lines
-from mtvocab.errors import MtvocabError, UsageError, quote
+from mtvocab.errors import MtvocabError, UsageError, option, quote
 from mtvocab.formats.listing import Listing
 from mtvocab.formats.paths import PathKind, kind_of
 from mtvocab.formats.sniffing import first_lines, is_json, is_sentencepiece_model, mostly
@@ -20,14 +20,8 @@ from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.json_vocabulary import read_json_ids
 from mtvocab.toolkits.listed import ListedImporter, ListedVerifier, SideFiles
 from mtvocab.toolkits.manifest import exported_files, write_export
-from mtvocab.toolkits.sentencepiece import (
-    check_model,
-    check_saved_tag,
-    import_model,
-    model_files,
-    warn_of_saved_tag,
-)
-from mtvocab.toolkits.verify.findings import Findings, framing_note
+from mtvocab.toolkits.sentencepiece import check_model, fusing_notes, import_model, model_files
+from mtvocab.toolkits.verify.findings import Findings, framing_notes, tag_notes
 
 _ROW = r"(.+?) *: +(\d+)(?: +#.*| *)"
 _ESCAPE = re.compile(r"\\(?:x..|u....|U........|.)")
@@ -42,11 +36,10 @@ class MarianExporter(Exporter):
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "marian", model_files(data, "Marian", ".spm"))
-        warn_of_saved_tag(data, "Marian")
         return folder
 
     def remarks(self, data: TokenizerData) -> list[str]:
-        return [framing_note(data, "Marian", adds_eos=True)]
+        return [*_framing_notes(data), *fusing_notes(data, "Marian")]
 
     def next_step(self, written: Path) -> str:
         files = exported_files(written, "marian")
@@ -98,7 +91,8 @@ class MarianImporter(ListedImporter):
         if _is_config(path):
             raise MtvocabError(
                 f"{path}: is a Marian config, not a vocabulary. Give the files that its key "
-                "`vocabs` names: the first as the vocabulary, and the second as tgt_vocab."
+                "`vocabs` names: the first as the vocabulary, and the second as "
+                f"{option('tgt_vocab', 'FILE')}."
             )
         if _is_yaml(path) or is_json(path):
             ids = _read_yaml(path) if _is_yaml(path) else read_json_ids(path)
@@ -130,8 +124,7 @@ class MarianVerifier(ListedVerifier):
 
     def check(self, findings: Findings, path: Path) -> str:
         kind = super().check(findings, path)
-        findings.note_source_end(True, self.toolkit)
-        check_saved_tag(findings, path, self.toolkit)
+        findings.notes += _framing_notes(findings.data)
         findings.notes.append("Marian's decoder starts from a vector of zeros, not from <bos>.")
         return kind
 
@@ -142,6 +135,10 @@ class MarianVerifier(ListedVerifier):
             )
         else:
             super().check_side(findings, ours, name, files)
+
+
+def _framing_notes(data: TokenizerData) -> list[str]:
+    return [*framing_notes(data, "Marian", adds_eos=True), *tag_notes(data, "Marian")]
 
 
 def _special_of(ids: dict[str, int], name: str, path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, option
 from mtvocab.formats.agreement import Encode, Limit
 from mtvocab.formats.listing import Listing
 from mtvocab.formats.measuring import Reference, with_reference
@@ -20,8 +20,14 @@ from mtvocab.formats.sniffing import is_sentencepiece_model
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.specials import SPECIAL_TOKENS, WORD_START
 from mtvocab.toolkits.interface import Exporter, Importer, Verifier
-from mtvocab.toolkits.manifest import by_stem, exported_files, mixed_files, write_export
-from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.manifest import by_stem, exported_files, write_export
+from mtvocab.toolkits.verify.findings import (
+    Cause,
+    Cutter,
+    Findings,
+    changed_since_export,
+    tag_notes,
+)
 from mtvocab.toolkits.verify.scores import with_scores_checked
 from mtvocab.toolkits.verify.sides import Side, in_their_spelling
 
@@ -33,11 +39,10 @@ class SentencePieceExporter(Exporter):
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         write_export(folder, "sentencepiece", model_files(data, "SentencePiece", ".model"))
-        warn_of_saved_tag(data, "SentencePiece")
         return folder
 
     def remarks(self, data: TokenizerData) -> list[str]:
-        return [_how_to_frame(data)]
+        return [*_how_to_frame(data), *fusing_notes(data, "SentencePiece")]
 
     def next_step(self, written: Path) -> str:
         files = exported_files(written, "sentencepiece")
@@ -58,7 +63,8 @@ class SentencePieceImporter(Importer):
     def convert(self, path: Path) -> TokenizerData:
         files = _models_in(path)
         if self.tgt_model and len(files) > 1:
-            raise UsageError(f"{path}: holds a target model already. Leave out tgt_model.")
+            given = option("tgt_model", str(self.tgt_model))
+            raise UsageError(f"{path}: holds a target model already. Leave out {given}.")
         source, *target = map(import_model, [*files, self.tgt_model] if self.tgt_model else files)
         return TokenizerData(source, target[0] if target else None)
 
@@ -71,48 +77,35 @@ class SentencePieceVerifier(Verifier):
         for role, name in findings.roles(shared=len(files) == 1).items():
             file = files[0 if role == "src" else -1]
             check_model(findings, findings.data.of(role), name, file, range(len(SPECIAL_TOKENS)))
-        findings.notes += filter(None, [_how_to_frame(findings.data)])
-        check_saved_tag(findings, path, "SentencePiece")
+        findings.notes += _how_to_frame(findings.data)
         return "an export for SentencePiece" if path.is_dir() else SentencePieceImporter.file_kind
 
 
-def _how_to_frame(data: TokenizerData) -> str:
-    """Say with which options SentencePiece gives a source the special tokens that `data` does."""
+def _how_to_frame(data: TokenizerData) -> list[str]:
+    """Say what SentencePiece's caller has to do to frame a source as `data` does."""
     options = {"eos": "add_eos=True", "bos_eos": "add_bos=True and add_eos=True"}
-    if not (needed := options.get(data.framing.source)):
-        return ""
-    return f"SentencePiece leaves special tokens to its caller: encode sources with {needed}."
+    notes = tag_notes(data, "SentencePiece")
+    if needed := options.get(data.framing.source):
+        notes += [f"SentencePiece adds no special tokens by itself: encode sources with {needed}."]
+    return notes
 
 
 def model_files(data: TokenizerData, toolkit: str, suffix: str) -> dict[str, bytes]:
-    """Return checked models of exactly our tokens by file name, and warn of unknown characters."""
-    models = {
-        stem + suffix: subword_model(vocabulary, toolkit, fillers=False)
+    """Return checked models of exactly our tokens, by file name."""
+    return {
+        stem + suffix: subword_model(vocabulary, toolkit, fillers=False).proto
         for stem, vocabulary in by_stem(data).items()
     }
-    if lossy := [model.settings for model in models.values() if not model.settings.byte_fallback]:
-        suffix_marker = any(settings.word_marker == "suffix" for settings in lossy)
-        remedy = "the prefix marker and byte_fallback" if suffix_marker else "byte_fallback"
-        warn(
-            f"{toolkit} gives one <unk> for a run of unknown characters, where the tokenizer gives "
-            f"one for each. With {remedy}, no character is unknown."
-        )
-    return {name: model.proto for name, model in models.items()}
 
 
-def warn_of_saved_tag(data: TokenizerData, toolkit: str) -> None:
-    """Warn that a toolkit will not start each source with the tag of a saved `tgt_lang`."""
-    if data.tgt_lang:
-        warn(
-            f"{toolkit} does not add the tag of tgt_lang {quote(data.tgt_lang)}. Put it and a "
-            "space before each source."
-        )
-
-
-def check_saved_tag(findings: Findings, path: Path, toolkit: str) -> None:
-    """Record that a toolkit does not start each source with the tag of a saved `tgt_lang`."""
-    remedy = "Put the tag and a space before each source, and save without tgt_lang."
-    findings.compare_tag(False, Cause(str(path), f"{toolkit} adds no tag.", remedy))
+def fusing_notes(data: TokenizerData, toolkit: str) -> list[str]:
+    """Say what the toolkit makes of unknown characters, unless bytes spell them all."""
+    if all(side.backend.model.byte_fallback for side in data.vocabularies().values()):
+        return []
+    return [
+        f"{toolkit} gives one <unk> for a run of unknown characters, where the tokenizer gives "
+        "one for each. With byte fallback, no character is unknown."
+    ]
 
 
 def import_model(path: Path) -> Vocabulary:
@@ -123,7 +116,7 @@ def import_model(path: Path) -> Vocabulary:
     tags = {piece.lstrip(WORD_START): rows[piece] for piece in _tag_pieces(model) if piece in rows}
     listing = Listing(path, SentencePieceImporter.file_kind, rows, specials, tags=tags)
     vocabulary = listing.around(model.backend(list(rows)))
-    limits = _limits(model, vocabulary)
+    limits = [*_limits(model, vocabulary), model.ties(vocabulary.backend)]
     if tags:
         limits.append(
             Limit(
@@ -147,19 +140,12 @@ def _tag_pieces(model: SentencePieceModel) -> list[str]:
 
 
 def tag_like_symbols(model: SentencePieceModel) -> list[str]:
-    """Return the symbols that are spelled like language tags, and warn that they stay symbols.
+    """Return the symbols that are spelled like language tags, but stay symbols.
 
     SentencePiece cuts `<2de> a` into `▁ <2de> ▁a`. As a tag, it would lose the first of those IDs.
     """
     symbols = model.scores_of(Piece.USER_DEFINED)
-    found = [symbol for symbol in symbols if is_language_tag(symbol, bare_too=True)]
-    if found:
-        warn(
-            f"{model.path}: {quote(found)} stay symbols, because SentencePiece puts a lone "
-            f"{WORD_START!r} before each, and a language tag has none. To use them with tgt_lang, "
-            "give them to `extend` as language_tags."
-        )
-    return found
+    return [symbol for symbol in symbols if is_language_tag(symbol, bare_too=True)]
 
 
 def check_model(
@@ -187,7 +173,7 @@ def check_model(
             cause = f"SentencePiece gives -1 for {_ID_SETTINGS[role]}."
             findings.differ(what, [Cause(str(path), cause, "Export again.")])
     side = Side(name, ours, in_their_spelling(ours, ids, specials), ids)
-    compare_numbering(findings, side, path)
+    findings.compare_tokens(side, str(path), changed_since_export(path))
     if older_library and any(len(piece) == 1 for piece in model.scores_of(Piece.UNUSED)):
         why = f"{path} has unused characters, on which the versions of SentencePiece disagree."
         findings.leave_out(f"how {name} text is cut", why)
@@ -195,17 +181,12 @@ def check_model(
         findings.compare_cuts(side, sentencepiece_cutter(model, side, model.processor.encode))
 
 
-def compare_numbering(findings: Findings, side: Side, path: Path) -> None:
-    """Compare the ID of every token in a file, which may have been changed since its export."""
-    findings.compare_tokens(side, str(path), _cause_of_change(path))
-
-
 def sentencepiece_cutter(model: SentencePieceModel, side: Side, encode: Encode) -> Cutter:
     """Describe the other side's way to its IDs, `encode`, in which `model` cuts the text."""
     general = Cause(
         str(model.path), "it has other merges, or normalises otherwise.", "Export again."
     )
-    cause = next(iter(_cause_of_change(model.path)), general)
+    cause = next(changed_since_export(model.path), general)
     only_theirs = set(model.pieces).difference(side.ours)
     probes = sorted(word for word in map(word_of, only_theirs) if len(word) > 1)
     limits = _limits(model, side.vocabulary)
@@ -218,14 +199,6 @@ def _limits(model: SentencePieceModel, ours: Vocabulary) -> list[Limit]:
     we_fuse = getattr(ours.backend.model, "fuse_unk", True)  # a unigram model always does
     only_they_fuse = not (we_fuse or model.proto.trainer_spec.byte_fallback)
     return sentencepiece_limits(ours.backend, fuses_unknowns=only_they_fuse)
-
-
-def _cause_of_change(path: Path) -> list[Cause]:
-    """Return the cause of a difference in a file, if it is not as its export wrote it."""
-    if path.name not in mixed_files(path.parent):
-        return []
-    cause = "it is not from the same run as the rest of the export, or was changed since."
-    return [Cause(str(path), cause, "Export again.")]
 
 
 def _models_in(path: Path) -> list[Path]:

@@ -19,6 +19,8 @@ from mtvocab.toolkits.verify.findings import CheckLog, Findings
 from mtvocab.toolkits.verify.pretrained import Pretrained
 from mtvocab.toolkits.verify.verdict import Verdict
 
+_SAY_WHOSE = "Verify EOLE's config or CTranslate2's folder, or call fairseq's file dict.txt."
+
 
 def verify(tokenizer: Any, other: str | os.PathLike[str], *, texts: Texts | None = None) -> Verdict:
     """Check whether another file or folder gives the IDs of a tokenizer.
@@ -72,4 +74,4 @@ def _verifier_for(path: Path) -> Verifier:
     for toolkit in TOOLKITS.values():
         if toolkit.verifier.recognises(path):
             return toolkit.verifier()
-    return TOOLKITS[identify(path)].verifier()
+    return TOOLKITS[identify(path, _SAY_WHOSE)].verifier()

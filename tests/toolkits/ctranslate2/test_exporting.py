@@ -17,7 +17,7 @@ from transformers import (
     set_seed,
 )
 
-from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, export_tokenizer
+from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, export_tokenizer, verify
 from support import cli, files_in, on_sample, sample, separate, succeed, trained
 
 DE, EN = sample("de", "val")[:6], sample("en", "val")[:6]
@@ -146,14 +146,17 @@ def test_quantisation_is_smaller_and_close_and_leaves_the_model_alone(tmp_path, 
     assert 0 < deviation(tmp_path, model.eval(), pair, compute_type="float32") < 0.2
 
 
-def test_a_quantisation_that_ruins_the_model_is_pointed_out(tmp_path):
+def test_a_quantisation_that_ruins_the_model_needs_to_be_asked_for(tmp_path):
     pair = pair_of("joint")
     model = random_model(MarianConfig, pair, activation_function="relu")
     layer = model.get_decoder().layers[0]
     with torch.no_grad():  # a unit that never fires, whose weights take up all of int8's range
         layer.fc1.bias[0], layer.fc2.weight[:, 0] = -1e3, 1e3
-    with pytest.warns(MtvocabWarning, match="In int8, log-probabilities differ"):
-        export_tokenizer(pair, tmp_path, to="ctranslate2", model=model, quantization="int8")
+    options = {"to": "ctranslate2", "model": model, "quantization": "int8"}
+    with pytest.raises(MtvocabError, match=r"in int8, log-probabilities .* approximate=True"):
+        export_tokenizer(pair, tmp_path, **options)
+    assert files_in(tmp_path) == {}
+    assert verify(pair, export_tokenizer(pair, tmp_path, approximate=True, **options))
 
 
 def test_a_half_precision_model_is_converted_as_float32(tmp_path):

@@ -7,9 +7,11 @@ from toolkit_support import their_ids
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
 
-@pytest.mark.parametrize("name", ["target_vocabulary.txt", "renamed"])
-def test_a_missing_unknown_token_comes_last(tmp_path, name):
-    tok = import_tokenizer(write(tmp_path / name, "<blank>\n<s>\n</s>\na\nb\n"))
+@pytest.mark.parametrize(
+    ("name", "format_"), [("target_vocabulary.txt", None), ("renamed", "ctranslate2")]
+)
+def test_a_missing_unknown_token_comes_last(tmp_path, name, format_):
+    tok = import_tokenizer(write(tmp_path / name, "<blank>\n<s>\n</s>\na\nb\n"), format=format_)
     assert tok.original_ids == [0, 5, 1, 2, 3, 4]
     assert their_ids(tok, ["a b c"]) == [[3, 4, 5]]
 

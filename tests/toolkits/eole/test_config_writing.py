@@ -1,11 +1,12 @@
 """The exported `eole.yaml`: its corpora, its paths, and the keys that the user adds."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 import yaml
 
-from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, export_eole, verify
+from mtvocab import MtvocabError, TranslationTokenizer, export_eole, verify
 from support import SAMPLE, cli, files_in, lines_of, on_sample, sample, succeed, trained, write
 
 DE, EN = SAMPLE / "val.de", SAMPLE / "val.en"
@@ -91,11 +92,32 @@ def test_new_corpora_replace_only_the_exported_ones(tmp_path):
     assert verify(tagged(), path)
 
 
-def test_a_kept_key_that_shifts_ids_is_pointed_out(tmp_path):
-    path = export_eole(tagged(), tmp_path, corpus=[(DE, EN, "de")])
-    write(path, path.read_text().replace("▁<2de>", "<2de>"))
-    with pytest.warns(MtvocabWarning, match=r'eole.yaml:\d+: .*`src_prefix: "▁<2de>"`'):
-        export_eole(tagged(), tmp_path)
+@pytest.mark.parametrize(
+    ("added", "message"),
+    [
+        ("transforms_configs: {prefix: {src_prefix: <2de>}}", 'Write `src_prefix: "▁<2de>"`'),
+        ("transforms: [sentencepiece, prefix, tokenmask]", "needs '<mask>'"),
+        ("training: {src_vocab_size: 5}", "cannot stand here"),
+        ("training: {train_from: absent}", "is no folder with EOLE's vocab.json"),
+    ],
+)
+def test_a_kept_key_that_verify_rejects_stops_the_export(tmp_path, added, message):
+    path = export_eole(tagged(), tmp_path, corpus=[(DE, EN, "de")], relative=True)
+    write(path, f"{path.read_text()}{added}\n")
+    before = files_in(tmp_path)
+    with pytest.raises(MtvocabError, match=message) as refusal:
+        export_eole(tagged().extend(symbols=["<b>"], verbose=False), tmp_path)
+    assert str(refusal.value).startswith(f"{path}:{len(lines_of(path))}: ")
+    assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize("relative", [True, False])
+def test_kept_keys_are_held_against_the_new_files(tmp_path, relative):
+    path = export_eole(tagged(), tmp_path, relative=relative)
+    write(path, path.read_text() + "transforms: [sentencepiece, tokenmask]\n")
+    assert not verify(tagged(), path)
+    mended = tagged().extend(symbols=["<mask>"], verbose=False)
+    assert verify(mended, export_eole(mended, tmp_path, relative=relative))
 
 
 @pytest.mark.parametrize("broken", ["data: [unclosed\n", "data: 5\n", "- a list\n"])
@@ -128,16 +150,21 @@ def test_corpora_that_eole_would_misread(tmp_path, monkeypatch, corpus, message)
     assert not (tmp_path / "out").exists()
 
 
-def test_a_corpus_without_its_language_is_pointed_out(tmp_path):
-    with pytest.warns(MtvocabWarning, match="gets no language tag"):
-        export_eole(tagged(), tmp_path, corpus=[(DE, EN)])
+@pytest.mark.parametrize("option", ["corpus", "val_corpus"])
+def test_a_corpus_needs_its_language_or_none(tmp_path, option):
+    with pytest.raises(MtvocabError, match=r"val\.de: starts with none of .* 'none' to add no tag"):
+        export_eole(tagged(), tmp_path, **{option: [(DE, EN)]})
+    assert files_in(tmp_path) == {}
+    config = values(export_eole(tagged(), tmp_path, **{option: [(DE, EN, "none")]}))
+    assert [lines_of(Path(c["path_src"])) for c in config["data"].values()] == [lines_of(DE)]
+    assert config["transforms"] == ["sentencepiece"]
 
 
 def test_a_corpus_without_a_language_has_the_saved_one(tmp_path):
     pair = TranslationTokenizer(tagged(), tgt_lang="de")
-    with pytest.warns(MtvocabWarning, match="`eole predict` will not add the tag"):
-        path = export_eole(pair, tmp_path, corpus=[(EN, DE)])
+    path = export_eole(pair, tmp_path, corpus=[(EN, DE)])
     assert values(path)["data"]["exported_1"]["src_prefix"] == "▁<2de>"
+    assert verify(pair, path)
 
 
 @pytest.mark.parametrize("option", ["corpus", "val_corpus"])

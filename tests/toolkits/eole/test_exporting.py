@@ -8,13 +8,12 @@ import yaml
 from tokenizers import normalizers
 
 from mtvocab import (
-    JointBPETokenizer,
     MtvocabError,
-    MtvocabWarning,
     TranslationTokenizer,
     export_eole,
     import_eole,
     read_eole_vocab,
+    verify,
 )
 from mtvocab.core.pipeline import bpe_model
 from support import PIPELINES, SAMPLE, bare, on_sample, sample, separate, succeed, trained
@@ -39,12 +38,17 @@ def test_export_then_import_gives_the_same_tokenizer(tmp_path, pipeline):
 
 
 @pytest.mark.parametrize("pipeline", ["default", "suffix-tags", "bytes-tags"])
-def test_the_exported_vocabulary_alone_recovers_the_merges(tmp_path, pipeline):
+def test_the_exported_vocabulary_is_imported_with_the_model_beside_it(tmp_path, pipeline):
     tok = on_sample(pipeline)
     export_eole(tok, tmp_path, counts=False)
     assert read_eole_vocab(tmp_path / "joint.vocab").counts is None
-    with pytest.warns(MtvocabWarning, match="approximate"):
-        assert bare(import_eole(tmp_path / "joint.vocab"), PROBES) == bare(tok, PROBES)
+    assert bare(import_eole(tmp_path / "joint.vocab"), PROBES) == bare(tok, PROBES)
+    moved = (tmp_path / "joint.vocab").rename(tmp_path / "moved.vocab")
+    with pytest.raises(MtvocabError, match="Name its codes or SentencePiece model"):
+        import_eole(moved)
+    close, line = import_eole(moved, approximate=True), sample("de")[0]
+    assert close.decode(bare(close, line)) == line
+    assert verify(tok, moved).answer == "no difference found"
 
 
 def test_separate_vocabularies_through_the_command_line(tmp_path):
@@ -67,8 +71,7 @@ def test_separate_vocabularies_through_the_command_line(tmp_path):
 
 def test_markers_and_control_characters_in_the_corpus(tmp_path):
     tok = trained(["a▁b a▁ a@@ \ufeffx \x1cy <s> a\0b"] * 2, word_marker="suffix")
-    with pytest.warns(MtvocabWarning, match="NUL"):
-        export_eole(tok, tmp_path)
+    export_eole(tok, tmp_path)
     assert import_eole(tmp_path / "joint.vocab", tmp_path / "joint.model").vocab == tok.vocab
 
 
@@ -78,8 +81,8 @@ def test_what_eole_cannot_have_is_named(tmp_path):
         result = succeed("export", tmp_path / "tok", "--out", tmp_path / "a", "--overwrite")
         assert ("EOLE trains on sources as `text`" in result.out, result.err) == (source_eos, "")
     on_sample().save(tmp_path / "alone.json")
-    with pytest.warns(MtvocabWarning, match="token-only"):
-        export_eole(JointBPETokenizer.load(tmp_path / "alone.json"), tmp_path / "b")
+    result = succeed("export", tmp_path / "alone.json", "--out", tmp_path / "b")
+    assert ("token-only. To count them, give --src" in result.out, result.err) == (True, "")
 
 
 def reorder_merges(tok):

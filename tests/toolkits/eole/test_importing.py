@@ -18,7 +18,7 @@ from mtvocab import (
 from mtvocab import write_eole_vocab as write_vocab
 from support import bare, cli, multi30k, ntrex, sample, shared, succeed, write
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*original_ids assumes")
+pytestmark = pytest.mark.filterwarnings("error::mtvocab.MtvocabWarning")
 
 
 def old_ids(tok, lines):
@@ -43,10 +43,15 @@ def test_each_side_has_its_threshold_and_size(tmp_path):
     assert len(import_eole(path, tgt_vocab=path, tgt_vocab_size=5).target) == 5
 
 
-def test_eoles_default_size_is_pointed_out(tmp_path):
-    write_vocab(Vocab([f"w{number}" for number in range(40_000)]), tmp_path / "v")
-    with pytest.warns(MtvocabWarning, match="EOLE keeps 32,768"):
-        assert len(import_eole(tmp_path / "v")) == 40_004
+def test_a_file_is_cut_off_where_eole_cuts_it(tmp_path):
+    words = [f"w{number}" for number in range(40_000)]
+    write_vocab(Vocab(words), tmp_path / "v")
+    with pytest.warns(MtvocabWarning, match="keeps 32,768 of 40,004 tokens.*vocab_size=40004"):
+        tok = import_eole(tmp_path / "v")
+    assert (len(tok), old_ids(tok, ["w32763 w32764"])) == (32_768, [[32_767, 0]])
+    assert len(import_eole(tmp_path / "v", vocab_size=40_004)) == 40_004
+    write_vocab(Vocab(["<pad>", "<unk>", "<bos>", "<eos>", *words]), tmp_path / "exported")
+    assert len(import_eole(tmp_path / "exported")) == 40_004  # as an export's config says
 
 
 def sentencepiece_files(folder, lines, **options):
@@ -91,10 +96,13 @@ def test_sentencepiece_models_with_many_unknown_characters(tmp_path, kind, optio
         ("sp_unigram", "sp_unigram.model", 0.3),
     ],
 )
-def test_without_the_model_it_is_approximate_and_says_so(tmp_path, name, model, share):
+def test_without_the_model_it_is_approximate_and_only_on_request(tmp_path, name, model, share):
     vocab, lines = shared(f"eole/{name}.vocab"), multi30k("en", "val") + multi30k("de", "val")
-    with pytest.warns(MtvocabWarning, match="approximate"):
-        tok = import_eole(vocab)
+    refused = cli("import", vocab, "--out", tmp_path / "out")
+    assert (refused.status, "--model FILE, or pass --approximate" in refused.err) == (1, True)
+    assert not (tmp_path / "out").exists()
+    assert "approximate" in succeed("import", vocab, "--approximate", "--out", tmp_path / "out").out
+    tok = import_eole(vocab, approximate=True)
     pairs = zip(
         old_ids(tok, lines),
         old_ids(import_eole(vocab, shared(f"eole/{model}")), lines),
@@ -130,8 +138,8 @@ def test_a_sentencepiece_option_that_cannot_be_reproduced(tmp_path):
 
 
 def test_a_bare_file_states_what_it_assumes(tmp_path):
-    with pytest.warns(MtvocabWarning, match="<blank> <unk> <s> </s>, and that no transform"):
-        import_eole(write(tmp_path / "v", "the\t9\ndog\t4\n"))
+    done = succeed("import", write(tmp_path / "v", "the\t9\ndog\t4\n"), "--out", tmp_path / "t")
+    assert ("does not say which tokens a config adds" in done.out, done.err) == (True, "")
 
 
 @pytest.mark.parametrize(
@@ -154,7 +162,6 @@ def test_a_bare_file_states_what_it_assumes(tmp_path):
         ("a\n", "default_specials: [<s>, <blank>, </s>, <unk>, <mask>]", "a b", [0, 5, 3, 2]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*no part of the import")
 def test_a_config_gives_the_true_ids(tmp_path, rows, lines, text, ids):
     write(tmp_path / "v", rows)
     tok = import_tokenizer(write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n"))
@@ -173,15 +180,31 @@ def test_a_config_with_two_vocabularies_through_the_command_line(tmp_path):
         "labels": [5, 3],
     }
     refused = cli("import", config, "--vocab-size", 5, "--out", tmp_path / "other")
-    assert (refused.status, "Leave out vocab_size" in refused.err) == (2, True)
+    assert (refused.status, "Leave out --vocab-size" in refused.err) == (2, True)
 
 
-@pytest.mark.filterwarnings("ignore:.*no part of the import")
-def test_what_a_config_leaves_open_or_out_of_reach(tmp_path):
+@pytest.mark.parametrize(
+    ("lines", "rows"),
+    [
+        ("transforms: [docify, tokenmask]", "<mask>\t9\n"),
+        ("data: {a: {transforms: [prefix], src_prefix: aa bb, tgt_prefix: ''}}", "aa\t9\n"),
+        ("src_words_min_frequency: 2\ntransforms: [docify, tokenmask]", "｟newline｠\t9\n"),
+    ],
+)
+def test_an_order_that_eole_leaves_to_chance_is_not_guessed(tmp_path, lines, rows):
+    config = write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n")
+    write(tmp_path / "v", "a\t9\n" + "<mask>\t1\n" * ("frequency" in lines))
+    with pytest.raises(MtvocabError, match="order that can change"):
+        import_tokenizer(config, approximate=True)
+    write(tmp_path / "v", "a\t9\n" + rows)  # which leaves EOLE one token to add
+    assert old_ids(import_tokenizer(config, approximate=True), ["a"]) == [[5]]
+
+
+def test_what_a_config_puts_out_of_reach(tmp_path):
     write(tmp_path / "v", "a\t1\n")
     start = "src_vocab: v\nshare_vocab: true\n"
-    with pytest.warns(MtvocabWarning, match="order that can change"):
-        import_tokenizer(write(tmp_path / "c", start + "transforms: [docify, tokenmask]"))
+    with pytest.raises(MtvocabError, match="c:3: EOLE takes train_from only under training"):
+        import_tokenizer(write(tmp_path / "c", start + "train_from: model.pt"))
     onmt = "transforms_configs: {onmt_tokenize: {src_onmttok_kwargs: {mode: aggressive}}}"
     with pytest.raises(MtvocabError, match=r"c:4: .*aggressive"):
         import_tokenizer(write(tmp_path / "c", f"{start}transforms: [onmt_tokenize]\n{onmt}"))
@@ -190,19 +213,19 @@ def test_what_a_config_leaves_open_or_out_of_reach(tmp_path):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("transforms: [clean, normalize]", "c:3: the transform 'normalize' is no part"),
-        ("train_from: model.pt", "c:3: train_from is ignored, since EOLE takes it only under"),
+        ("transforms: [clean, normalize]", "c:3: the transform 'normalize' changes text"),
         (
             "data: {a: {transforms: [prefix], src_prefix: <2en>, tgt_prefix: <2en>}}",
-            "c:3: the imported tokenizer does not add the tgt_prefix '<2en>'",
+            "c:3: the import does not add the tgt_prefix '<2en>'",
         ),
     ],
 )
-def test_what_an_import_leaves_behind_is_named(tmp_path, lines, message):
+def test_an_import_leaves_a_step_behind_only_on_request(tmp_path, lines, message):
     write(tmp_path / "v", "a\t1\n")
-    with pytest.warns(MtvocabWarning, match=message) as warned:
-        import_tokenizer(write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n"))
-    assert len(warned) == 1
+    config = write(tmp_path / "c", f"src_vocab: v\nshare_vocab: true\n{lines}\n")
+    with pytest.raises(MtvocabError, match=f"{message}.* approximate=True"):
+        import_tokenizer(config)
+    assert import_tokenizer(config, approximate=True).tokenize("a") == ["a"]
 
 
 def test_only_the_target_has_a_decoder(tmp_path):

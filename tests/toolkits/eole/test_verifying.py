@@ -5,7 +5,6 @@ import shutil
 import sys
 
 import pytest
-import yaml
 
 from eole_codes import as_subword_nmt_cuts, config_with_codes
 from mtvocab import MtvocabError, TranslationTokenizer, export_eole, import_tokenizer, verify
@@ -277,16 +276,21 @@ def test_a_typed_word_marker_differs_only_without_byte_fallback(folder, tmp_path
     assert "'▁'" in difference.cause
 
 
-def test_a_saved_target_language_needs_its_prefix_everywhere(folder):
-    pair = TranslationTokenizer(tagged(), tgt_lang="de")
+def test_a_saved_target_language_is_a_note_until_a_model_is_trained(folder):
+    pair = TranslationTokenizer(tagged(), tgt_lang="de", source_eos=False)
     path, _ = with_lines(folder, CORPUS)
-    training, prediction = verify(pair, path).differences
-    assert ("under data.a" in training.remedy, "`eole predict`" in prediction.cause) == (True, True)
-    config = yaml.safe_load(path.read_text()) | {"transforms": ["sentencepiece", "prefix"]}
-    config["data"]["a"] |= {"src_prefix": "▁>>en<<", "tgt_prefix": ""}
-    for tag, answer in (("▁<2de>", "the same IDs"), ("▁>>en<<", "other IDs")):
+    verdict = verify(pair, path)
+    assert verdict
+    training, prediction = verdict.notes
+    assert ("under data.a" in training, "`eole predict`" in prediction) == (True, True)
+
+    transforms = ["sentencepiece", "prefix"]
+    saved_model(folder, transforms=transforms)
+    config = json.loads((file := folder / "model" / "config.json").read_text())
+    for tag, answer in (("▁<2de>", "the same IDs"), ("▁>>en<<", "other IDs"), ("", "other IDs")):
         config["transforms_configs"]["prefix"] = {"src_prefix": tag}
-        assert verify(pair, write(path, yaml.safe_dump(config)), texts=["Hund"]).answer == answer
+        write(file, json.dumps(config))
+        assert verify(pair, folder / "model", texts=["Hund"]).answer == answer
 
 
 def test_two_subword_models_of_one_name_collide_in_the_trained_model(tmp_path):

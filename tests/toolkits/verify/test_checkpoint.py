@@ -126,3 +126,14 @@ def test_a_checkpoint_against_an_edit_and_a_conversion(checkpoint, tmp_path):
     assert (
         verify(new, checkpoint("t5")).answer == verify(new, tmp_path / "ct2").answer == "other IDs"
     )
+
+
+def test_a_decoder_only_model_against_its_conversion(checkpoint, tmp_path):
+    folder, converted = checkpoint("chat"), tmp_path / "ct2"
+    ctranslate2.converters.TransformersConverter(str(folder)).convert(str(converted))
+    report = succeed("verify", folder, converted).out
+    assert f"tokens, in {converted / 'vocabulary.json'}" in report
+    assert "CTranslate2 itself opens the model" in report
+    with editing(converted / "vocabulary.json") as tokens:
+        tokens[50], tokens[51] = tokens[51], tokens[50]
+    assert "is 50 here and 51 there" in cli("verify", folder, converted).out

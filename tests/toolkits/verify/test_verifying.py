@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from tokenizers import normalizers
+from tokenizers import AddedToken, normalizers
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, MarianConfig, T5Config
 
 from mtvocab import MtvocabError, TranslationTokenizer, export_tokenizer, verify
@@ -87,9 +87,17 @@ def test_a_saved_target_language_is_part_of_the_answer(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_an_added_token_that_ctranslate2_gets_in_another_spelling(tmp_path):
     tok = trained(sample("de"), 300, lowercase=True)
+    tok.backend_tokenizer.add_tokens([AddedToken("NASA", normalized=False)])
+    pair = TranslationTokenizer(tok)
+    model = save_model(pair, tmp_path / "hf")
+    assert verify(pair, export_tokenizer(pair, tmp_path / "ct2", "ctranslate2", model))
+
+    tok = trained(sample("de"), 300, lowercase=True)
     tok.backend_tokenizer.add_tokens(["NASA"])
     pair = TranslationTokenizer(tok)
-    export_tokenizer(pair, tmp_path / "ct2", "ctranslate2", save_model(pair, tmp_path / "hf"))
+    with pytest.raises(MtvocabError, match=r"added tokens \['NASA'\] as they are spelled"):
+        export_tokenizer(pair, tmp_path / "refused", "ctranslate2", model)
+    assert not (tmp_path / "refused").exists()
     assert pair.tokenize("NASA") == ["nasa"]
     assert "['NASA']" in verify(pair, tmp_path / "ct2").differences[0].what
 
@@ -203,7 +211,7 @@ def test_single_files(tmp_path):
     assert verify(tok, tmp_path / "tok" / "tokenizer.json")
     export_tokenizer(tok, tmp_path / "eole")
     verdict = verify(tok, tmp_path / "eole" / "joint.vocab")
-    assert (bool(verdict), "how joint text is cut" in verdict.unchecked[0]) == (True, True)
+    assert (bool(verdict), "how EOLE itself cuts text" in verdict.unchecked[0]) == (True, True)
 
     trained(sample("de") + sample("en"), 700).save(tmp_path / "small.json")
     assert "it has 700 tokens, not 800" in str(verify(on_sample(), tmp_path / "small.json"))

@@ -1,5 +1,6 @@
 """Opens a SentencePiece model, and builds the backend that cuts text as it does."""
 
+import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,8 @@ from mtvocab.core.backend import any_of
 from mtvocab.core.pipeline import bpe_model, build_backend
 from mtvocab.core.standard import standardise
 from mtvocab.core.subwords import NEVER
-from mtvocab.errors import MtvocabError, damaged
+from mtvocab.errors import MtvocabError, damaged, option
+from mtvocab.formats.agreement import Limit
 from mtvocab.formats.sentencepiece.normalizing import normalizer, unknown_character
 from mtvocab.formats.sentencepiece.writing import Piece, from_piece, read_note
 from mtvocab.formats.token_lists import (
@@ -26,6 +28,7 @@ from mtvocab.formats.token_lists import (
 )
 from mtvocab.specials import BYTE_TOKENS, ESCAPE, UNK_ID, WORD_START
 
+_ROUNDING = 1e-6  # SentencePiece adds scores up in float32, and `tokenizers` in float64
 # The whitespace options that `tokenizers` can follow, by the part of the model that holds them.
 _USUAL_OPTIONS = {
     "normalizer_spec": {
@@ -73,6 +76,20 @@ class SentencePieceModel:
     def cut(self, lines: list[str]) -> list[list[str]]:
         """Have SentencePiece cut each line into pieces."""
         return self.processor.encode(lines, out_type=str)
+
+    def ties(self, backend: Tokenizer) -> Limit:
+        """Return the limit that `backend` may take the other of two equally likely cuts."""
+        is_unigram = self.proto.trainer_spec.model_type == proto.TrainerSpec.UNIGRAM
+        scores = self.scores_of(Piece.NORMAL)
+
+        def covers(line: str) -> bool:
+            [theirs], ours = self.cut([line]), backend.encode(line, add_special_tokens=False).tokens
+            totals = (sum(scores.get(piece, 0) for piece in cut) for cut in (ours, theirs))
+            cut_otherwise = ours != theirs and "".join(ours) == "".join(theirs)
+            return is_unigram and cut_otherwise and math.isclose(*totals, rel_tol=_ROUNDING)
+
+        reason = "rounding decides between cuts such as `00 0` and `0 00`"
+        return Limit("text with two equally likely cuts", reason, covers)
 
     def backend(
         self, rows: Sequence[str], others: Collection[str] = (), tags: Collection[str] = ()
@@ -153,7 +170,7 @@ class SentencePieceModel:
             raise MtvocabError(
                 f"{self.path}: cannot be reproduced: it has {', '.join(unusual)}, which "
                 "`tokenizers` cannot follow. Import its tokenizer.json if there is one, or a "
-                "vocabulary file without the model for an approximate tokenizer."
+                f"vocabulary file without the model, with {option('approximate')}."
             )
 
 

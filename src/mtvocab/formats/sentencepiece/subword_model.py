@@ -7,8 +7,8 @@ import sentencepiece
 from mtvocab.core.backend import merges_of, steps_of, tokens_of
 from mtvocab.core.pipeline import recognise
 from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.errors import MtvocabError, quote, warn
-from mtvocab.formats.agreement import Agreement, Encode, Limit, encoder
+from mtvocab.errors import MtvocabError, quote
+from mtvocab.formats.agreement import Agreement, Encode, encoder
 from mtvocab.formats.probes import probes_for
 from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.sentencepiece.rules import characters
@@ -24,7 +24,6 @@ class SubwordModel:
     settings: TextSettings
     pieces: tuple[str, ...]  # our tokens in ID order, as the model spells them
     proto: bytes  # the model's file
-    limits: tuple[Limit, ...]  # the kinds of text on which it was seen to give other IDs
 
 
 def subword_model(
@@ -43,8 +42,6 @@ def subword_model(
     pieces = tuple(map(without_spaces, pieces)) if hide_spaces else pieces
     extra = characters(settings) if fillers and not settings.byte_fallback else ()
     proto = build_model(settings, tokens, merges_of(backend), extra, hide_spaces=hide_spaces)
-    if any("\0" in token for token in tokens):
-        warn(f"SentencePiece cannot hold the NUL character: {toolkit} will segment it differently.")
 
     processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
     theirs = _looking_up(processor, pieces) if fillers else processor.encode
@@ -57,7 +54,7 @@ def subword_model(
             f"{our_ids}. SentencePiece cannot reproduce merges that were edited or "
             "reordered; export a tokenizer that mtvocab trained."
         )
-    return SubwordModel(settings, pieces, proto, tuple(agreement.limits_met))
+    return SubwordModel(settings, pieces, proto)
 
 
 def _exportable_settings(vocabulary: Vocabulary, toolkit: str) -> TextSettings:

@@ -10,10 +10,10 @@ from pydantic import Field
 from mtvocab._support.protection import reading_own_output
 from mtvocab.core.folder import save
 from mtvocab.core.vocabulary import TokenizerData
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, option, quote
 from mtvocab.models.files import CONFIG, model_type
 from mtvocab.toolkits.ctranslate2.files import TOKEN_LISTS
-from mtvocab.toolkits.ctranslate2.verifying import FEED_BY_ID, TOKENIZER_FILES, respelled_tokens
+from mtvocab.toolkits.ctranslate2.verifying import ADD_AS_SPELLED, TOKENIZER_FILES, respelled_tokens
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
 
@@ -42,6 +42,7 @@ class CTranslate2Exporter(Exporter):
     converts_model: ClassVar[bool] = True
 
     quantization: Quantization = Field("float32", description="the type of the saved weights")
+    approximate: bool = Field(False, description="keep quantised weights whose scores are far off")
 
     def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
         if model is None:
@@ -91,9 +92,10 @@ class CTranslate2Exporter(Exporter):
         model = prepared(model, data)
         for vocabulary in data.vocabularies().values():
             if respelled := respelled_tokens(vocabulary.backend):
-                warn(
-                    f"`tokenize` does not give the added tokens {quote(respelled)} as they are "
-                    f"spelled, so CTranslate2 would read them as other tokens. {FEED_BY_ID}"
+                raise MtvocabError(
+                    f"Nothing was exported: `tokenize` does not give the added tokens "
+                    f"{quote(respelled)} as they are spelled, so CTranslate2 would read them as "
+                    f"other tokens. {ADD_AS_SPELLED}"
                 )
         write_model(model, data, scratch / "float32", "float32")
         worst = deviations(model, data, scratch / "float32").max()
@@ -106,10 +108,11 @@ class CTranslate2Exporter(Exporter):
         if self.quantization != "float32":
             write_model(model, data, scratch / self.quantization, self.quantization)
             mean = deviations(model, data, scratch / self.quantization).mean()
-            if not mean <= _QUANTIZATION_TOLERANCE:
-                warn(
-                    f"In {self.quantization}, log-probabilities differ from the model's by "
-                    f"{mean:.2g} on average. Score a test set, or choose a wider type."
+            if not (mean <= _QUANTIZATION_TOLERANCE or self.approximate):
+                raise MtvocabError(
+                    f"Nothing was exported: in {self.quantization}, log-probabilities differ from "
+                    f"the model's by {mean:.2g} on average. Choose a wider type, or pass "
+                    f"{option('approximate')} and score a test set."
                 )
         return scratch / self.quantization
 

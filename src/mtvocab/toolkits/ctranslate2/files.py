@@ -4,7 +4,7 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
-from mtvocab._support.files import open_bytes, read_json
+from mtvocab._support.files import open_bytes, read_json, refuse_lfs_pointer
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, damaged
 from mtvocab.models.files import Shapes
@@ -16,18 +16,20 @@ TOKEN_LISTS = tuple(
     for side in ("shared", "source", "target")
     for extension in ("json", "txt")
 )
+ONLY_LIST = "vocabulary.json"  # what a model without a source and a target has in their place
 
 _KNOWN_LAYOUTS = range(4, 7)  # the versions of model.bin that are laid out as we read it
 
 
 def token_list(folder: Path, role: Role) -> Path:
     """Return the file from which CTranslate2 takes the tokens of one side."""
-    for name in TOKEN_LISTS:
-        if name.startswith(("shared", SIDES[role])) and (folder / name).is_file():
+    names = [name for name in TOKEN_LISTS if name.startswith(("shared", SIDES[role]))]
+    for name in (*names, ONLY_LIST):
+        if (folder / name).is_file():
             return folder / name
     raise MtvocabError(
-        f"{folder}: has {WEIGHTS}, but neither shared_vocabulary.json nor "
-        f"{SIDES[role]}_vocabulary.json. Give the whole folder of a translation model."
+        f"{folder}: has {WEIGHTS}, but no shared_vocabulary.json, {SIDES[role]}_vocabulary.json "
+        f"or {ONLY_LIST}. Give the whole folder of the model."
     )
 
 
@@ -58,6 +60,7 @@ def ids_of(tokens: list[str]) -> dict[str, int]:
 def weight_shapes(folder: Path) -> Shapes:
     """Read the shape of each tensor in the weights. A layout that is unknown here gives none."""
     path, shapes = folder / WEIGHTS, {}
+    refuse_lfs_pointer(path)
     with open_bytes(path) as stream:
         try:
             if _number(stream, "I") not in _KNOWN_LAYOUTS:

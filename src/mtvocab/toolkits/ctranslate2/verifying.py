@@ -19,6 +19,7 @@ from mtvocab.models.files import CONFIG, read_settings
 from mtvocab.models.fit import Problem
 from mtvocab.specials import BOS_TOKEN, EOS_TOKEN, UNK_TOKEN
 from mtvocab.toolkits.ctranslate2.files import (
+    ONLY_LIST,
     TOKEN_LISTS,
     WEIGHTS,
     ids_of,
@@ -35,10 +36,7 @@ from mtvocab.toolkits.verify.sides import SIDES, Side, numbering_difference
 from mtvocab.toolkits.verify.stock import compare_with_stock
 
 TOKENIZER_FILES = (*FILES, *(f"{TARGET}/{name}" for name in FILES))
-FEED_BY_ID = (
-    "Feed it the tokens of the line's IDs, as the vocabulary spells them, or add such tokens as "
-    "AddedToken(text, normalized=False), with no lstrip or rstrip."
-)
+ADD_AS_SPELLED = "Add them as AddedToken(text, normalized=False), with no lstrip or rstrip."
 
 _KIND = "a CTranslate2 model"
 _TENSORS: dict[str, Role] = {
@@ -51,7 +49,7 @@ Lists = Mapping[Role, list[str]]  # the model's tokens of each side
 
 
 class CTranslate2Verifier(Verifier):
-    """Verifies a folder that `ctranslate2.Translator` opens, and the tokenizer in it."""
+    """Verifies a folder that CTranslate2 opens, and the tokenizer in it."""
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -70,7 +68,7 @@ class CTranslate2Verifier(Verifier):
             if respelled := respelled_tokens(vocabulary.backend):
                 what = f"`tokenize` does not give the {name} tokens {quote(respelled)} as spelled."
                 cause = "CTranslate2 does not know the spelling that it gives."
-                findings.differ(what, [Cause(str(files[role]), cause, FEED_BY_ID)])
+                findings.differ(what, [Cause(str(files[role]), cause, ADD_AS_SPELLED)])
         _check_our_settings(findings, path / CONFIG)
         if (path / TOKENIZER).is_file():
             compare_with_stock(findings, path)
@@ -87,6 +85,8 @@ class CTranslate2Verifier(Verifier):
             _compare_pretrained_tokens(log, pretrained, role, lists[role], token_list(path, role))
         if (stock := pretrained.stock) is not None:
             wanted = {key: getattr(stock, key) for key in ("unk_token", "eos_token")}
+            if token_list(path, "tgt").name == ONLY_LIST:
+                del wanted["eos_token"]  # a chat model may stop at the end of its turn instead
             _check_settings(log, path / CONFIG, {k: v for k, v in wanted.items() if v})
         why = "a tokenizer says neither where its decoder starts, nor which tokens you feed."
         log.leave_out("the special tokens around a sentence", why)
@@ -190,17 +190,22 @@ def _check_weights(log: CheckLog, folder: Path, lists: Lists) -> None:
     ]
     log.record_rows(folder / WEIGHTS, wrong, any_known=bool(rows))
     # With a token that has no row, it would read past the end of its weights.
-    if rows and not log.differences and importlib.util.find_spec("ctranslate2"):
-        _run_model(folder, lists)
+    can_run = rows and not log.differences and importlib.util.find_spec("ctranslate2")
+    is_translator = token_list(folder, "tgt").name != ONLY_LIST
+    if can_run and (is_translator or all(name.startswith("decoder/") for name in shapes)):
+        _run_model(folder, lists, is_translator=is_translator)
         log.checked.append("that CTranslate2 itself opens the model, and scores a sentence.")
 
 
-def _run_model(folder: Path, lists: Lists) -> None:
+def _run_model(folder: Path, lists: Lists, *, is_translator: bool) -> None:
     import ctranslate2
 
     try:
-        translator = ctranslate2.Translator(str(folder), compute_type="auto")
-        translator.score_batch([lists["src"][-1:]], [lists["tgt"][-1:]])
+        if is_translator:
+            translator = ctranslate2.Translator(str(folder), compute_type="auto")
+            translator.score_batch([lists["src"][-1:]], [lists["tgt"][-1:]])
+        else:
+            ctranslate2.Generator(str(folder), compute_type="auto").score_batch([lists["tgt"][-2:]])
     except (RuntimeError, ValueError, IndexError) as error:
         raise MtvocabError(
             f"{folder}: CTranslate2 cannot run this model ({error}). Export it again."

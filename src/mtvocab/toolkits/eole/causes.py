@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import quote
@@ -13,7 +12,6 @@ from mtvocab.toolkits.eole.numbering import Numbering
 from mtvocab.toolkits.eole.pipelines import AFFIXES
 from mtvocab.toolkits.eole.transforms import Addition, additions
 from mtvocab.toolkits.eole.vocab_file import BYTE_ORDER_MARK
-from mtvocab.toolkits.manifest import mixed_files
 from mtvocab.toolkits.verify.findings import Cause
 from mtvocab.toolkits.verify.sides import Side
 
@@ -110,10 +108,3 @@ def _odd_rows(found: Numbering) -> Iterator[Cause]:
         if seen[token] == 2:
             cause = f"{quote(token)} stands twice, and EOLE moves such rows up."
             yield Cause(f"{found.path}:{line}", cause, repair)
-
-
-def changed_since_export(path: Path) -> Iterator[Cause]:
-    """Yield a cause if the file is part of an export, and no longer what that export wrote."""
-    if path.name in mixed_files(path.parent):
-        cause = "it was changed, or is from another run than the rest of the export."
-        yield Cause(str(path), cause, "Export again.")

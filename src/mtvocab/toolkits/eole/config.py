@@ -11,6 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from mtvocab._support.files import open_bytes, read_text
+from mtvocab._support.protection import real_path
 from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
@@ -39,6 +40,7 @@ class Config:
     checkpoint: Path | None = None  # the model whose vocab.json overrides the vocabulary files
     root: yaml.Node | None = None  # for line numbers; a saved model's config is not for editing
     misplaced: Mapping[Key, str] = field(default_factory=dict)  # each with where it belongs
+    staged: Path | None = None  # holds files that are about to replace those beside the config
 
     @property
     def trained(self) -> bool:
@@ -68,6 +70,10 @@ class Config:
 
     def locate(self, name: str) -> Path:
         """Return the path that a value of the config stands for."""
+        if self.staged and real_path(self.path.parent / name).parent == real_path(self.path.parent):
+            new = self.staged / Path(name).name
+            if new.is_file():
+                return new
         return _locate(self.path, name)
 
     def file(self, key: Key, name: str | None) -> Path:
@@ -93,8 +99,12 @@ def is_config(path: Path) -> bool:
     return _holds(path, _NAMES_A_FILE)
 
 
-def read_eole_config(path: Path) -> Config:
-    """Open whatever `is_config` accepts."""
+def read_eole_config(path: Path, staged: Path | None = None) -> Config:
+    """Open whatever `is_config` accepts.
+
+    With `staged`, the folder of an export that is not yet in place, open the config as it will be
+    afterwards. Places are still the lines of the file that the user has.
+    """
     folder = path.parent if path.name in (MODEL_VOCAB, MODEL_CONFIG) else path
     if _is_model(folder):
         keys = parse_keys(_saved_values(folder) | _saved_specials(folder), folder)
@@ -102,10 +112,12 @@ def read_eole_config(path: Path) -> Config:
 
     path = path / EXPORTED_CONFIG if path.is_dir() else path
     root, values = parse_yaml(expand_variables(read_text(path)), path)
+    if staged:
+        _, values = parse_yaml(expand_variables(read_text(staged / EXPORTED_CONFIG)), path)
     own = parse_keys(values, path, root)
     misplaced = dict(misplaced_keys(values))
     if not own.training.train_from:
-        return Config(path, own, own, None, root, misplaced)
+        return Config(path, own, own, None, root, misplaced, staged)
 
     model = _locate(path, own.training.train_from)
     if not _is_model(model):
@@ -117,9 +129,9 @@ def read_eole_config(path: Path) -> Config:
     # The model passes on every key but `data`, and so even `update_vocab`.
     values = _merged(_saved_values(model) | {"data": None}, values)
     if (keys := parse_keys(values, path, root)).training.update_vocab:
-        return Config(path, keys, own, None, root, misplaced)
+        return Config(path, keys, own, None, root, misplaced, staged)
     keys = parse_keys(values | _saved_specials(model), path, root)
-    return Config(path, keys, own, model, root, misplaced)
+    return Config(path, keys, own, model, root, misplaced, staged)
 
 
 def expand_variables(text: str, model: Path | None = None) -> str:

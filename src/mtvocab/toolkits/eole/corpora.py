@@ -14,7 +14,7 @@ from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.lines import read_blocks, read_lines
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, worded
 from mtvocab.toolkits.manifest import MANIFEST
 
 # "fr=train.de,train.fr" as a flag; (source, target) or (source, target, language) in Python.
@@ -22,6 +22,7 @@ CorpusSpec = str | tuple[Path, Path] | tuple[Path, Path, str]
 
 VALIDATION_FILES = {"src": "valid.src", "tgt": "valid.tgt"}
 
+_NO_TAG = "none"  # as a language
 _FLAG_VALUE = re.compile(r"(?:(?P<language>[^=,/]+)=)?(?P<src>[^,]+),(?P<tgt>[^,]+)")
 
 
@@ -60,11 +61,13 @@ def parallel_files(spec: CorpusSpec, data: TokenizerData, *, copied: bool) -> Pa
     if language is None and tags and not next(read_lines(src), "").startswith(tags):
         language = data.tgt_lang
         if language is None:
-            warn(
-                f"{src}: gets no language tag, though the tokenizer has {quote(tags)}. "
-                f"To add one, name the target language: LANGUAGE={src},{tgt}"
+            named = worded(command=f"LANGUAGE={src},{tgt}", python="(source, target, language)")
+            raise UsageError(
+                f"{src}: starts with none of the tokenizer's tags, {quote(tags)}. Name the target "
+                f"language, as in {named}, or give the language {_NO_TAG!r} to add no tag."
             )
-    return ParallelFiles(src, tgt, None if language is None else tag_for(backend, language))
+    tag = None if language is None or language == _NO_TAG else tag_for(backend, language)
+    return ParallelFiles(src, tgt, tag)
 
 
 def validation_files(
@@ -101,9 +104,10 @@ def _parse_spec(spec: CorpusSpec) -> tuple[Path, Path, str | None]:
     elif found := _FLAG_VALUE.fullmatch(spec):
         names, language = found.group("src", "tgt"), found["language"]
     else:
-        raise UsageError(
-            f"{quote(spec)} is no corpus. Write SOURCE,TARGET, or with the target's language, as "
-            "in fr=train.de,train.fr. In Python, give a list of (source, target, language)."
+        shape = worded(
+            command="SOURCE,TARGET, or with the target's language, as in fr=train.de,train.fr",
+            python="a list of (source, target) or (source, target, language)",
         )
+        raise UsageError(f"{quote(spec)} is no corpus. Give {shape}.")
     src, tgt = (Path(name).expanduser() for name in names)
     return src, tgt, language

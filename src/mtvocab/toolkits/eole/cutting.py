@@ -21,7 +21,7 @@ from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
 from mtvocab.formats.sentencepiece.reading import SentencePieceModel
 from mtvocab.formats.subword_nmt import Codes
 from mtvocab.specials import ASCII_WHITESPACE, SPECIAL_TOKENS, UNK_ID
-from mtvocab.toolkits.eole.causes import changed_since_export, to_write
+from mtvocab.toolkits.eole.causes import to_write
 from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.pipelines import (
     TOKENIZERS,
@@ -31,7 +31,7 @@ from mtvocab.toolkits.eole.pipelines import (
     prediction_pipeline,
 )
 from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE, CuttingStep, cutting_steps
-from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings
+from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings, changed_since_export
 from mtvocab.toolkits.verify.scores import with_scores_checked
 from mtvocab.toolkits.verify.sides import Side
 

@@ -1,22 +1,23 @@
 """Writes a folder from which EOLE trains with our IDs: vocabulary, subword model and config."""
 
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from mtvocab._support.files import read_text
 from mtvocab._support.protection import allow_replacing, protecting_inputs
 from mtvocab.core.vocabulary import ROLES, AnyTokenizer, Role, TokenizerData, Vocabulary, data_of
 from mtvocab.corpus.corpora import Corpus, text_file
 from mtvocab.corpus.inputs import Texts, as_corpora
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, option, quote
 from mtvocab.formats.sentencepiece.subword_model import subword_model
 from mtvocab.settings import TextSettings
 from mtvocab.specials import BOS_TOKEN, SPECIAL_ROLES
-from mtvocab.toolkits.eole.config import EXPORTED_CONFIG
+from mtvocab.toolkits.eole.config import EXPORTED_CONFIG, read_eole_config
 from mtvocab.toolkits.eole.config_writing import ExportedKeys, Values, config_text
 from mtvocab.toolkits.eole.corpora import (
     VALIDATION_FILES,
@@ -26,11 +27,11 @@ from mtvocab.toolkits.eole.corpora import (
     validation_files,
 )
 from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE
-from mtvocab.toolkits.eole.verifying import EoleVerifier
+from mtvocab.toolkits.eole.verifying import check_config
 from mtvocab.toolkits.eole.vocab_file import vocab_bytes
 from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
-from mtvocab.toolkits.verify.findings import Findings, framing_note
+from mtvocab.toolkits.verify.findings import Findings, framing_notes, tag_notes
 from mtvocab.training.counting import LanguageCounts, count_words
 from mtvocab.training.piece_counts import PieceCounts
 from mtvocab.vocab import Vocab
@@ -51,12 +52,14 @@ def export_eole(
     """Write a folder from which EOLE trains with our IDs, and return the path of its `eole.yaml`.
 
     - `tokenizer`: one of our two classes.
-    - `folder`: where to write. If it has an `eole.yaml`, your own keys in that are kept.
+    - `folder`: where to write. If it has an `eole.yaml`, your own keys in that are kept. One
+      that would change an ID stops the export.
     - `src`, `tgt`: sentences or `Path`s to count the tokens' frequencies on. By default they are
       those of training.
     - `counts`: whether to write frequencies at all.
     - `corpus`, `val_corpus`: the text to train and validate on, as a list of `(source file, target
       file)` or `(source file, target file, language)`. That language's tag starts each source.
+      A tokenizer with tags needs the language, which is `"none"` for no tag.
     - `relative`: whether paths start from the folder, in which EOLE is then to be run.
 
     >>> from tempfile import TemporaryDirectory
@@ -92,7 +95,14 @@ class EoleExporter(Exporter):
         return self.write(data, folder, texts, progress=True)
 
     def remarks(self, data: TokenizerData) -> list[str]:
-        return [framing_note(data, "EOLE", adds_eos=False)]
+        remarks = [*framing_notes(data, "EOLE", adds_eos=False), *tag_notes(data, "`eole predict`")]
+        has_counts = all(side.token_counts for side in data.vocabularies().values())
+        if self.counts and not (has_counts or self.src or self.tgt):
+            remarks.append(
+                "The tokenizer has no saved frequencies, so the vocabulary is token-only. To count "
+                f"them, give {option('src', 'FILE')} and {option('tgt', 'FILE')}."
+            )
+        return remarks
 
     def next_step(self, written: Path) -> str:
         keys = "model and training" if self.corpus else "data, model and training"
@@ -105,8 +115,8 @@ class EoleExporter(Exporter):
         """Write the folder, with frequencies counted on `texts` if there are any."""
         if texts and not self.counts:
             raise UsageError(
-                "src and tgt give text to count tokens on, but counts are turned off. "
-                "Leave out the text, or turn counts on."
+                f"There is text to count tokens on, but {option('counts', False)} writes no "
+                "counts. Leave out one of the two."
             )
         stems = {role: role if data.separate_target else "joint" for role in ROLES}
         vocabularies = {stem: data.of(role) for role, stem in stems.items()}
@@ -134,13 +144,11 @@ class EoleExporter(Exporter):
             name = f"{stem}.vocab"
             files[name] = vocab_bytes(Vocab(model.pieces, counts), str(folder / name))
             files[f"{stem}.model"] = model.proto
-        _warn_of_saved_tag(data)
 
-        had_config = path.exists()
+        if path.is_file() and read_text(path).strip():
+            _check_kept_keys(data, path, files)
         allow_replacing(path)
         write_export(folder, "eole", files, editable=[EXPORTED_CONFIG, *VALIDATION_FILES.values()])
-        if had_config:
-            _check_kept_keys(data, path)
         return path
 
     def _path_in_config(self, folder: Path, file: str | Path) -> str:
@@ -190,24 +198,23 @@ def _keys_for_symbols(sides: Sequence[TextSettings]) -> Values:
     return {"replace_newline_sentinel": False} if any(NEWLINE in text for text in whole) else {}
 
 
-def _warn_of_saved_tag(data: TokenizerData) -> None:
-    """Warn of a tag that the tokenizer adds to a source, and `eole predict` will not."""
-    if data.tgt_lang:
-        warn(
-            f"`eole predict` will not add the tag of tgt_lang {quote(data.tgt_lang)}. Type it in "
-            "front of each source, or see `mtvocab verify` for the keys that add it."
+def _check_kept_keys(data: TokenizerData, path: Path, files: Mapping[str, bytes]) -> None:
+    """Refuse to write `files` if `verify` would then reject the config at `path`."""
+    findings = Findings(data)
+    with tempfile.TemporaryDirectory(prefix="mtvocab-") as staged:
+        for name, content in files.items():
+            Path(staged, name).write_bytes(content)
+        try:
+            check_config(findings, read_eole_config(path, Path(staged)))
+            differences = findings.verdict(str(path)).differences
+            problems = [f"{found.place}: {found.cause} {found.remedy}" for found in differences]
+        except MtvocabError as error:
+            problems = [str(error)]
+    if problems:
+        raise MtvocabError(
+            "\n".join(problems).replace(staged, str(path.parent))
+            + "\nNothing was exported: with your keys, EOLE would not give the tokenizer's IDs."
         )
-
-
-def _check_kept_keys(data: TokenizerData, path: Path) -> None:
-    """Warn of each key in the config at `path` that gives other IDs than the tokenizer's."""
-    findings = Findings(replace(data, tgt_lang=None))  # the tag gets a warning of its own
-    try:
-        EoleVerifier().check(findings, path)
-    except MtvocabError as error:
-        warn(f"Your keys were kept, but could not be checked: {error}")
-    for found in findings.differences:
-        warn(f"{found.place}: your key was kept, but {found.cause} {found.remedy}")
 
 
 def _frequencies(
@@ -219,9 +226,5 @@ def _frequencies(
             PieceCounts(side.words, settings).token_counts(vocabulary.backend) for side in text
         ]
     elif not (counts := list(vocabulary.token_counts.values())):
-        warn(
-            "The tokenizer has no saved frequencies, so the vocabulary file is token-only. "
-            "To count them, give text as src and tgt."
-        )
         return None
     return tuple(map(sum, zip(*(side.tolist() for side in counts), strict=True)))

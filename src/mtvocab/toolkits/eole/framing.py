@@ -5,14 +5,14 @@ import itertools
 from mtvocab.core.backend import tags_of
 from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import Role
-from mtvocab.errors import quote
+from mtvocab.errors import quote, worded
 from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_TOKENS
 from mtvocab.toolkits.eole.causes import to_write, unlisted_token
 from mtvocab.toolkits.eole.config import Config
 from mtvocab.toolkits.eole.cutting import first_words
 from mtvocab.toolkits.eole.pipelines import AFFIXES, Affix, Pipeline, all_pipelines
 from mtvocab.toolkits.eole.transforms import Addition
-from mtvocab.toolkits.verify.findings import Cause, Findings
+from mtvocab.toolkits.verify.findings import Cause, Findings, framing_notes
 from mtvocab.toolkits.verify.sides import Side
 
 _TRANSLATION_MODELS = (None, "custom", "transformer", "rnn", "cnn")  # values of `architecture`
@@ -24,10 +24,14 @@ def check_source_frame(findings: Findings, config: Config, side: Side) -> None:
     _check_affixes(findings, config, "src", side)
     cause = "`eole predict` cannot end a source with a token."
     if config.checkpoint:
-        remedy = "For this model, load the tokenizer with source_eos=False, or import its folder."
+        remedy = worded(
+            command="For this model, `mtvocab import` its folder, or train the same tokenizer "
+            "with --no-source-eos.",
+            python="For this model, load the tokenizer with source_eos=False, or import it.",
+        )
         findings.compare_source_end(False, Cause(str(config.path), cause, remedy))
     else:
-        findings.note_source_end(False, "EOLE")
+        findings.notes += framing_notes(findings.data, "EOLE", adds_eos=False)
     suffixes = [pipeline.affix("suffix", "src") for pipeline in pipelines if pipeline.corpus]
     findings.differ(
         f"a source ends with {quote(eos)} in training, but not in prediction.",
@@ -41,7 +45,11 @@ def check_source_frame(findings: Findings, config: Config, side: Side) -> None:
         tag = side.ours[tag_for(side.vocabulary.backend, language)]
         untagged = [pipeline for pipeline in pipelines if not _adds_tag(pipeline, tag, side)]
         for pipeline in untagged or pipelines[:1]:
-            findings.compare_tag(not untagged, _missing_tag(pipeline, tag))
+            missing = _missing_tag(pipeline, tag)
+            if untagged and not config.checkpoint:  # the model is yet to learn its framing
+                findings.notes.append(f"{missing.place}: {missing.cause} {missing.remedy}")
+            else:
+                findings.compare_tag(not untagged, missing)
 
     model = config.keys.model
     if isinstance(model, dict) and model.get("architecture") not in _TRANSLATION_MODELS:

@@ -1,7 +1,6 @@
 """Makes one of our tokenizers of an EOLE vocabulary, with the way back to EOLE's IDs."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +8,22 @@ from pydantic import Field
 
 from mtvocab.core.standard import Framing
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData, Vocabulary
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, option, quote, warn
 from mtvocab.formats.listing import Listing
+from mtvocab.formats.measuring import refuse_inexact
 from mtvocab.settings import TextSettings
 from mtvocab.specials import SPECIAL_TOKENS, WORD_START
 from mtvocab.toolkits.eole import transforms
 from mtvocab.toolkits.eole.config import Config, is_config, read_eole_config
+from mtvocab.toolkits.eole.keys import Key
 from mtvocab.toolkits.eole.numbering import Numbering, is_joint, numbering
-from mtvocab.toolkits.eole.pipelines import AFFIXES, DROP_SENTENCES, TOKENIZERS, named_transforms
+from mtvocab.toolkits.eole.pipelines import (
+    AFFIXES,
+    AUGMENTING,
+    DROP_SENTENCES,
+    TOKENIZERS,
+    named_transforms,
+)
 from mtvocab.toolkits.eole.vocab_file import (
     EOLE_MAX_SIZE,
     eole_order,
@@ -24,7 +31,8 @@ from mtvocab.toolkits.eole.vocab_file import (
     specials_in_use,
     unknown_first,
 )
-from mtvocab.toolkits.interface import Importer
+from mtvocab.toolkits.interface import Importer, name_of_option
+from mtvocab.toolkits.manifest import exported_files
 
 _FRAMING = Framing("bare")  # EOLE ends only the target with <eos>
 
@@ -38,7 +46,7 @@ class EoleImporter(Importer):
     model: Path | None = Field(None, description="subword-nmt codes or a SentencePiece model")
     min_frequency: int = Field(0, ge=0, description="EOLE's src_words_min_frequency")
     vocab_size: int | None = Field(
-        None, gt=len(SPECIAL_TOKENS), description="EOLE's src_vocab_size (default: all)"
+        None, gt=len(SPECIAL_TOKENS), description="EOLE's src_vocab_size"
     )
     tgt_vocab: Path | None = Field(None, description="a separate target vocabulary")
     tgt_model: Path | None = Field(None, description="its model (default: the source's)")
@@ -55,100 +63,94 @@ class EoleImporter(Importer):
         if is_config(path):
             return self._from_config(read_eole_config(path))
         if not self.tgt_vocab and (self.tgt_model or self.tgt_min_frequency or self.tgt_vocab_size):
-            raise UsageError("The target's options need a target vocabulary: give tgt_vocab.")
-        source = _from_file(path, self.model, self.min_frequency, self.vocab_size)
+            raise UsageError(f"The target's options need {option('tgt_vocab', 'FILE')}.")
+        source = self._from_file(path, self.model, self.min_frequency, self.vocab_size)
         if not self.tgt_vocab:
             return TokenizerData(source, framing=_FRAMING)
         model = self.tgt_model or self.model
-        target = _from_file(self.tgt_vocab, model, self.tgt_min_frequency, self.tgt_vocab_size)
+        target = self._from_file(self.tgt_vocab, model, self.tgt_min_frequency, self.tgt_vocab_size)
         return TokenizerData(source, target, _FRAMING)
+
+    def remarks(self, path: Path) -> list[str]:
+        if is_config(path):
+            return []
+        return [
+            "A vocabulary file does not say which tokens a config adds, as with the transform "
+            "prefix. If yours adds any, import the config or the trained model's folder."
+        ]
 
     def _from_config(self, config: Config) -> TokenizerData:
         """Import a config or a trained model, which says all but where a moved subword model is."""
-        if given := sorted(self.model_fields_set - {"model", "tgt_model"}):
+        joint = is_joint(config)
+        allowed = {"approximate", "model", *(() if joint else ("tgt_model",))}
+        if given := sorted(self.model_fields_set - allowed):
             raise UsageError(
                 f"{config.path}: gives the vocabularies, with their sizes and thresholds. "
-                f"Leave out {', '.join(given)}, or import the vocabulary file alone."
+                f"Leave out {', '.join(map(name_of_option, given))}, or import a vocabulary alone."
             )
-        joint = is_joint(config)
-        if joint and self.tgt_model:
-            raise UsageError(f"{config.path}: has one vocabulary. Leave out tgt_model.")
-        _warn_of_what_is_left(config)
-        source = _from_side(config, "src", self.model)
-        if joint:
-            return TokenizerData(source, framing=_FRAMING)
-        return TokenizerData(
-            source, _from_side(config, "tgt", self.tgt_model or self.model), _FRAMING
-        )
+        for key, home in config.misplaced.items():
+            raise MtvocabError(
+                f"{config.place(*key)}: EOLE takes {key[-1]} only {home}. Move it there, also if "
+                "this is a config of OpenNMT-py."
+            )
+        for key, problem in _left_behind(config):
+            refuse_inexact(config.place(*key), problem, approximate=self.approximate)
+        source = self._from_side(config, "src", self.model)
+        target = None if joint else self._from_side(config, "tgt", self.tgt_model or self.model)
+        return TokenizerData(source, target, _FRAMING)
+
+    def _from_file(
+        self, path: Path, model: Path | None, min_frequency: int, size: int | None
+    ) -> Vocabulary:
+        """Import a vocabulary file as EOLE numbers it by default, or under an export's config."""
+        vocab = read_eole_vocab(path, min_frequency)
+        listed = read_eole_vocab(path).tokens if min_frequency else vocab.tokens
+        specials = specials_in_use(listed)
+        tokens = eole_order(vocab.tokens, unknown_first(specials))
+        is_export = listed[: len(SPECIAL_TOKENS)] == SPECIAL_TOKENS
+        if is_export and path.with_suffix(".model") in exported_files(path.parent, "eole"):
+            model = model or path.with_suffix(".model")
+        if size is None and not is_export and len(tokens) > EOLE_MAX_SIZE:
+            size = EOLE_MAX_SIZE
+            warn(
+                f"As EOLE does by default, the import keeps {size:,} of {len(tokens):,} tokens. If "
+                f"its config has another size, give that: {option('vocab_size', len(tokens))}."
+            )
+        counts = dict(zip(vocab.tokens, vocab.counts or (), strict=False))
+        found = Numbering(path, tokens[:size], specials, listed=listed, counts=counts)
+        return _vocabulary_of(found, model, tags={}, approximate=self.approximate)
+
+    def _from_side(self, config: Config, role: Role, model: Path | None) -> Vocabulary:
+        """Import the source's or the target's vocabulary of a config."""
+        found = numbering(config, role)
+        if len(found.added) > 1:
+            raise MtvocabError(
+                f"{config.path}: EOLE adds {quote(found.added)} to {found.path.name} in an order "
+                "that can change from run to run. Import the trained model's folder. If there is "
+                "none yet, list them in that file."
+            )
+        model = model or _subword_model(config, role)
+        start = config.keys.decoder_start_token if role == "tgt" or is_joint(config) else None
+        tags = _tags_in(config, role)
+        return _vocabulary_of(found, model, tags, start, approximate=self.approximate)
 
 
-def _warn_of_what_is_left(config: Config) -> None:
-    """Name the keys and transforms of a config that the imported tokenizer does not follow."""
-    for key, home in config.misplaced.items():
-        warn(
-            f"{config.place(*key)}: {key[-1]} is ignored, since EOLE takes it only {home}. "
-            "If this is a config of OpenNMT-py, move the key there and import again."
-        )
+def _left_behind(config: Config) -> Iterator[tuple[Key, str]]:
+    """Yield each key by which EOLE changes a sentence and the import would not, and say how."""
     for name, key in named_transforms(config).items():
-        if name not in (*TOKENIZERS, *AFFIXES, *DROP_SENTENCES):
-            warn(
-                f"{config.place(*key)}: the transform {quote(name)} is no part of the import. "
-                "Text gets the IDs that it has without that transform."
-            )
-    affixes = {
-        addition.key: addition.written
-        for role in ROLES
-        for addition in transforms.additions(config, role)
-        if addition.transform in AFFIXES
+        if name not in (*TOKENIZERS, *AFFIXES, *DROP_SENTENCES, *AUGMENTING):
+            yield key, f"the transform {quote(name)} changes text, and is no part of the import."
+    # A source's tag is what `tgt_lang` adds, and EOLE gives a target no second start or end.
+    ours = {
+        "src_prefix": _tags_in(config, "src").values(),
+        "tgt_prefix": [config.keys.decoder_start_token],
+        "tgt_suffix": [config.keys.eos_token],
     }
-    tags = _tags_in(config, "src").values()
-    for key, text in affixes.items():
-        if key[-1] != "src_prefix" or text not in tags:  # such a tag is what `tgt_lang` adds
-            warn(
-                f"{config.place(*key)}: the imported tokenizer does not add the {key[-1]} "
-                f"{quote(text)}. Add it to each sentence yourself."
-            )
-
-
-def _from_file(path: Path, model: Path | None, min_frequency: int, size: int | None) -> Vocabulary:
-    """Import a vocabulary file without its config, and warn of what had to be assumed."""
-    vocab = read_eole_vocab(path, min_frequency)
-    listed = read_eole_vocab(path).tokens if min_frequency else vocab.tokens
-    specials = specials_in_use(listed)
-    tokens = eole_order(vocab.tokens, unknown_first(specials))[:size]
-    counts = dict(zip(vocab.tokens, vocab.counts or (), strict=False))
-    found = Numbering(path, tokens, specials, listed=listed, counts=counts)
-    vocabulary = _vocabulary_of(found, model, tags={})
-
-    if repeated := [token for token, times in Counter(vocab.tokens).items() if times > 1]:
-        warn(f"{path}: {quote(repeated)} stand twice; original_ids follows EOLE in moving them up.")
-    if size is None and len(tokens) > EOLE_MAX_SIZE:
-        warn(
-            f"{path}: all {len(tokens):,} tokens are kept, but by default EOLE keeps "
-            f"{EOLE_MAX_SIZE:,}. To fit a checkpoint, give the vocab_size of its config."
-        )
-    if listed[: len(SPECIAL_TOKENS)] != SPECIAL_TOKENS:  # an export's config leaves no doubt
-        warn(
-            f"{path}: original_ids assumes that EOLE's specials were {' '.join(specials)}, and "
-            "that no transform, such as prefix or docify, added a token. To be sure, import the "
-            "training config or the trained model's folder."
-        )
-    return vocabulary
-
-
-def _from_side(config: Config, role: Role, model: Path | None) -> Vocabulary:
-    """Import the source's or the target's vocabulary of a config."""
-    found = numbering(config, role)
-    added = [addition.token for addition in transforms.additions(config, role)]
-    unlisted = sorted(set(added).intersection(found.tokens).difference(found.listed))
-    if not config.checkpoint and len(unlisted) > 1:
-        warn(
-            f"{config.path}: EOLE adds {quote(unlisted)} in an order that can change from run to "
-            "run. For their original_ids, import the trained model's folder."
-        )
-    model = model or _subword_model(config, role)
-    start = config.keys.decoder_start_token if role == "tgt" or is_joint(config) else None
-    return _vocabulary_of(found, model, _tags_in(config, role), start)
+    for role in ROLES:
+        for addition in transforms.additions(config, role):
+            name, text = addition.key[-1], addition.written
+            if addition.transform in AFFIXES and text not in ours.get(name, ()):
+                yield addition.key, f"the import does not add the {name} {quote(text)}."
 
 
 def _subword_model(config: Config, role: Role) -> Path | None:
@@ -186,7 +188,12 @@ def _is_tag(text: str) -> bool:
 
 
 def _vocabulary_of(
-    found: Numbering, model: Path | None, tags: Mapping[str, str], start: str | None = None
+    found: Numbering,
+    model: Path | None,
+    tags: Mapping[str, str],
+    start: str | None = None,
+    *,
+    approximate: bool,
 ) -> Vocabulary:
     """Return the specials, the other tokens in EOLE's order, and what only the model has.
 
@@ -202,7 +209,7 @@ def _vocabulary_of(
     tag_ids = {tag: ids[token] for tag, token in tags.items() if token in ids}
     if ids.keys() <= {"", *found.specials, *tag_ids}:
         raise MtvocabError(
-            f"{found.path}: too few tokens are left. Lower min_frequency, or raise the size."
+            f"{found.path}: too few tokens are left. Lower the least count, or raise the size."
         )
     untagged = {token: id_ for token, id_ in ids.items() if token not in tag_ids}
     listing = replace(
@@ -211,5 +218,4 @@ def _vocabulary_of(
         tags=tag_ids,
         decoder_start=ids.get(start) if start else None,
     )
-    exported = tuple(found.specials) == tuple(found.tokens[: len(SPECIAL_TOKENS)]) == SPECIAL_TOKENS
-    return listing.cut_by(model, exported=exported)
+    return listing.cut_by(model, approximate=approximate)

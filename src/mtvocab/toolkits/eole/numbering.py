@@ -34,6 +34,7 @@ class Numbering:
     padding: int = 0  # the rows that `vocab_size_multiple` adds after `tokens`
     listed: Sequence[str] = ()  # every row of the vocabulary file
     counts: Mapping[str, int] = field(default_factory=dict)
+    added: Sequence[str] = ()  # by transforms, as no row that counts has them
 
     def ids(self) -> dict[str, int]:
         return {token: id_ for id_, token in enumerate(self.tokens)}
@@ -66,7 +67,8 @@ def numbering(config: Config, role: Role) -> Numbering:
     else:  # with nothing to cut, EOLE does not move repeated rows up
         tokens = eole_order(list(dict.fromkeys(rows)), wanted)
     padding = -len(tokens) % max(keys.vocab_size_multiple, 1)
-    return Numbering(path, tokens, config.specials, padding, listed, dict(counted))
+    added = sorted(set(wanted).difference(rows, config.keys.default_specials or config.specials))
+    return Numbering(path, tokens, config.specials, padding, listed, dict(counted), added)
 
 
 def _wanted_tokens(config: Config, side: Role, rows: Sequence[str]) -> list[str]:

@@ -11,6 +11,12 @@ TOKENIZERS = (*SUBWORD_TRANSFORMS, "huggingface_tokenize")
 AFFIXES = ("prefix", "suffix")
 FILTERS = ("filtertoolong", "filtertooshort")  # prediction leaves them out
 DROP_SENTENCES = (*FILTERS, "clean")  # they change no ID of a sentence that they keep
+# These vary the text that a model is trained on. Text to translate needs none of them.
+AUGMENTING = ("uppercase", "docify", "bart", "switchout", "tokendrop", "tokenmask")
+REWRITING = (
+    *("normalize", "inlinetags", "fuzzymatch", "terminology"),
+    "insert_mask_before_placeholder",
+)
 VALIDATION = "valid"  # the name of the corpus that is not trained on
 
 

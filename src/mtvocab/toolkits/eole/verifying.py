@@ -9,7 +9,7 @@ from pathlib import Path
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.errors import quote
 from mtvocab.specials import UNK_ID, UNK_TOKEN
-from mtvocab.toolkits.eole.causes import changed_since_export, numbering_causes, to_write
+from mtvocab.toolkits.eole.causes import numbering_causes, to_write
 from mtvocab.toolkits.eole.config import Config, is_config, read_eole_config
 from mtvocab.toolkits.eole.cutting import check_cutting, check_saved_models
 from mtvocab.toolkits.eole.failures import failures
@@ -18,22 +18,20 @@ from mtvocab.toolkits.eole.importing import EoleImporter
 from mtvocab.toolkits.eole.numbering import Numbering, is_joint, numbering
 from mtvocab.toolkits.eole.pipelines import (
     AFFIXES,
+    AUGMENTING,
     DROP_SENTENCES,
+    REWRITING,
     TOKENIZERS,
     corpus_pipelines,
     named_transforms,
 )
 from mtvocab.toolkits.eole.transforms import NEWLINE
 from mtvocab.toolkits.interface import Verifier
-from mtvocab.toolkits.verify.findings import Cause, Findings
+from mtvocab.toolkits.verify.findings import Cause, Findings, changed_since_export
 from mtvocab.toolkits.verify.imported import verify_imported
 from mtvocab.toolkits.verify.sides import Side, in_their_spelling
 
 _FOLLOWED = (*TOKENIZERS, *AFFIXES, *DROP_SENTENCES)
-_REWRITING = (
-    *("normalize", "uppercase", "inlinetags", "fuzzymatch", "terminology", "docify"),
-    *("bart", "switchout", "tokendrop", "tokenmask", "insert_mask_before_placeholder"),
-)
 
 
 class EoleVerifier(Verifier):
@@ -45,16 +43,21 @@ class EoleVerifier(Verifier):
 
     def check(self, findings: Findings, path: Path) -> str:
         if not is_config(path):
-            return verify_imported(findings, path, "EOLE", EoleImporter().convert)
+            return verify_imported(findings, path, "EOLE", EoleImporter(approximate=True).convert)
         config = read_eole_config(path)
-        _check_sides(findings, config)
-        check_saved_models(findings, config)
-        # A line that is to be changed anyway is not reported twice.
-        reported = {found.place for found in findings.differences} - {str(config.path)}
-        causes = [cause for cause in failures(config) if cause.place not in reported]
-        findings.differ("EOLE would stop with an error.", causes)
-        _name_the_rest(findings, config)
+        check_config(findings, config)
         return "a trained EOLE model" if config.trained else "an EOLE config"
+
+
+def check_config(findings: Findings, config: Config) -> None:
+    """Record every check of a config or a trained model."""
+    _check_sides(findings, config)
+    check_saved_models(findings, config)
+    # A line that is to be changed anyway is not reported twice.
+    reported = {found.place for found in findings.differences} - {str(config.path)}
+    causes = [cause for cause in failures(config) if cause.place not in reported]
+    findings.differ("EOLE would stop with an error.", causes)
+    _name_the_rest(findings, config)
 
 
 def _check_sides(findings: Findings, config: Config) -> None:
@@ -102,7 +105,7 @@ def _check_numbering(
 def _name_the_rest(findings: Findings, config: Config) -> None:
     """Name the transforms that are not followed here, and keys that may not do what is meant."""
     for name in named_transforms(config):
-        if name in _REWRITING:
+        if name in (*REWRITING, *AUGMENTING):
             findings.leave_out(f"the transform {name}", "it changes the text.")
         elif name not in _FOLLOWED:
             findings.leave_out(f"the transform {quote(name)}", "it is unknown here.")

@@ -5,12 +5,13 @@ a sentence. They are kept apart, so that a shifted ID is not reported again for 
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from mtvocab._support.files import read_text
 from mtvocab.core.standard import Framing, Template, describe_framing
+from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.errors import quote
 from mtvocab.formats.agreement import Agreement, Encode, Limit, Mismatch, encoder, limit_of
@@ -207,13 +208,8 @@ class Findings(CheckLog):
         else:  # a JointBPETokenizer is only the vocabulary
             self.notes.append(f"as a pair's, {other_framing(here, there)} {cause.remedy}")
 
-    def note_source_end(self, adds_eos: bool, toolkit: str) -> None:
-        """Note how a toolkit that trains a model of its own ends a source, if we do otherwise."""
-        if note := framing_note(self.data, toolkit, adds_eos=adds_eos):
-            self.notes.append(note)
-
     def compare_tag(self, adds_tag: bool, cause: Cause) -> None:
-        """Compare the start of a source, given whether they add the tag of a saved `tgt_lang`."""
+        """Compare the start of a source, given whether a model gets the tag of `tgt_lang`."""
         language = self.data.tgt_lang
         if language and adds_tag:
             self.checked.append(f"the tag of {quote(language)} before each source.")
@@ -227,16 +223,35 @@ def other_framing(here: Template, there: Template, what: str = "a source is") ->
     return f"{what} `{describe_framing(here)}` here, and `{describe_framing(there)}` there."
 
 
-def framing_note(data: TokenizerData, toolkit: str, *, adds_eos: bool) -> str:
+def framing_notes(data: TokenizerData, toolkit: str, *, adds_eos: bool) -> list[str]:
     """Say how a toolkit frames sources when it trains a model, if `data` does otherwise."""
     here, there = data.framing.source, Framing.of(source_eos=adds_eos).source
     if here == there:
-        return ""
-    return (
+        return []
+    return [
         f"{toolkit} trains on sources as `{describe_framing(there)}`, where this tokenizer gives "
         f"`{describe_framing(here)}`. To feed such a model from Python, load the tokenizer with "
         f"source_eos={adds_eos}."
-    )
+    ]
+
+
+def tag_notes(data: TokenizerData, toolkit: str) -> list[str]:
+    """Say that a toolkit will not start each source with the tag of a saved `tgt_lang`."""
+    if not data.tgt_lang:
+        return []
+    backend = data.source.backend
+    tag = backend.id_to_token(tag_for(backend, data.tgt_lang))
+    return [
+        f"{toolkit} does not add the tag of tgt_lang by itself. Put {quote(tag)} and a space "
+        "before each source."
+    ]
+
+
+def changed_since_export(path: Path) -> Iterator[Cause]:
+    """Yield a cause if the file is part of an export, and no longer what that export wrote."""
+    if path.name in mixed_files(path.parent):
+        cause = "it was changed, or is from another run than the rest of the export."
+        yield Cause(str(path), cause, "Export again.")
 
 
 def place_in_json(path: Path, key: str) -> str:

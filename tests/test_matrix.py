@@ -145,7 +145,7 @@ def shrinking(pair, folder):
 
 def export(toolkit, pair, folder):
     export_tokenizer(pair, folder, to=toolkit)
-    assert verify(pair, folder, texts=PLAIN).differences == ()
+    assert verify(pair, folder).differences == ()
     back = import_tokenizer(folder / "eole.yaml" if toolkit == "eole" else folder)
     theirs = {1: 3} if toolkit == "fairseq" else {}  # its ID of <unk>
     for side in ("source", "target"):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from external.real_eole import CORPUS, WHAT_THE_USER_ADDS, eole
 from mtvocab import (
     MtvocabError,
+    MtvocabWarning,
     TranslationTokenizer,
     Vocab,
     export_eole,
@@ -41,7 +42,7 @@ from support import (
     write,
 )
 
-pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore:.*original_ids assumes")]
+pytestmark = pytest.mark.external
 
 
 def assert_read_alike(path, min_frequency=0):
@@ -109,6 +110,19 @@ def test_a_joint_export_gives_our_ids(tmp_path, pipeline):
     assert_same_ids(TranslationTokenizer(on_multi30k(pipeline)), tmp_path, lines + tagged)
 
 
+def test_the_defaults_carry_no_break_spaces(tmp_path):
+    tok = trained(ntrex("fr"), 1000)
+    assert "\xa0" in tok.vocab
+    assert_same_ids(TranslationTokenizer(tok), tmp_path, [*ntrex("fr"), "Ω\u2009🦊 a▁b"])
+
+
+def test_a_large_file_is_cut_off_where_eole_cuts_it(tmp_path):
+    vocab = write(tmp_path / "v", "".join(f"w{number}\t1\n" for number in range(40_000)))
+    with pytest.warns(MtvocabWarning, match="keeps 32,768"):
+        tok = import_eole(vocab)
+    assert_import_matches(tmp_path, tok, ["w0 w32763 w32764 w39999"], vocab)
+
+
 @pytest.mark.parametrize("marker", ["prefix", "suffix"])
 def test_a_separate_export_gives_our_ids(tmp_path, marker):
     news = [line for language in NTREX_LANGUAGES for line in ntrex(language)[:1500]]
@@ -135,7 +149,9 @@ def test_eole_trains_and_predicts_from_an_export(tmp_path, joint):
     trained_with = json.loads((tmp_path / "model" / "vocab.json").read_text())
     exported = read_eole_vocab(config.with_name("joint.vocab" if joint else "tgt.vocab"))
     assert trained_with["tgt"] == list(exported.tokens)
-    assert verify(tok, tmp_path / "model")
+    pair = TranslationTokenizer(*([tok] if joint else [tok.source, tok.target]), source_eos=False)
+    assert verify(pair, tmp_path / "model")
+    assert bool(verify(tok, tmp_path / "model")) == joint  # a default pair ends sources in <eos>
 
 
 SYMBOLS = (
@@ -238,7 +254,8 @@ def test_training_on_two_tagged_corpora_ends_with_our_ids(tmp_path):
 
 @pytest.mark.parametrize("pipeline", ["bytes-tags", "suffix-tags"])
 def test_each_exported_corpus_gets_its_tag(tmp_path, pipeline):
-    pair, files = TranslationTokenizer(on_sample(pipeline)), tuple(CORPUS.values())
+    pair = TranslationTokenizer(on_sample(pipeline), source_eos=False)
+    files = tuple(CORPUS.values())
     tags = PIPELINES[pipeline]["language_tags"]
     path = export_eole(pair, tmp_path, corpus=[(*files, tag) for tag in tags])
     eole("load", WHAT_THE_USER_ADDS | yaml.safe_load(path.read_text()))
@@ -299,7 +316,6 @@ def test_an_onmt_space_mode_import_matches(tmp_path):
     assert_import_matches(tmp_path, tok, validation(), vocab, "onmt_tokenize", options)
 
 
-@pytest.mark.filterwarnings("ignore:.*stand twice")
 def test_a_word_import_matches_with_duplicates_and_a_size(tmp_path):
     succeed("check", shared("eole/words.vocab"), "--fix", "--out", tmp_path / "v")
     vocab = write(tmp_path / "v", "<s>\t1\n" + (tmp_path / "v").read_text() + "Hund\t1\n")

@@ -9,7 +9,6 @@ import functools
 import json
 import re
 import shutil
-import warnings
 
 import pytest
 import yaml
@@ -17,7 +16,7 @@ import yaml
 from eole_codes import as_subword_nmt_cuts, config_with_codes
 from external.random_changes import ERROR, OTHER, SAME, Tally, answer_of, generators, hard_lines
 from external.real_eole import WHAT_THE_USER_ADDS, eole
-from mtvocab import MtvocabWarning, TranslationTokenizer, export_eole, read_eole_vocab
+from mtvocab import TranslationTokenizer, export_eole, read_eole_vocab
 from mtvocab.core.backend import tags_of
 from mtvocab.formats.probes import HARD_SENTENCES
 from support import SAMPLE, lines_of, on_sample, sample, trained, write
@@ -77,15 +76,16 @@ def tokenizers():
     german = trained(sample("de"), 500, byte_fallback=True)
     english = trained(sample("en"), 400, byte_fallback=True)
     french = [line.replace(".", "\xa0!").replace(",", "\u202f;") for line in sample("de")]
+    bare_pair = functools.partial(TranslationTokenizer, source_eos=False)  # as EOLE frames
     return {
-        "plain": TranslationTokenizer(on_sample()),
-        "suffix": TranslationTokenizer(on_sample("suffix-tags")),
-        "tags": TranslationTokenizer(tags),
-        "tgt_lang": TranslationTokenizer(tags, tgt_lang="de"),
-        "symbols": TranslationTokenizer(tags.extend(symbols=["<b>", "｟newline｠"], verbose=False)),
-        "separate": TranslationTokenizer(german, english),
-        "spaces": TranslationTokenizer(trained(french, 500, keep_unicode_spaces=True)),
-        "codes": TranslationTokenizer(as_subword_nmt_cuts()),
+        "plain": bare_pair(on_sample()),
+        "suffix": bare_pair(on_sample("suffix-tags")),
+        "tags": bare_pair(tags),
+        "tgt_lang": bare_pair(tags, tgt_lang="de"),
+        "symbols": bare_pair(tags.extend(symbols=["<b>", "｟newline｠"], verbose=False)),
+        "separate": bare_pair(german, english),
+        "spaces": bare_pair(trained(french, 500, keep_unicode_spaces=True)),
+        "codes": bare_pair(as_subword_nmt_cuts()),
     }
 
 
@@ -104,14 +104,13 @@ def start(tmp_path_factory):
         pair, folder = pairs[name], tmp_path_factory.mktemp(name)
         shutil.copytree(other, folder / "other")
         files = [shutil.copy(SAMPLE / f"val.{file[-2:]}", folder / file) for file in FILES.values()]
-        corpus = [(*files, "de")] if name in ("suffix", "tags", "tgt_lang") else [files]
+        corpus = [(*files, "de")] if name in ("suffix", "tags", "tgt_lang") else [(*files, "none")]
         valid = corpus if name == "tags" else []
         config, path = copy.deepcopy(WHAT_THE_USER_ADDS), folder / "eole.yaml"
         if name == "codes":
             config |= config_with_codes(pair.source, folder) | {"data": {"mine": dict(FILES)}}
         else:
-            with warnings.catch_warnings(action="ignore", category=MtvocabWarning):
-                export_eole(pair, folder, corpus=corpus, val_corpus=valid, relative=True)
+            export_eole(pair, folder, corpus=corpus, val_corpus=valid, relative=True)
             config |= yaml.safe_load(path.read_text())
         config["training"]["reset_optim"] = "states"
         if pair.tgt_lang:
@@ -287,11 +286,25 @@ def has_our_ids(theirs, pair, lines, languages):
         return all(ids in (None, row) for ids, row in zip(theirs[role], ours, strict=True))
 
     assert any(theirs["src"])
-    sources = (pair(lines, tgt_lang=language)["input_ids"] for language in languages)
+    untagged = TranslationTokenizer(pair.source, pair.target, source_eos=False)
+    sources = (untagged(lines, tgt_lang=language)["input_ids"] for language in languages)
     return agree("tgt", pair.target(lines)["input_ids"]) and any(agree("src", s) for s in sources)
 
 
-def in_training(pair, folder, rows, lines):
+def languages_of(pair, has_learned):
+    """A model that is yet to be trained may get any tag, or none, in place of a saved one."""
+    tags = tags_of(pair.source.backend_tokenizer).values()
+    return [pair.tgt_lang] if has_learned or not pair.tgt_lang else [None, *tags]
+
+
+def continues_a_model(folder):
+    """Whether the config trains on from a model whose vocabulary it keeps."""
+    training = yaml.safe_load((folder / "eole.yaml").read_text())["training"]
+    model = training.get("train_from")
+    return bool(model) and not training.get("update_vocab", model == "updated")
+
+
+def in_training(pair, folder, rows, lines, has_learned):
     """What EOLE gives on every corpus. Unless it fails, it saves a model."""
     vocabs = eole("load", folder / "eole.yaml")
     if "crash" in vocabs:
@@ -301,17 +314,18 @@ def in_training(pair, folder, rows, lines):
     if any("crash" in answer for answer in answers):
         return ERROR
     assert eole("save", folder / "model") == {}
-    languages = [pair.tgt_lang, *tags_of(pair.source.backend_tokenizer).values()]
+    languages = languages_of(pair, has_learned)
+    languages += tags_of(pair.source.backend_tokenizer).values()
     same = all(has_our_ids(answer, pair, lines, languages) for answer in answers)
     return SAME if same and has_our_tokens(vocabs, rows) else OTHER
 
 
-def in_prediction(pair, model, rows, lines):
+def in_prediction(pair, model, rows, lines, has_learned=True):
     answer = eole("predict", model, lines)
     if "crash" in answer:
         return ERROR
     same = has_our_tokens(answer["vocabs"], rows) and has_our_ids(
-        answer, pair, lines, [pair.tgt_lang]
+        answer, pair, lines, languages_of(pair, has_learned)
     )
     return SAME if same else OTHER
 
@@ -336,10 +350,14 @@ def test_verify_and_eole_agree_on_random_changes(start, tmp_path):
         else:
             count = rng.choice([0, 1] if is_hard else [1, 1, 2])
             changes, path = change_export(rng, folder, count), folder / "eole.yaml"
-            truth = in_training(pair, folder, rows, lines)
+            has_learned = continues_a_model(folder)
+            truth = in_training(pair, folder, rows, lines, has_learned)
+            if truth == SAME and rng.choice([False, True]):
+                path, has_learned = folder / "model", True
+                shutil.rmtree(path)
+                truth = in_training(pair, folder, rows, lines, has_learned)
             if truth == SAME:
-                truth = in_prediction(pair, folder / "model", rows, lines)
-                path = rng.choice([path, folder / "model"])
+                truth = in_prediction(pair, folder / "model", rows, lines, has_learned)
         what = f"{name}, {path.name}: {changes}, {text if is_hard else 'plain text'}"
         tally.add(what, answer_of(pair, path, text), truth)
         shutil.rmtree(folder)

@@ -10,8 +10,8 @@ import pytest
 from sentencepiece import SentencePieceProcessor
 
 from external.model_changes import Case
-from external.random_changes import ERROR, OTHER, SAME, UNSURE, Tally, generators
-from mtvocab import MtvocabError, export_tokenizer, import_tokenizer, verify
+from external.random_changes import ERROR, OTHER, SAME, Tally, answer_of, generators
+from mtvocab import export_tokenizer, import_tokenizer
 from support import (
     bare,
     environment,
@@ -57,29 +57,33 @@ def ended(rows):
 
 
 def edited():
-    tok = trained(sample("de"), 700, symbols=["<s>"], split_digits=True, byte_fallback=True)
+    tok = trained(sample("de"), 700, symbols=["<b>"], split_digits=True, byte_fallback=True)
     return tok.extend(sample("en"), add=99, language_tags=["<2en>"]).shrink(LINES)
 
 
 @pytest.mark.parametrize("make", [on_multi30k, lambda: on_multi30k("suffix"), edited])
 def test_the_dictionary_gives_our_ids_from_4_on(fairseq, tmp_path, make):
-    tok, lines = make(), [*held_out()[::5], "<2en> a <s>dog</s> <eos> 1990"]
+    tok, lines = make(), [*held_out()[::5], "<2en> a <s>dog</s> <b> <eos> 1990"]
     export_tokenizer(tok, tmp_path, to="fairseq")
     pieces = processor((tmp_path / "joint.model").read_bytes()).encode(lines, out_type=str)
     theirs = fairseq(tmp_path / "dict.txt", pieces)
     assert (len(theirs["symbols"]), theirs["specials"]) == (len(tok), [1, 3, 0, 2])
     assert theirs["rows"] == ended(in_fairseqs_order(bare(tok, lines)))
-    copy_loads = fairseq(write(tmp_path / "copy", theirs["copy"]), []) is not None
-    assert copy_loads == ("<s>" not in tok.vocab)
+    assert fairseq(write(tmp_path / "copy", theirs["copy"]), pieces)["rows"] == theirs["rows"]
 
 
-def test_it_cannot_find_a_token_with_a_no_break_space(fairseq, tmp_path):
-    """That is why the export refuses one. Spaces that are spelled as bytes do get through."""
+def test_its_own_copy_of_a_dictionary_with_a_second_special_does_not_load(fairseq, tmp_path):
+    """That is why the export refuses the token `<s>`."""
+    theirs = fairseq(write(tmp_path / "v", "<s> 1 #fairseq:overwrite\n"), [])
+    assert fairseq(write(tmp_path / "copy", theirs["copy"]), []) is None
+
+
+@pytest.mark.parametrize("language", ["fr", "de"])
+def test_the_defaults_carry_no_break_spaces(fairseq, tmp_path, language):
+    """fairseq cannot find a token with such a space, so it gets a stand-in, or else bytes."""
     assert fairseq(write(tmp_path / "v", "\xa0! 1\n! 1\n"), [["\xa0!"]])["rows"] == [[5, 2]]
-    tok, lines = (
-        trained(sample("de"), 700, byte_fallback=True, keep_unicode_spaces=True),
-        ntrex("fr"),
-    )
+    tok, lines = trained(ntrex("fr") if language == "fr" else sample("de"), 1000), ntrex("fr")
+    assert ("\xa0" in tok.vocab) == (language == "fr")
     export_tokenizer(tok, tmp_path, to="fairseq")
     pieces = processor((tmp_path / "joint.model").read_bytes()).encode(lines, out_type=str)
     assert fairseq(tmp_path / "dict.txt", pieces)["rows"] == ended(bare(tok, lines))
@@ -122,17 +126,6 @@ def change_dictionary(rng, path):
     return f"dictionary: {how}"
 
 
-def answer_but_for_the_specials(pair, folder, text):
-    """fairseq's order of the specials always differs, so what is judged is the rest."""
-    try:
-        verdict = verify(pair, folder, texts=text)
-    except MtvocabError:
-        return ERROR
-    if any("every ID from 4 on is the same" not in found.cause for found in verdict.differences):
-        return OTHER
-    return UNSURE if verdict.unchecked else SAME
-
-
 def test_random_changes(fairseq, tmp_path):
     def ask(folder, lines):
         try:
@@ -165,9 +158,9 @@ def test_random_changes(fairseq, tmp_path):
         if (theirs := ask(case.folder, lines)) is None:
             truth = ERROR
         else:
-            ours = in_fairseqs_order(pair(lines)["input_ids"])
+            ours = ended(in_fairseqs_order(bare(case.tok, lines)))  # it frames in its own way
             truth = SAME if (theirs["symbols"], theirs["rows"]) == (symbols, ours) else OTHER
-        answer = answer_but_for_the_specials(pair, case.folder, case.text)
+        answer = answer_of(pair, case.folder, case.text)
         tally.add(f"{change}, on {case.text}"[:300], answer, truth)
     tally.check()
 

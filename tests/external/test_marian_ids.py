@@ -89,14 +89,16 @@ def test_random_changes(marian, tmp_path):
         else:
             # No text gives some tokens. Marian has SentencePiece spell them when it emits them.
             same_pieces = pieces_of(model) == pieces_of(case.original / "joint.spm")
-            truth = SAME if same_pieces and theirs == pair(lines)["input_ids"] else OTHER
+            ours = [[*row, 3] for row in bare(case.tok, lines)]  # Marian frames in its own way
+            truth = SAME if same_pieces and theirs == ours else OTHER
         answer = answer_of(pair, case.verified("joint.spm"), case.text)
         tally.add(f"{change}, on {case.text}"[:300], answer, truth)
     tally.check()
 
 
-def test_unicode_spaces_are_carried(marian, tmp_path):
-    tok = trained(ntrex("fr"), 900, keep_unicode_spaces=True, byte_fallback=True)
+def test_the_defaults_carry_no_break_spaces(marian, tmp_path):
+    tok = trained(ntrex("fr"), 1000)
+    assert "\xa0" in tok.vocab
     model = export_tokenizer(tok, tmp_path, to="marian") / "joint.spm"
     assert marian(model, ntrex("fr")) == [[*row, 3] for row in bare(tok, ntrex("fr"))]
 

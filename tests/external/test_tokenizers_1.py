@@ -99,7 +99,9 @@ def test_edited(tmp_path, lines_with_symbols):
     ],
 )
 def test_imported(tmp_path, vocab, model):
-    tok = import_eole(shared(f"eole/{vocab}.vocab"), model and shared(f"eole/{model}"))
+    tok = import_eole(
+        shared(f"eole/{vocab}.vocab"), model and shared(f"eole/{model}"), approximate=not model
+    )
     assert_same_ids(tok, tmp_path)
 
 

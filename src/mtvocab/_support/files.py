@@ -189,6 +189,7 @@ def whole_text(data: bytes, name: str) -> str:
 
 def read_text(path: Path, limit: int = _MAX_WHOLE_BYTES) -> str:
     """Read the whole of a UTF-8 file that is small by nature, and has at most `limit` bytes."""
+    refuse_lfs_pointer(path)
     data = bytearray()
     with open_bytes(path) as stream:
         while len(data) <= limit and (chunk := stream.read(1 << 20)):
@@ -222,6 +223,7 @@ def refuse_cr_line_ends(path: Path) -> None:
 
 def read_bytes(path: Path) -> bytes:
     """Read a whole file as it is stored, without decompressing it."""
+    refuse_lfs_pointer(path)
     with open_bytes(path, decompress=False) as stream:
         return stream.read()
 

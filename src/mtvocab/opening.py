@@ -7,6 +7,7 @@ that the results are those that its own users get. Nothing is converted or renum
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,6 +34,7 @@ _KINDS = (
     "Give a saved folder, a checkpoint, a name on the Hub, a SentencePiece model or a "
     "tokenizer.json."
 )
+_CALL_LINES = 4096  # at most, since another library's answer takes much memory for each token
 _Rows = list[list[int]]
 
 
@@ -177,10 +179,17 @@ def _run_in_bulk(backend: Tokenizer) -> Encoder:
     backend = standard_copy(backend, "bare")
     encoder = functools.cache(lambda: BulkEncoder(backend))
     decoder = functools.cache(lambda: Decoder(backend))
+    lock = threading.Lock()
+
+    def encode(lines: pa.Array) -> pa.ListArray:
+        with lock:  # or each of the first threads would set up an encoder of its own
+            shared = encoder()
+        return shared.encode(lines)
+
     return Encoder(
         "mtvocab",
         backend.get_vocab(),
-        lambda lines: encoder().encode(lines),
+        encode,
         lambda rows: decoder().decode_lists(rows),
         UNK_ID,
         _special_ids(backend),
@@ -241,9 +250,9 @@ def _run_by_transformers(stock: Any) -> tuple[Encoder, Encoder | None]:
     ) -> Encoder:
         functions = _on_arrow(functools.partial(encode, keyword), to_text)
         unknown, backend = ids.get(stock.unk_token), getattr(stock, "backend_tokenizer", None)
-        return Encoder(
-            "transformers", ids, *functions, unknown, set(stock.all_special_ids), backend
-        )
+        special = {ids[token] for token in stock.all_special_tokens if token in ids}
+        special |= _special_ids(backend) if backend else set()  # decoding skips these too
+        return Encoder("transformers", ids, *functions, unknown, special, backend)
 
     source = side("text", stock_ids(stock), decode)
     if not hasattr(stock, "spm_target"):
@@ -265,10 +274,13 @@ def _on_arrow(
     encode: Callable[[list[str]], _Rows], decode: Callable[[_Rows], list[str]]
 ) -> tuple[Callable[[pa.Array], pa.ListArray], Callable[[pa.ListArray], pa.Array]]:
     """Make two functions of Python lists take and give Arrow arrays."""
-    return (
-        lambda lines: pa.array(encode(lines.to_pylist()), pa.list_(pa.int32())),
-        lambda rows: pa.array(decode(rows.to_pylist()), pa.string()),
-    )
+
+    def encode_in_parts(lines: pa.Array) -> pa.ListArray:
+        parts = (lines[start : start + _CALL_LINES] for start in range(0, len(lines), _CALL_LINES))
+        rows = [ids for part in parts for ids in encode(part.to_pylist())]
+        return pa.array(rows, pa.list_(pa.int32()))
+
+    return encode_in_parts, lambda rows: pa.array(decode(rows.to_pylist()), pa.string())
 
 
 def language_codes(tokenizer: Any) -> dict[str, int]:

@@ -1,49 +1,51 @@
 """Makes the report: one self-contained HTML page of verdict, tables, plots and sample sentences."""
 
 import re
-from collections.abc import Iterator
 from importlib.resources import files
 
 import numpy as np
 
 from mtvocab.analysis.corpus import CorpusStats
-from mtvocab.analysis.text import RARE_BELOW
+from mtvocab.analysis.meter import RARE_BELOW, TextStats
+from mtvocab.analysis.pairs import fault_warnings
+from mtvocab.analysis.tables import FEW, by_short_name, visible
 from mtvocab.analysis.vocabulary import (
+    Segmentation,
     frequent_tokens,
     reserved_ids,
+    segment,
     vocabulary_table,
 )
 from mtvocab.core.backend import merges_of
-from mtvocab.core.vocabulary import TokenizerData, Vocabulary
-from mtvocab.display.corpus_tables import pair_warnings
-from mtvocab.display.segmentation import Segmentation, segment
-from mtvocab.display.tables import FEW, short_names, visible
+from mtvocab.core.vocabulary import ROLES, Vocabulary
 from mtvocab.errors import MtvocabError, warn
+from mtvocab.opening import Encoder, Opened
 
 _SAMPLE_LENGTH = 300  # characters
 _WHITESPACE = re.compile(r"\s+", re.ASCII)  # other spaces can be tokens
 
 
-def report_page(name: str, data: TokenizerData, stats: CorpusStats) -> str:
+def report_page(name: str, tokenizer: Opened, stats: CorpusStats) -> str:
     """Return the page. Its template escapes every value but our own tables and pictures."""
     import jinja2
 
-    template = files("mtvocab.display").joinpath("report.html").read_text("utf-8")
+    template = files("mtvocab.analysis").joinpath("report.html").read_text("utf-8")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, keep_trailing_newline=True
     )
+    texts, many = by_short_name(stats.texts), len(stats.texts) > FEW
     return environment.from_string(template).render(
         name=name,
-        warnings=[*stats.warnings(), *pair_warnings(stats.as_dict())],
-        facts=_facts(data, stats),
-        tables={"Text": stats._tables(), "Vocabulary": [vocabulary_table(data)]},
+        warnings=[*stats.warnings(), *fault_warnings(stats._all_pairs())],
+        facts=_facts(tokenizer, stats),
+        tables={"Text": stats._tables(), "Vocabulary": [vocabulary_table(tokenizer)]},
         plots=_plots(stats),
-        samples=dict(zip(short_names(list(stats.texts)), _samples(data, stats), strict=True)),
-        many=len(stats.texts) > FEW,
+        samples={label: _samples(tokenizer, text, many) for label, text in texts.items()},
+        many=many,
     )
 
 
-def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
+def _facts(tokenizer: Opened, stats: CorpusStats) -> list[str]:
     """Return the sentences that stand under the verdict."""
     worst = max(text.unknown_rate for text in stats.texts.values())
     longest = max(text.length_percentiles["99"] for text in stats.texts.values())
@@ -55,25 +57,29 @@ def _facts(data: TokenizerData, stats: CorpusStats) -> list[str]:
         if kept == 1
         else f"In the worst text, {kept:.2%} of the lines come back from decoding unchanged.",
     ]
-    shares = {name: _frequent_share(v) for name, v in data.vocabularies().items() if v.token_counts}
+    ours = tokenizer.data.vocabularies() if tokenizer.data else {}
+    shares = {
+        name: _frequent_share(vocabulary, tokenizer.of(role))
+        for (name, vocabulary), role in zip(ours.items(), ROLES, strict=False)
+        if vocabulary.token_counts
+    }
     if shares:
         each = " and ".join(f"{share:.0%} of the {name} tokens" for name, share in shares.items())
         facts.append(f"In training, {each} occurred at least {RARE_BELOW} times.")
     return facts
 
 
-def _frequent_share(vocabulary: Vocabulary) -> float:
+def _frequent_share(vocabulary: Vocabulary, encoder: Encoder) -> float:
     """Return the share of the tokens that were frequent in the training text."""
-    ids, reserved = vocabulary.backend.get_vocab(), reserved_ids(vocabulary.backend)
-    parts = [ids[part] for merge in merges_of(vocabulary.backend) for part in merge]
+    parts = [encoder.ids[part] for merge in merges_of(vocabulary.backend) for part in merge]
     counts = np.sum(list(vocabulary.token_counts.values()), axis=0)
-    return float(frequent_tokens(counts, reserved, parts).mean())
+    return float(frequent_tokens(counts, reserved_ids(encoder), parts).mean())
 
 
 def _plots(stats: CorpusStats) -> list[str]:
     """Return the plots as SVG; none, with a warning, if matplotlib is missing."""
     try:
-        from mtvocab.display.plots import inline_svg
+        from mtvocab.analysis.plots import inline_svg
     except MtvocabError as error:
         warn(f"The report has no plots. {error}")
         return []
@@ -81,11 +87,10 @@ def _plots(stats: CorpusStats) -> list[str]:
     return list(map(inline_svg, [*plots, stats.plot_overlap] if stats.comparisons else plots))
 
 
-def _samples(data: TokenizerData, stats: CorpusStats) -> Iterator[list[tuple[str, Segmentation]]]:
-    """Yield the sample sentences of each text, each with its pieces."""
-    for name, text in stats.texts.items():
-        backend = data.of(stats.sides.get(name, "src")).backend
-        # The last sample is the one with an unknown token, if there is any.
-        samples = text.samples[-1:] if len(stats.texts) > FEW else text.samples
-        shortened = (_WHITESPACE.sub(" ", sample[:_SAMPLE_LENGTH]).strip(" ") for sample in samples)
-        yield [(visible(sample), segment(backend, sample)) for sample in shortened]
+def _samples(tokenizer: Opened, text: TextStats, only_one: bool) -> list[tuple[str, Segmentation]]:
+    """Return the sample sentences of a text, each with its pieces."""
+    encoder = tokenizer.of(text.side or "src")
+    # The last sample is the one with an unknown token, if there is any.
+    samples = text.samples[-1:] if only_one else text.samples
+    shortened = (_WHITESPACE.sub(" ", sample[:_SAMPLE_LENGTH]).strip(" ") for sample in samples)
+    return [(visible(sample), segment(encoder, sample)) for sample in shortened]

@@ -1,33 +1,47 @@
-"""Helps to choose a vocabulary size: it measures each, joint beside separate, from one count."""
+"""Helps to choose a vocabulary size: it measures each, joint beside separate, from one training.
+
+A smaller vocabulary is a prefix of the merges, and its segmentation is that of the largest with the
+later merges undone. So no size is trained, or even encoded with, on its own. `sweep_counts` does
+the work, and the tables of its result come last.
+"""
 
 import functools
 import itertools
 import math
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from mtvocab.analysis.held_out import held_out_lines, training_lines
-from mtvocab.analysis.nested import NestedVocabularies
-from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
-from mtvocab.analysis.text import RARE_BELOW
-from mtvocab.core.vocabulary import TokenizerData
+from mtvocab._support.arrays import Counts
+from mtvocab.analysis.meter import (
+    JUDGED_LINES,
+    RARE_BELOW,
+    encode_together,
+    is_unspaced,
+    percentile,
+)
+from mtvocab.analysis.tables import UNSPACED_NOTE, Table, Tabular
+from mtvocab.analysis.vocabulary import frequent_tokens
+from mtvocab.core.renumbering import undo_merges, without
+from mtvocab.core.vocabulary import TokenizerData, Vocabulary
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
-from mtvocab.display.sweep_tables import sweep_tables
-from mtvocab.display.tables import Table, Tabular
-from mtvocab.errors import MtvocabError, UsageError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn, worded
 from mtvocab.formats import stock_folder
+from mtvocab.opening import of_ours
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, PairOptions, Settings, tags_for
+from mtvocab.training import thinning
 from mtvocab.training.balance import Balance
 from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.train import TooSmall, count_for_training, warn_if_small, what_is_lost
+from mtvocab.training.train import TooSmall, count_for_training, learn, warn_if_small, what_is_lost
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +51,9 @@ EMBEDDING_DIM = 512
 _SMALLEST_SIZE = 10  # so that half of it holds more than the special tokens
 _MERGES_PER_CUBE_ROOT = 120  # fitted to the BLEU curves of Gowda and May (2020)
 _WORDS_PER_SENTENCE = 20  # assumed for a table of counts, which has no lines
+_MAX_HELD_OUT = 100_000  # lines of each language
+_SIDE_BY_SIDE = 2  # languages whose figures fit into one cell
+_LEFT_OUT = "-"  # in a cell
 
 
 @dataclass(frozen=True)
@@ -63,10 +80,10 @@ class SweepResult(Tabular):
     rows: list[Row]
     held_out: bool  # False if lengths were measured on training lines
     thinned: bool
-    _vocabularies: dict[tuple[int, bool], list[NestedVocabularies]] = field(
+    _vocabularies: dict[tuple[int, bool], list["NestedVocabularies"]] = field(
         repr=False, compare=False
     )
-    unspaced: tuple[str, ...] = ()  # the languages whose script has no spaces
+    unspaced: tuple[str, ...]  # the languages whose script has no spaces
 
     def recommended(self, *, separate: bool = False) -> int | None:
         """Return the measured size whose number of merges is nearest to what the text calls for.
@@ -117,14 +134,13 @@ class SweepResult(Tabular):
 
     def plot(self) -> "Figure":
         """Plot sentence length and the share of rare tokens against size."""
-        from mtvocab.display import plots
+        from mtvocab.analysis import plots
 
         lengths: dict[str, dict[int, dict[str, float]]] = {}
         rare: dict[str, dict[int, float]] = {}
         for row in self.rows:
-            kind = "separate" if row.separate else "joint"
-            lengths.setdefault(kind, {})[row.size] = row.tokens_per_sentence
-            rare.setdefault(kind, {})[row.size] = row.rare_share
+            lengths.setdefault(_kind(row), {})[row.size] = row.tokens_per_sentence
+            rare.setdefault(_kind(row), {})[row.size] = row.rare_share
         return plots.sweep_curves(lengths, rare, RARE_BELOW, self.recommended())
 
     def as_dict(self) -> dict[str, Any]:
@@ -139,7 +155,10 @@ class SweepResult(Tabular):
         }
 
     def _tables(self) -> list[Table]:
-        return sweep_tables(self.as_dict(), RARE_BELOW)
+        languages = list(self.rows[0].tokens_per_sentence)
+        by_size = _sizes_table(self, languages)
+        few = len(languages) <= _SIDE_BY_SIDE
+        return [by_size] if few else [_languages_table(self, languages), by_size]
 
 
 def sweep(
@@ -228,7 +247,7 @@ def sweep_counts(
     progress: bool,
 ) -> SweepResult:
     """Measure each size on words that are already counted."""
-    lines = held_out_lines(held_out, languages) if held_out else training_lines(languages)
+    lines = _lines_to_measure(held_out, languages)
     if settings.language_tags == AUTO_TAGS:  # a separate source needs the tags of both languages
         settings = Settings.part_of(settings, language_tags=tags_for(languages))
     # For each kind, by whether it is separate: the languages that each vocabulary learns from.
@@ -274,6 +293,32 @@ def sweep_counts(
     return SweepResult(rows, bool(held_out), thinned, vocabularies, tuple(unspaced))
 
 
+def _lines_to_measure(
+    held_out: Sequence[Corpus], trained: Mapping[str, LanguageCounts]
+) -> dict[str, pa.Array]:
+    """Return the first held-out lines of each language, or else its first training lines."""
+    lines = {} if held_out else {name: c.samples for name, c in trained.items() if c.samples}
+    for corpus in held_out:
+        kept = [lines.setdefault(language, []) for language in corpus.languages]
+        for block in corpus.blocks:
+            for text, more in zip(kept, block, strict=True):
+                text += more[: _MAX_HELD_OUT - len(text)].to_pylist()
+    if UNNAMED not in trained:
+        for language in sorted(lines.keys() - trained.keys()):
+            warn(
+                f"There is held-out text for {language!r}, but no training text. "
+                + suggest(language, trained)
+            )
+    options = worded(command="--val-lang, or --val-src and --val-tgt", python="val=")
+    blank = [language for language, text in lines.items() if not any(map(str.strip, text))]
+    if blank or not lines:
+        where = f" in {', '.join(blank)}" if blank else ""
+        raise MtvocabError(f"There are no sentences to measure{where}. Give some ({options}).")
+    if not held_out:
+        warn(f"No held-out text was given ({options}), so lengths come from training lines.")
+    return {language: pa.array(text, pa.string()) for language, text in lines.items()}
+
+
 def merges_wanted(languages: Sequence[LanguageCounts]) -> int:
     """Return how many merges suit a vocabulary of these languages.
 
@@ -295,6 +340,68 @@ def can_be_separate(languages: Collection[str]) -> bool:
     return len(languages) == 2 and UNNAMED not in languages
 
 
+class NestedVocabularies:
+    """Trains the largest vocabulary for some languages, and measures each of its prefixes."""
+
+    def __init__(
+        self,
+        languages: Mapping[str, LanguageCounts],
+        held_out: Mapping[str, pa.Array],
+        settings: Settings,
+        balance: Balance,
+        progress: bool,
+    ) -> None:
+        learned, self._whole = learn(languages, settings, balance, progress=progress)
+        encoder = of_ours(TokenizerData(self._whole)).source
+        self.learned, ids = learned, encoder.ids
+        self.smallest, self.largest = len(learned.base), len(ids)
+        self._parts = [(ids[left], ids[right]) for left, right in learned.merges]
+        self._reserved = [ids[token] for token in learned.settings.reserved_tokens]
+        self._counts = np.sum(list(self._whole.token_counts.values()), axis=0)
+        blocks = encode_together(encoder, list(held_out.values())) if held_out else ()
+        self.held_out = dict(zip(held_out, blocks, strict=True))
+
+    def require_room(self, size: int) -> None:
+        """Refuse a size that cannot hold the reserved tokens and the alphabet."""
+        if size < self.smallest:
+            reserved = self.learned.settings.reserved_tokens
+            raise TooSmall(size, reserved, self.smallest - len(reserved))
+
+    def frequent(self, size: int) -> NDArray[np.bool_]:
+        """Return `frequent_tokens` for the vocabulary of `size` tokens."""
+        undone = [(id_, *parts) for id_, parts in enumerate(self._parts, self.smallest)]
+        counts = undo_merges({"all": self._counts}, undone[size - self.smallest :])["all"]
+        parts = [part for pair in self._parts[: size - self.smallest] for part in pair]
+        return frequent_tokens(counts[:size], self._reserved, parts)
+
+    def lengths(self, size: int) -> dict[str, Counts]:
+        """Return how many tokens each held-out line has at `size` tokens, by language."""
+        # For each token of the largest vocabulary, the number of tokens that it falls into.
+        pieces = [1] * min(size, self.largest)
+        for left, right in self._parts[size - self.smallest :]:
+            pieces.append(pieces[left] + pieces[right])
+        by_id, result = np.array(pieces), {}
+        for language, text in self.held_out.items():
+            running = np.append(0, np.cumsum(by_id[text.ids.flatten().to_numpy()]))
+            result[language] = np.diff(running[np.cumsum(text.tokens)], prepend=0)
+        return result
+
+    def vocabulary(self, size: int) -> Vocabulary:
+        """Return the vocabulary of `size` tokens, with the settings that would train it."""
+        whole = self.learned
+        # `train` thins sooner for a smaller size; `exact` is then what gives these merges.
+        exact = not whole.thinned and whole.characters > thinning.budget(size)
+        settings = whole.settings.resolved(vocab_size=size, exact=whole.settings.exact or exact)
+        note = None
+        if whole.thinned and size != whole.settings.vocab_size:
+            note = (
+                f"Cut from a thinned sweep at {whole.settings.vocab_size:,} tokens; "
+                "training at this size may give other merges."
+            )
+        smaller = without(self._whole, range(size, self.largest))
+        return replace(smaller, settings=settings, note=note, original_ids=None)
+
+
 def _row(
     size: int,
     parts: Sequence[NestedVocabularies],
@@ -306,18 +413,92 @@ def _row(
     share = size // len(parts)
     found = {language: each for part in parts for language, each in part.lengths(share).items()}
     lengths = {language: found[language] for language in languages}
+    words = {language: text.words for part in parts for language, text in part.held_out.items()}
+
+    def per_word(language: str) -> float:
+        has_words = words[language] > 0
+        return float(np.mean(lengths[language][has_words] / words[language][has_words]))
+
     vocab_size = sum(min(share, part.largest) for part in parts)
     frequent = np.concatenate([part.frequent(share) for part in parts])
     return Row(
         size=size,
         separate=len(parts) > 1,
         vocab_size=vocab_size,
-        tokens_per_word={name: each.per_word for name, each in lengths.items()},
-        tokens_per_sentence={name: each.per_sentence for name, each in lengths.items()},
-        length_95={name: each.percentile_95 for name, each in lengths.items()},
+        tokens_per_word={name: per_word(name) for name in lengths},
+        tokens_per_sentence={name: float(each.mean()) for name, each in lengths.items()},
+        length_95={name: percentile(np.bincount(each), 95) for name, each in lengths.items()},
         rare_share=float(1 - frequent.mean()),
         embedding_parameters=vocab_size * embedding_dim,
         frequent_tokens=int(frequent.sum()),
         unmerged=sum(part.smallest for part in parts),
         merges_wanted=wanted,
     )
+
+
+def _sizes_table(result: SweepResult, languages: Sequence[str]) -> Table:
+    """Return a table with a row for each size, and the recommendation below it."""
+    few = len(languages) <= _SIDE_BY_SIDE
+
+    def cell(figures: Mapping[str, float], spec: str, without: Collection[str] = ()) -> str:
+        """Format a figure of each language, or the range of many."""
+        shown = {name: figures[name] for name in languages if name not in without}
+        if few:
+            return " / ".join(format(shown[n], spec) if n in shown else _LEFT_OUT for n in figures)
+        values = shown.values()
+        return f"{min(values):{spec}} to {max(values):{spec}}" if values else _LEFT_OUT
+
+    header = ["", "Size", "Tokens per word", "Tokens per sentence", "95% within"]
+    header += ["Rare tokens", "Embeddings"]
+    cells = [
+        [
+            _kind(row),
+            _size(row),
+            cell(row.tokens_per_word, ".2f", without=result.unspaced),
+            cell(row.tokens_per_sentence, ".1f"),
+            cell(row.length_95, "d"),
+            f"{row.rare_share:.1%}",
+            f"{row.embedding_parameters / 1e6:.1f}M",
+        ]
+        for row in result.rows
+    ]
+    kinds = "Joint is one vocabulary for both languages; separate is two of half the size."
+    whose = f"are {' / '.join(languages)}" if few else f"range over {len(languages)} languages"
+    text = "held-out text" if result.held_out else "training lines, which flatter large sizes"
+    notes = [
+        kinds if any(row.separate for row in result.rows) else "",
+        f"Lengths {whose}, on {text}.",
+        UNSPACED_NOTE if result.unspaced else "",
+        f"Rare tokens occur under {RARE_BELOW} times in training. "
+        "Embeddings: parameters of one matrix.",
+        *(
+            f"Recommended: {row.size:,} {_kind(row)}, the nearest to the "
+            f"{row.merges_wanted + row.unmerged:,} tokens that this much text calls for."
+            for row in result.rows
+            if row.size == result.recommended(separate=row.separate)
+        ),
+        "That is a rule of thumb (fitted to Gowda and May, 2020), not a BLEU prediction.",
+    ]
+    return Table(header, cells, "\n".join(notes))
+
+
+def _languages_table(result: SweepResult, languages: Sequence[str]) -> Table:
+    """Return a table with a row for each language, and a column for each size."""
+
+    def cell(row: Row, name: str) -> str:
+        per_word = _LEFT_OUT if name in result.unspaced else f"{row.tokens_per_word[name]:.2f}"
+        return f"{per_word} / {row.tokens_per_sentence[name]:5.1f}"
+
+    cells = [[name, *(cell(row, name) for row in result.rows)] for name in languages]
+    note = "Tokens per word / tokens per sentence, at each size."
+    return Table(["Language", *(f"{row.size:,}" for row in result.rows)], cells, note)
+
+
+def _kind(row: Row) -> str:
+    return "separate" if row.separate else "joint"
+
+
+def _size(row: Row) -> str:
+    """Format a size, with the actual one in brackets if the text ran out of pairs."""
+    ran_out = row.vocab_size < row.size - 1  # two halves of an odd size are one short
+    return f"{row.size:,} ({row.vocab_size:,})" if ran_out else f"{row.size:,}"

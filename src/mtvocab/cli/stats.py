@@ -7,17 +7,18 @@ from typing import Annotated
 from pydantic import Field
 
 from mtvocab._support.atomic import write_file
-from mtvocab.analysis.corpus import CorpusStats, measure_corpus
+from mtvocab._support.protection import protect
+from mtvocab.analysis.corpus import CorpusStats, measure
+from mtvocab.analysis.meter import MAX_LENGTH
 from mtvocab.analysis.pairs import MAX_RATIO
 from mtvocab.analysis.report import report_page
-from mtvocab.analysis.text import MAX_LENGTH
 from mtvocab.analysis.vocabulary import vocabulary_table
 from mtvocab.cli.command import POSITIONAL, Command, File, Files, Folder, Writing
 from mtvocab.cli.inputs import TextFiles
-from mtvocab.core.vocabulary import Role, TokenizerData
+from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import UsageError, warn
-from mtvocab.formats.loading import load
+from mtvocab.opening import Opened, open_tokenizer
 
 
 class Measuring(Command, TextFiles):
@@ -40,20 +41,20 @@ class Measuring(Command, TextFiles):
             raise UsageError("Name at least one text file to measure, or - for stdin.")
         return corpora
 
-    def measure(self, corpora: Sequence[Corpus]) -> tuple[TokenizerData, CorpusStats]:
-        """Load the tokenizer and measure the text, with a warning for each problem found."""
-        data = load(self.dir)
-        stats = measure_corpus(
-            data,
+    def measure(self, corpora: Sequence[Corpus]) -> tuple[Opened, CorpusStats]:
+        """Open the tokenizer and measure the text, with a warning for each problem found."""
+        tokenizer = open_tokenizer(self.dir)
+        (stats,) = measure(
+            [tokenizer],
             corpora,
-            role=self.side,
+            side=self.side,
             max_length=self.max_length,
             max_ratio=self.max_ratio,
             progress=True,
         )
         for warning in stats.warnings():
             warn(warning)
-        return data, stats
+        return tokenizer, stats
 
 
 class Stats(Measuring):
@@ -64,11 +65,11 @@ class Stats(Measuring):
     )
 
     def run(self) -> None:
-        data, stats = self.measure(self.texts())
+        tokenizer, stats = self.measure(self.texts())
         if self.as_json:
             print(json.dumps(stats.as_dict(), indent=2, ensure_ascii=False))
         else:
-            print(vocabulary_table(data).text(), stats, sep="\n\n")
+            print(vocabulary_table(tokenizer).text(), stats, sep="\n\n")
 
 
 class Report(Writing, Measuring):
@@ -79,6 +80,9 @@ class Report(Writing, Measuring):
     def run(self) -> None:
         corpora = self.texts()
         self.claim(self.out, folder=False)
-        data, stats = self.measure(corpora)
-        write_file(self.out, report_page(self.dir.name, data, stats).encode(errors="replace"))
+        tokenizer, stats = self.measure(corpora)
+        if not tokenizer.data and tokenizer.path and tokenizer.path.is_dir():
+            # `transformers` opens these itself. A page among them is an earlier report.
+            protect(*(file for file in tokenizer.path.iterdir() if file.suffix != ".html"))
+        write_file(self.out, report_page(self.dir.name, tokenizer, stats).encode(errors="replace"))
         print(f"Wrote {self.out}")

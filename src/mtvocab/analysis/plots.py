@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mtvocab._support.arrays import Counts
-from mtvocab.display.tables import FEW, short_names, visible
+from mtvocab.analysis.tables import FEW, by_short_name, visible
 from mtvocab.errors import MtvocabError
 
 try:
@@ -88,8 +88,7 @@ def _labels(names: Iterable[str]) -> dict[str, str]:
         short = name if len(name) <= _LABEL_LENGTH else f"{name[: half - 1]}…{name[-half:]}"
         return visible(short).replace("$", r"\$")  # or it would be maths
 
-    names = list(names)
-    return dict(zip(names, map(label, short_names(names)), strict=True))
+    return {name: label(short) for short, name in by_short_name({n: n for n in names}).items()}
 
 
 def _styles(

@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any, TypeVar
-
-from wcwidth import wcswidth
+from typing import TypeVar
 
 FEW = 6  # texts or languages that can each have a colour, or a message of their own
 SHOWN_UNKNOWN = 5  # unknown characters in a cell or a message
 
+ROUND_TRIP_NOTE = (
+    "Round trip is the share of lines that decoding gives back, but for ASCII whitespace."
+)
 UNSPACED_NOTE = "Tokens per word is left out for a script without spaces."
 
 _NOTE_WIDTH = 100
@@ -35,19 +36,23 @@ class Table:
                    de
         tokens  1,024
         """
-        lines = [[visible(cell) for cell in row] for row in (self.header, *self.rows)]
-        widths = [max(map(wcswidth, column)) for column in zip(*lines, strict=True)]
-
-        def padded(column: int, cell: str) -> str:
-            gap = " " * (widths[column] - wcswidth(cell))
-            return cell + gap if column < self.labels else gap + cell
-
-        grid = ["  ".join(map(padded, range(len(cells)), cells)).rstrip() for cells in lines]
         note = [
             textwrap.fill(line, _NOTE_WIDTH, break_long_words=False, break_on_hyphens=False)
             for line in self._note_lines()
         ]
-        return "\n".join([*grid, *note] if self.rows else note)
+        return "\n".join([self._grid_text(), *note] if self.rows else note)
+
+    def _grid_text(self) -> str:
+        from tabulate import tabulate
+
+        return tabulate(
+            # As a row among the others, the header gets no padding of its own.
+            [[visible(cell) for cell in row] for row in (self.header, *self.rows)],
+            tablefmt="plain",
+            colalign=[self._alignment(column) for column in range(len(self.header))],
+            disable_numparse=True,
+            preserve_whitespace=True,
+        )
 
     def html(self) -> str:
         """Return the table for a notebook."""
@@ -59,7 +64,7 @@ class Table:
         def row(cells: Sequence[str], tag: str) -> str:
             return "<tr>{}</tr>".format(
                 "".join(
-                    f'<{tag} style="text-align:{"left" if column < self.labels else "right"}">'
+                    f'<{tag} style="text-align:{self._alignment(column)}">'
                     f"<bdi>{escape(visible(cell))}</bdi></{tag}>"
                     for column, cell in enumerate(cells)
                 )
@@ -73,6 +78,9 @@ class Table:
         """Return the note alone as HTML."""
         return f"<p>{'<br>'.join(map(escape, self._note_lines()))}</p>" if self.note else ""
 
+    def _alignment(self, column: int) -> str:
+        return "left" if column < self.labels else "right"
+
     def _note_lines(self) -> list[str]:
         return [visible(line) for line in self.note.split("\n") if line]
 
@@ -84,11 +92,6 @@ def by_row(
     columns = {label: [cell(item) for item in items.values()] for label, cell in cells.items()}
     filled = {label: column for label, column in columns.items() if any(column)}
     return Table([title, *filled], list(zip(items, *filled.values(), strict=True)), note)
-
-
-def tokens_per_word(text: Mapping[str, Any]) -> str:
-    """Format a text's tokens per word; empty for a script without spaces."""
-    return "" if text["unspaced"] else f"{text['avg_tokens_per_word']:.2f}"
 
 
 class Tabular:
@@ -117,14 +120,14 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def short_names(names: Sequence[str]) -> list[str]:
-    """Return file names with only as much of their folders as tells them apart.
+def by_short_name(items: Mapping[str, _T]) -> dict[str, _T]:
+    """Return the same items, with only as much of each name's folders as tells the names apart.
 
-    >>> short_names(["data/a.de", "b.de"]), short_names(["data/de/val", "data/en/val"])
-    (['a.de', 'b.de'], ['de/val', 'en/val'])
+    >>> by_short_name({"data/a.de": 1, "b.de": 2}), by_short_name({"x/de/val": 1, "x/en/val": 2})
+    ({'a.de': 1, 'b.de': 2}, {'de/val': 1, 'en/val': 2})
     """
-    short = [Path(name).name for name in names]
-    if len(set(short)) == len(names):
+    short = {Path(name).name: item for name, item in items.items()}
+    if len(short) == len(items):
         return short
-    shared_folder = os.path.commonprefix(list(names)).rfind(os.sep) + 1  # noqa: RUF071
-    return [name[shared_folder:] for name in names]
+    shared_folder = os.path.commonprefix(list(items)).rfind(os.sep) + 1  # noqa: RUF071
+    return {name[shared_folder:]: item for name, item in items.items()}

@@ -1,1 +1,0 @@
-"""Draws tables, plots and pages. It takes plain data, and computes none."""

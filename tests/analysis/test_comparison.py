@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoTokenizer, MarianConfig, MarianTokenizer, PreTrainedTokenizerFast
+from sentencepiece import SentencePieceProcessor
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoTokenizer, MarianConfig, MarianTokenizer
 
 from mtvocab import MtvocabError, analyze_corpus, compare
 from support import SAMPLE, bare, cli, ntrex, on_sample, sample, separate, shared, succeed, write
@@ -11,46 +11,16 @@ from support import SAMPLE, bare, cli, ntrex, on_sample, sample, separate, share
 LINES = ["", *sample("de", "val"), "Ein  Hund", "Ein Пёс"]
 
 
-def sentencepiece_model(path, lines, size):
-    with path.open("wb") as model:
-        SentencePieceTrainer.train(
-            sentence_iterator=iter(lines), model_writer=model, vocab_size=size, minloglevel=2
-        )
-    return path
-
-
-def learned(model, trainer):
-    backend = Tokenizer(model)
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
-    backend.train_from_iterator(sample("de"), trainer)
-    return backend
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """Tokenizers whose unknown tokens have the IDs 1, 0 and 2."""
-    folder = tmp_path_factory.mktemp("tokenizers")
-    on_sample().save(folder / "ours")
-    sentencepiece_model(folder / "sp.model", sample("de"), 300)
-    options = {"vocab_size": 400, "special_tokens": ["[A]", "[B]", "[UNK]"], "show_progress": False}
-    bpe = learned(models.BPE(unk_token="[UNK]"), trainers.BpeTrainer(**options))
-    PreTrainedTokenizerFast(tokenizer_object=bpe, unk_token="[UNK]").save_pretrained(folder / "hf")
-    bpe.save(str(folder / "bpe.json"))
-    unigram = learned(models.Unigram(), trainers.UnigramTrainer(**options, unk_token="[UNK]"))
-    unigram.save(str(folder / "unigram.json"))
-    return folder
-
-
 def by_hand(encode, decode, unknown):
     rows = list(map(encode, LINES))
     tokens = sum(map(len, rows))
     ratios = [len(ids) / len(line.split()) for ids, line in zip(rows, LINES, strict=True) if line]
+    kept = [decode(ids).split() == line.split() for ids, line in zip(rows, LINES, strict=True)]
     return {
         "total_tokens": tokens,
         "avg_tokens_per_word": pytest.approx(sum(ratios) / len(ratios)),
         "unknown_rate": sum(ids.count(unknown) for ids in rows) / tokens,
-        "round_trip_rate": sum(decode(ids) == line for ids, line in zip(rows, LINES, strict=True))
-        / len(LINES),
+        "round_trip_rate": sum(kept) / len(LINES),
     }
 
 
@@ -71,8 +41,8 @@ def test_ours_has_the_figures_of_stats(folder):
         found = figures(each)
         expected = {key: stats[key] for key in found.keys() & stats.keys()}
         assert len(expected) == 8
-        assert expected["round_trip_rate"] == 32 / 33  # here a doubled space counts too
-        assert_figures(found, expected, library="mtvocab", vocab_size=800, round_trip_rate=31 / 33)
+        assert expected["round_trip_rate"] == 32 / 33  # only the Russian is lost
+        assert_figures(found, expected, library="mtvocab", vocab_size=800)
 
 
 def test_a_sentencepiece_model(folder):
@@ -117,7 +87,7 @@ def test_each_text_gets_its_own_of_two_vocabularies():
 
 @pytest.mark.filterwarnings("ignore:Recommended")
 def test_marian_cuts_each_side_with_its_own_model(folder, tmp_path):
-    files = [str(folder / "sp.model"), str(sentencepiece_model(tmp_path / "en", sample("en"), 300))]
+    files = [str(folder / "sp.model"), str(folder / "en300.model")]
     german, english = map(SentencePieceProcessor, files)
     pieces = [model.id_to_piece(n) for model in (german, english) for n in range(300)]
     vocab = {piece: n for n, piece in enumerate(dict.fromkeys([*pieces, "<pad>"]))}
@@ -129,7 +99,7 @@ def test_marian_cuts_each_side_with_its_own_model(folder, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Recommended")
 def test_marian_with_a_vocabulary_for_each_side(folder, tmp_path):
-    files = [str(folder / "sp.model"), str(sentencepiece_model(tmp_path / "en", sample("en"), 250))]
+    files = [str(folder / "sp.model"), str(folder / "en250.model")]
     for name, file in zip(("source", "target"), files, strict=True):
         model = SentencePieceProcessor(file)
         pieces = [*map(model.id_to_piece, range(len(model))), "<pad>"]
@@ -186,22 +156,23 @@ def test_the_command(folder):
 def test_what_is_no_tokenizer_is_named(folder, tmp_path):
     MarianConfig().save_pretrained(tmp_path / "model")
     cases = {
-        SAMPLE / "val.de": "Text goes after --text",
+        SAMPLE / "val.de": "neither a SentencePiece model",
         write(tmp_path / "empty.model", ""): "neither a SentencePiece model",
         write(tmp_path / "vocab.json", '{"model": 7}'): "neither a SentencePiece model",
         write(tmp_path / "cut.model", (folder / "sp.model").read_bytes()[:999]): "damaged",
         tmp_path / "absent": "no such file or folder",
         "absent.model": "no such file or folder",
-        tmp_path: "finds no tokenizer in this folder",
         tmp_path / "model": "finds no tokenizer in this folder",
-        "nobody/nothing": "the Hub gives no such tokenizer",
+        "nobody/nothing": "the Hub gives no such checkpoint",
     }
     for name, message in cases.items():
         result = cli("compare", folder / "ours", name, "--text", SAMPLE / "val.de")
         assert (result.status, result.out) == (1, "")
         assert f"{name}: " in result.err and message in result.err
+    empty = cli("compare", tmp_path, "--text", SAMPLE / "val.de")
+    assert f"{tmp_path / 'tokenizer.json'}: no such file, so there is no tokenizer" in empty.err
     assert "--text" in cli("compare", folder / "ours").err
-    with pytest.raises(MtvocabError, match="Cannot compare a int"):
+    with pytest.raises(MtvocabError, match="A int is no tokenizer"):
         compare([7], LINES)
     with pytest.raises(MtvocabError, match="no sentences"):
         compare(on_sample(), {"de": []})

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtvocab import MtvocabError, analyze_corpus
-from mtvocab.analysis.corpus import measure_corpus
+from mtvocab.analysis.corpus import measure
 from mtvocab.analysis.pairs import Fault
 from mtvocab.corpus.corpora import Corpus, strings
+from mtvocab.opening import open_tokenizer
 from support import SAMPLE, bare, on_sample, sample, separate, succeed, write
 
 FLAWED = [
@@ -28,12 +29,6 @@ FAULTS = {
     "mostly_unknown": Fault(1, (6,)),
 }
 GERMAN, ENGLISH = map(list, zip(*FLAWED, strict=True))
-
-
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    on_sample().save(folder := tmp_path_factory.mktemp("tok"))
-    return folder
 
 
 def checked(stats):
@@ -79,7 +74,7 @@ def test_faults_equal_a_plain_count_wherever_the_blocks_end(rows, source_size, t
 
     source, target = map(list, zip(*rows, strict=True))
     corpora = [in_blocks(target, "tgt", target_size), in_blocks(source, "src", source_size)]
-    (found,) = measure_corpus(tok._data(), corpora).pairs["tgt"]
+    (found,) = measure([open_tokenizer(tok)], corpora)[0].pairs["tgt"]
     for kind, fault in found.faults.items():
         lines = [n for n, pair in enumerate(rows, 1) if kinds(pair)[kind]]
         assert fault == Fault(len(lines), tuple(lines[:5]))

@@ -12,20 +12,15 @@ from mtvocab import (
     MtvocabWarning,
     TranslationTokenizer,
     analyze_corpus,
+    analyze_tokenization_quality,
     sweep,
 )
 from mtvocab.codec.bulk import BulkEncoder
-from support import SAMPLE, cli, files_in, on_sample, sample, succeed, trained, write
+from support import SAMPLE, cli, files_in, on_sample, sample, separate, succeed, trained, write
 
 GERMAN, ENGLISH = sample("de", "val"), sample("en", "val")
 THREE = {"de": sample("de"), "en": sample("en"), "ed": [line[::-1] for line in sample("de")[:50]]}
 MANY = {f"l{n:03}": (sample("de") + sample("en"))[3 * n : 3 * n + 3 + n % 2] for n in range(200)}
-
-
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    on_sample().save(folder := tmp_path_factory.mktemp("tok"))
-    return folder
 
 
 def printed(*arguments):
@@ -171,3 +166,19 @@ def test_output_is_checked_before_any_text_is_read(saved, tmp_path, command):
     result = cli(command, *inputs, "--out", bad / "out")
     assert result.status == 1
     assert str(bad) in result.err and "UTF-8" not in result.err
+
+
+def test_stats_gives_each_file_its_vocabulary_and_counterpart(tmp_path):
+    separate().save(tmp_path)
+    files = [SAMPLE / name for name in ("val.en", "test.en", "val.de", "test.de")]
+    found = json.loads(succeed("stats", tmp_path, *files, "--json").out)
+    assert {name: (f["side"], f["comparison"]["other"]) for name, f in found.items()} == {
+        str(file): (side, str(other))
+        for file, side, other in zip(
+            files, ["tgt", "tgt", "src", "src"], files[2:] + files[:2], strict=True
+        )
+    }
+    quality = analyze_tokenization_quality(separate().target, sample("en", "val"))
+    assert quality.items() <= found[str(files[0])].items()
+    forced = succeed("stats", tmp_path, "--side", "src", files[0], "--json").out
+    assert json.loads(forced)[str(files[0])]["total_tokens"] > quality["total_tokens"]

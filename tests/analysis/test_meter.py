@@ -1,69 +1,37 @@
+"""The figures of one text, for our tokenizers and for those of other libraries."""
+
 import json
-from dataclasses import replace
+from collections import Counter
 
 import pytest
 import tokenization_scorer
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
+from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 from mtvocab import (
     MtvocabError,
     analyze_corpus,
     analyze_tokenization_quality,
-    analyze_tokenizer,
     compare,
 )
-from mtvocab.analysis.text import renyi_efficiency
+from mtvocab.analysis.meter import is_unspaced, renyi_efficiency
 from mtvocab.corpus import corpora
 from support import (
+    NTREX_LANGUAGES,
     PIPELINES,
-    SAMPLE,
     awkward_text,
+    bare,
     ntrex,
     on_sample,
     sample,
-    separate,
     shared,
     succeed,
     trained,
+    write,
 )
-
-
-@pytest.fixture(scope="module")
-def tok():
-    """Its tokens are l, o, t, w, ▁, lo and ▁lo."""
-    return trained(["low low lot"], 11)
-
-
-def test_the_vocabulary(tok):
-    stats = analyze_tokenizer(tok)
-    assert (stats.vocab_size, stats.merges, stats.single_characters, stats.subwords) == (
-        11,
-        2,
-        5,
-        2,
-    )
-    assert (stats.shortest_token, stats.longest_token) == ("l", "lo")
-    assert stats.mean_token_length == pytest.approx(9 / 7)
-    assert "<pad> <unk> <bos> <eos>" in str(stats)
-    assert "&lt;pad&gt;" in stats._repr_html_()
-    assert analyze_tokenizer(on_sample("bytes-tags")).byte_tokens == 256
-
-
-def test_tags_and_symbols_are_found_wherever_they_are(tok):
-    extended = tok.extend(language_tags=["<2fr>"], symbols=["<b>", "{0}"], verbose=False)
-    assert extended.token_to_id["<2fr>"] > extended.token_to_id["▁lo"]
-    stats = analyze_tokenizer(extended)
-    added = {"vocab_size": 14, "language_tags": ("<2fr>",), "symbols": ("<b>", "{0}")}
-    assert stats == replace(analyze_tokenizer(tok), **added)
-    assert "Symbols <b> {0}" in " ".join(str(stats).split())
-
-
-def test_reserved_tokens_do_not_count_as_rare_in_the_report(tmp_path):
-    text, added = {"de": ["ab ba"] * 100}, {"language_tags": ["<2fr>"], "symbols": ["<b>"]}
-    trained(text, 7).extend(text, add=1, **added, verbose=False).save(tmp_path)
-    succeed("report", tmp_path, "-", "--out", tmp_path / "r.html", stdin="ab")
-    assert "In training, 100% of the joint tokens" in (tmp_path / "r.html").read_text()
 
 
 def test_the_basic_figures(tok):
@@ -114,9 +82,7 @@ def test_the_round_trip_of_real_french(tmp_path, keep, least, most):
     rate = analyze_corpus(french, {"fr": lines}).texts["fr"].round_trip_rate
     assert least <= rate == round_trip_rate(french, lines) <= most
     french.save(tmp_path)
-    assert compare(tmp_path, file).tokenizers[str(tmp_path)][str(file)].round_trip_rate == (
-        sum(french.decode(french.encode(line)) == line for line in lines) / len(lines)
-    )
+    assert compare(tmp_path, file).tokenizers[str(tmp_path)][str(file)].round_trip_rate == rate
     printed = json.loads(succeed("stats", tmp_path, file, "--json").out)
     assert printed[str(file)]["round_trip_rate"] == rate
     assert f"{rate:.2%}" in succeed("stats", tmp_path, file).out
@@ -152,20 +118,61 @@ def test_renyi_efficiency_against_tokenization_scorer():
         tokenization_scorer.score(pieces, metric="renyi", power=2.5, vocab=len(tok))
     )
     observed = stats.token_counts[stats.token_counts > 0]
-    assert renyi_efficiency(observed, alpha=3) == pytest.approx(tokenization_scorer.score(pieces))
+    assert renyi_efficiency(observed, len(observed), alpha=3) == pytest.approx(
+        tokenization_scorer.score(pieces)
+    )
 
 
-def test_stats_gives_each_file_its_vocabulary_and_counterpart(tmp_path):
-    separate().save(tmp_path)
-    files = [SAMPLE / name for name in ("val.en", "test.en", "val.de", "test.de")]
-    found = json.loads(succeed("stats", tmp_path, *files, "--json").out)
-    assert {name: (f["side"], f["comparison"]["other"]) for name, f in found.items()} == {
-        str(file): (side, str(other))
-        for file, side, other in zip(
-            files, ["tgt", "tgt", "src", "src"], files[2:] + files[:2], strict=True
-        )
-    }
-    quality = analyze_tokenization_quality(separate().target, sample("en", "val"))
-    assert quality.items() <= found[str(files[0])].items()
-    forced = succeed("stats", tmp_path, "--side", "src", files[0], "--json").out
-    assert json.loads(forced)[str(files[0])]["total_tokens"] > quality["total_tokens"]
+def test_which_real_languages_are_unspaced():
+    assert [code for code in NTREX_LANGUAGES if is_unspaced(ntrex(code))] == ["zh", "ja", "th"]
+    assert not is_unspaced([]) and not is_unspaced(["", "12"])
+
+
+def by_its_library(place):
+    """The `encode` and `decode` of a tokenizer's own library, its unknown ID and its specials."""
+    if place.suffix == ".model":
+        model = SentencePieceProcessor(str(place))
+        return model, model.encode, lambda ids: model.decode(ids) or "", 0, {0, 1, 2}
+    backend = Tokenizer.from_file(str(place / "tokenizer.json" if place.is_dir() else place))
+    tokenizer = AutoTokenizer.from_pretrained(place) if place.is_dir() else backend
+    return tokenizer, lambda line: backend.encode(line).ids, backend.decode, 2, {0, 1, 2}
+
+
+@pytest.mark.parametrize("name", ["sp.model", "bpe.json", "unigram.json", "hf"])
+def test_somebody_elses_tokenizer_has_the_figures_that_its_library_gives(folder, tmp_path, name):
+    tokenizer, encode, decode, unknown, specials = by_its_library(folder / name)
+    lines = ["", "Ein  Hund", "Ein Пёс", "ёё", *sample("de")[:60] * 70]  # over one call's worth
+    rows = list(map(encode, lines))
+    counts = Counter(id_ for ids in rows for id_ in ids)
+    kept = [decode(ids).split() == line.split() for ids, line in zip(rows, lines, strict=True)]
+
+    text = analyze_corpus(tokenizer, {"de": lines}).texts["de"]
+    assert {id_: count for id_, count in enumerate(text.token_counts) if count} == counts
+    assert text.unknown_rate == counts[unknown] / counts.total() > 0
+    assert text.unknown_characters == {"ё": 3, "П": 1, "с": 1}
+    assert text.round_trip_rate == sum(kept) / len(lines) < 1
+    assert text.length_percentiles["100"] == max(map(len, rows))
+    ordinary = text.vocab_size - len(specials)
+    assert text.unused_vocabulary == pytest.approx(1 - len(counts.keys() - specials) / ordinary)
+
+    file = write(tmp_path / "x.de", "\n".join(lines))
+    (printed,) = json.loads(succeed("stats", folder / name, file, "--json").out).values()
+    per_word = pytest.approx(text.avg_tokens_per_word)  # a sum over other blocks
+    assert printed == text.figures() | {"avg_tokens_per_word": per_word}
+    assert analyze_tokenization_quality(folder / name, file).items() <= printed.items()
+
+
+@pytest.mark.filterwarnings("ignore:Recommended")
+def test_opus_mt_cuts_each_side_with_its_own_model(tmp_path):
+    opus = shared("opus-mt-fr-en")
+    stock, french, english = AutoTokenizer.from_pretrained(opus), ntrex("fr")[:99], ntrex("en")[:99]
+    rows = bare(stock, french), stock(text_target=english, add_special_tokens=False)["input_ids"]
+    used = [{id_ for ids in side for id_ in ids} - set(stock.all_special_ids) for side in rows]
+
+    files = write(tmp_path / "a", "\n".join(french)), write(tmp_path / "b", "\n".join(english))
+    found = json.loads(succeed("stats", opus, *files, "--json").out).values()
+    assert [text["side"] for text in found] == ["src", "tgt"]
+    assert [text["total_tokens"] for text in found] == [sum(map(len, side)) for side in rows]
+    assert {text["comparison"]["shared_tokens"] for text in found} == {len(used[0] & used[1])}
+    as_source = analyze_tokenization_quality(stock, english)["total_tokens"]
+    assert as_source == sum(map(len, bare(stock, english)))

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mtvocab.analysis.comparison import compare as compare
     from mtvocab.analysis.corpus import analyze_corpus as analyze_corpus
+    from mtvocab.analysis.corpus import analyze_tokenization_quality as analyze_tokenization_quality
     from mtvocab.analysis.sweep import sweep as sweep
-    from mtvocab.analysis.text import analyze_tokenization_quality as analyze_tokenization_quality
     from mtvocab.analysis.vocabulary import analyze_tokenizer as analyze_tokenizer
     from mtvocab.codec.batches import prepare_batch as prepare_batch
     from mtvocab.editing.functions import adapt_model as adapt_model
@@ -40,7 +40,7 @@ _MODULES = {
     "Vocab": "vocab",
     "adapt_model": "editing.functions",
     "analyze_corpus": "analysis.corpus",
-    "analyze_tokenization_quality": "analysis.text",
+    "analyze_tokenization_quality": "analysis.corpus",
     "analyze_tokenizer": "analysis.vocabulary",
     "compare": "analysis.comparison",
     "encode_dataset": "hf.encoding",

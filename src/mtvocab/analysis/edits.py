@@ -7,11 +7,10 @@ import pyarrow as pa
 from tokenizers import Tokenizer
 
 from mtvocab._support.arrays import Counts
-from mtvocab.analysis.compared import ComparedTokenizer
-from mtvocab.analysis.encoded import Encoded
-from mtvocab.analysis.scripts import JUDGED_LINES, is_unspaced
+from mtvocab.analysis.meter import JUDGED_LINES, Encoded, is_unspaced
 from mtvocab.core.backend import byte_ids, cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.opening import Encoder
 from mtvocab.specials import UNK_ID, WORD_START
 
 
@@ -25,18 +24,16 @@ class Effect:
     lines_changed: float | None = None  # a share; None if there were no lines
 
 
-def effect_on(
-    lines: pa.Array, old: ComparedTokenizer, new: ComparedTokenizer, new_ids: Counts
-) -> Effect:
+def effect_on(lines: pa.Array, old: Encoder, new: Encoder, new_ids: Counts) -> Effect:
     """Cut `lines` both ways. `new_ids` has the new ID of each old token, or -1 if it is gone."""
-    both = old.measure(lines), new.measure(lines)
+    both = [Encoded.of(lines, each.encode(lines), each.unknown_ids) for each in (old, new)]
     tokens = [max(int(each.tokens.sum()), 1) for each in both]
     has_words = both[0].words > 0
     per_word = None
     if has_words.any() and not is_unspaced(lines[:JUDGED_LINES].to_pylist()):
         per_word = tuple(float(np.mean(e.tokens[has_words] / e.words[has_words])) for e in both)
     unknown = tuple(int(e.unknowns.sum()) / n for e, n in zip(both, tokens, strict=True))
-    changed = _changed_lines(*both, new_ids) / max(len(lines), 1)
+    changed = _changed_lines(both[0], both[1], new_ids) / max(len(lines), 1)
     return Effect(tokens[1] / tokens[0] - 1, per_word, unknown, changed)
 
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mtvocab.analysis.corpus import measure_corpus
-from mtvocab.analysis.scripts import is_unspaced
+from mtvocab.analysis.corpus import measure
+from mtvocab.analysis.meter import is_unspaced
+from mtvocab.analysis.tables import UNSPACED_NOTE, Table, by_row, visible
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Counting, Input
 from mtvocab.cli.next_steps import next_steps
@@ -14,9 +15,9 @@ from mtvocab.core.backend import merges_of
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.corpus.corpora import UNNAMED
 from mtvocab.corpus.count_table import write_counts
-from mtvocab.display.tables import UNSPACED_NOTE, Table, by_row, visible
 from mtvocab.errors import UsageError, warn
 from mtvocab.formats import stock_folder
+from mtvocab.opening import of_ours
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, PairOptions, Settings, tags_for
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.training.balance import Balance
@@ -57,7 +58,7 @@ class Train(Writing, Input, Settings, Balance, PairOptions):
         # Whatever can still fail comes before the output is replaced.
         summary = _summary(data, languages)
         measured = {
-            name: measure_corpus(data, text, progress=True) for name, text in splits.items()
+            name: measure([of_ours(data)], text, progress=True)[0] for name, text in splits.items()
         }
         stock_folder.save(data, self.out)
 

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from mtvocab.analysis.compared import ComparedTokenizer, open_sides
 from mtvocab.analysis.edits import Effect
 from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import UsageError
+from mtvocab.opening import Encoder, open_tokenizer
 from mtvocab.training.extension import Extension
 from mtvocab.training.growing import NewText
 from mtvocab.training.shrinking import Shrinking
@@ -41,9 +41,9 @@ class Editor(ABC):
     def adapt(self, model: Any, old: Self, start_from: Mapping[str, str]) -> Any:
         """Make `model`, which was trained with the tokenizer of `old`, fit this one."""
 
-    def cutters(self) -> Mapping[str, ComparedTokenizer]:
+    def cutters(self) -> Mapping[str, Encoder]:
         """Return the ways in which the edited vocabulary cuts text. A lone one has no name."""
-        return {"": open_sides(self.tokenizer)["src"]}
+        return {"": open_tokenizer(self.tokenizer).source}
 
     def effects_by_frequency(self, new: Self) -> Mapping[str, Effect]:
         """Estimate what shrinking to `new` does to each language whose frequencies are saved."""

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtvocab.analysis.edit_tables import effects_table, sizes_table
 from mtvocab.analysis.edits import Effect, effect_on
+from mtvocab.analysis.tables import FEW
 from mtvocab.corpus.corpora import Corpus
-from mtvocab.display.edit_tables import effects_table, sizes_table
-from mtvocab.display.tables import FEW
 from mtvocab.editing.editor import Editor
 from mtvocab.editing.samples import Sample, Samples
 from mtvocab.errors import MtvocabError, warn, worded

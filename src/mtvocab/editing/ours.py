@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from mtvocab.analysis.compared import ComparedTokenizer, sides_of_ours
 from mtvocab.analysis.edits import Effect, effects_by_frequency
 from mtvocab.core.backend import tokens_of
 from mtvocab.core.folder import vocabulary_digest
@@ -14,6 +13,7 @@ from mtvocab.corpus.corpora import Corpus
 from mtvocab.editing.editor import Editor, Shrunk
 from mtvocab.models.adapting import adapt_to_ours, require_adaptable
 from mtvocab.models.fit import Needs
+from mtvocab.opening import Encoder, of_ours
 from mtvocab.training.extension import Extension, extend
 from mtvocab.training.growing import NewText
 from mtvocab.training.shrinking import Shrinking, shrink
@@ -62,8 +62,8 @@ class OurEditor(Editor):
     def adapt(self, model: Any, old: Self, start_from: Mapping[str, str]) -> Any:
         return adapt_to_ours(model, old.data, self.data, start_from)
 
-    def cutters(self) -> Mapping[str, ComparedTokenizer]:
-        return {"": sides_of_ours(TokenizerData(self._vocabulary))["src"]}
+    def cutters(self) -> Mapping[str, Encoder]:
+        return {"": of_ours(TokenizerData(self._vocabulary)).source}
 
     def effects_by_frequency(self, new: Self) -> Mapping[str, Effect]:
         return effects_by_frequency(self._vocabulary, new._vocabulary.backend)

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.arrays import lists
-from mtvocab.analysis.compared import ComparedTokenizer, open_sides
 from mtvocab.core.backend import any_of
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.corpus.corpora import Corpus
@@ -21,6 +20,7 @@ from mtvocab.editing.editor import Shrunk, refuse_side
 from mtvocab.editing.piece_model import PieceModel
 from mtvocab.editing.pretrained import StockEditor, write_json
 from mtvocab.errors import MtvocabError, UsageError, warn
+from mtvocab.opening import Encoder, open_tokenizer
 from mtvocab.training import shrinking
 from mtvocab.training.extension import Extension
 from mtvocab.training.growing import NewText
@@ -166,9 +166,9 @@ class MarianEditor(VocabJsonEditor):
         processors = {self._FILES["src"]: stock.spm_source, self._FILES["tgt"]: stock.spm_target}
         super().__init__(stock, side, processors, [self._FILES[role] for role in self._roles])
 
-    def cutters(self) -> Mapping[str, ComparedTokenizer]:
-        sides, names = open_sides(self._stock), {"src": "source", "tgt": "target"}
-        return {names[role]: sides[role] for role in self._roles}
+    def cutters(self) -> Mapping[str, Encoder]:
+        sides, names = open_tokenizer(self._stock), {"src": "source", "tgt": "target"}
+        return {names[role]: sides.of(role) for role in self._roles}
 
     def _tag_for_language(self, language: str) -> str:
         return language

@@ -11,7 +11,7 @@ from transformers import BatchEncoding, PreTrainedTokenizerFast
 from transformers.utils.generic import to_py_obj
 
 from mtvocab import specials
-from mtvocab.analysis.vocabulary import vocabulary_table
+from mtvocab.analysis.vocabulary import Segmentation, segment, vocabulary_table
 from mtvocab.codec.decoding import Decoder
 from mtvocab.core import folder
 from mtvocab.core.backend import Merge, merges_of, tags_of, tokens_of
@@ -19,13 +19,13 @@ from mtvocab.core.renumbering import padded_to_size
 from mtvocab.core.standard import Framing, Template
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.corpora import not_text
-from mtvocab.display.segmentation import Segmentation, segment
 from mtvocab.editing.functions import extend_tokenizer, shrink_tokenizer
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats import stock_folder
 from mtvocab.formats.loading import load
 from mtvocab.hf import options, stock
 from mtvocab.hf.owner import Owner
+from mtvocab.opening import of_ours
 from mtvocab.training.extension import with_symbols
 
 PathLike = str | os.PathLike[str]
@@ -254,10 +254,10 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     def show(self, text: str) -> Segmentation:
         """Return the tokens of `text` and their IDs. They show in colour in a notebook."""
         self._require_trained()
-        return segment(self._owner.view(), text)
+        return segment(of_ours(self._data()).source, text)
 
     def _repr_html_(self) -> str | None:
-        return vocabulary_table(self._data()).html() if self._is_trained() else None
+        return vocabulary_table(of_ours(self._data())).html() if self._is_trained() else None
 
     # Files
 

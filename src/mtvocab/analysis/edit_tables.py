@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from mtvocab.display.tables import Table, by_row
+from mtvocab.analysis.tables import Table, by_row
 
 if TYPE_CHECKING:
     from mtvocab.analysis.edits import Effect

@@ -1,7 +1,6 @@
 """Small checkpoints of each pretrained family, and how an edit of any checkpoint is judged."""
 
 import json
-import operator
 import shutil
 
 import sentencepiece
@@ -213,8 +212,12 @@ def assert_same_checkpoint(old, new, line):
         assert written[0] == written[1]
 
 
-def extend_by_russian(original, tmp_path, add, *options):
-    """Extend a checkpoint with the command, judge the result, and return what was printed."""
+def extend_by_russian(original, tmp_path, add, *options, joins_digits=False):
+    """Extend a checkpoint with the command, judge the result, and return what was printed.
+
+    `joins_digits` pins a known fault: a checkpoint that has only single digits learns numbers from
+    the Russian, and those then re-cut the English ones.
+    """
     russian, english, out = ntrex("ru"), sample("en"), tmp_path / "extended"
     text = write(tmp_path / "train.ru", "\n".join(russian[:1800]))
     arguments = ["--lang", f"ru={text}", "--add", add, "--out", out, "--with-model", *options]
@@ -228,9 +231,13 @@ def extend_by_russian(original, tmp_path, add, *options):
     may_move = {"<pad>"} if hasattr(old_tok, "spm_target") else set()
     assert moved == may_move.union(getattr(old_tok, "lang_token_to_id", ()))
     assert ("Every old ID is kept." in printed) == (not moved)
-    words = [line for line in english if not any(map(str.isdigit, line))]  # Russian has numbers too
-    changed = sum(map(operator.ne, cuts(new_tok, words), cuts(old_tok, words)))
-    assert changed < 0.01 * len(words)  # and some names in Latin letters
+    both = zip(cuts(old_tok, english), cuts(new_tok, english), strict=True)
+    changed = [set(after) - old_ids.keys() for before, after in both if before != after]
+    if joins_digits:
+        assert changed
+        assert all(tokens and all(t.lstrip("Ġ").isdigit() for t in tokens) for tokens in changed)
+    else:
+        assert len(changed) < 0.01 * len(english)  # the news has some names in Latin letters
 
     before, after = (cuts(tok, russian[1800:]) for tok in (old_tok, new_tok))
     if not any(old_tok.unk_token in row for row in before):

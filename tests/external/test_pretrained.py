@@ -20,7 +20,7 @@ ONLINE = {"HF_HUB_OFFLINE": "0"}
 
 @pytest.mark.parametrize("name", [*PUBLISHED, CHAT])
 def test_extending_and_shrinking(name, tmp_path):
-    extend_by_russian(download(name), tmp_path, 1000)
+    extend_by_russian(download(name), tmp_path, 1000, joins_digits=name == CHAT)
     shrink_to(download(name), tmp_path, multi30k("en", "val"))
     if name in (T5, CHAT):
         for edit in ("extended", "shrunk"):

@@ -1,5 +1,9 @@
 """Extends and shrinks any tokenizer: our own, a checkpoint's, or a lone SentencePiece model.
 
-`training/` decides which tokens come and go, in the same way for all of them. An `Editor` knows
-how its kind of tokenizer is read and written, and `edits.py` runs an edit and measures its effect.
+Start with `edits.py`, which has both edits from top to bottom. Each takes the same four steps:
+
+1. The module of the tokenizer's kind reads it: `ours.py`, `tokenizer_json.py` or `pieces.py`.
+2. `training/growing.py` or `training/shrinking.py` chooses the tokens, alike for every kind.
+3. The module of the kind writes the result. `stock.py` helps with the classes of `transformers`.
+4. `effects.py` measures what has changed, and prints it.
 """

@@ -1,6 +1,6 @@
-"""Carry a trained model over from one vocabulary to another: its rows, and the IDs in its configs.
+"""Carries a trained model over to another vocabulary: its rows, and the IDs in its configs.
 
-This knows no tokenizer. `RowMap` says where each new row comes from.
+A `RowMap` says where each new row comes from, and `adapt_rows` changes the model accordingly.
 """
 
 import copy
@@ -12,9 +12,8 @@ from tokenizers import Tokenizer
 from mtvocab.core.backend import cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
-from mtvocab.models.files import require_plain
+from mtvocab.models.files import renumbered_settings, require_plain
 from mtvocab.models.fit import Needs, has_two_embeddings, require_fit
-from mtvocab.models.token_ids import renumbered_settings
 from mtvocab.specials import BYTE_LIKE, UNK_ID, WORD_START
 
 if TYPE_CHECKING:
@@ -24,8 +23,8 @@ if TYPE_CHECKING:
 class RowMap:
     """Says, for each new token, which old rows it starts from.
 
-    A token that both vocabularies have keeps its row. Any other gets the mean of the rows that
-    `old_pieces` names for it.
+    A token that both vocabularies have keeps its row. A new one gets the row of the old token that
+    `start_from` names for it, or else the mean of the rows that `old_pieces` returns.
     """
 
     def __init__(
@@ -33,8 +32,12 @@ class RowMap:
         old_ids: Mapping[str, int],
         new_tokens: Sequence[str],
         old_pieces: Callable[[str], list[int]],
+        start_from: Mapping[str, str],
     ) -> None:
-        self._sources = [[old_ids[t]] if t in old_ids else old_pieces(t) for t in new_tokens]
+        chosen = _starting_rows(start_from, old_ids, new_tokens)
+        self._sources = [
+            [old_ids[t]] if t in old_ids else chosen.get(t) or old_pieces(t) for t in new_tokens
+        ]
         self.new_ids = {old_ids[t]: id_ for id_, t in enumerate(new_tokens) if t in old_ids}
 
     def __len__(self) -> int:
@@ -53,12 +56,12 @@ class RowMap:
         return new
 
 
-def starting_rows(
+def _starting_rows(
     start_from: Mapping[str, str], old_ids: Mapping[str, int], new_tokens: Collection[str]
 ) -> dict[str, list[int]]:
     """Return the old row that the user chose for each of some new tokens, or language codes.
 
-    >>> starting_rows({"uk": "ru"}, {"ru": 0, "__ru__": 1}, ["ru", "__ru__", "__uk__"])
+    >>> _starting_rows({"uk": "ru"}, {"ru": 0, "__ru__": 1}, ["ru", "__ru__", "__uk__"])
     {'__uk__': [1]}
     """
 
@@ -196,9 +199,7 @@ def _give_each_side_an_embedding(model: Any) -> None:
 
 
 def _row_map(old: Tokenizer, new: Tokenizer, start_from: Mapping[str, str]) -> RowMap:
-    old_ids, tokens = old.get_vocab(), tokens_of(new)
-    chosen = starting_rows(start_from, old_ids, tokens)
-    return RowMap(old_ids, tokens, lambda token: chosen.get(token) or _old_pieces(token, old, new))
+    return RowMap(old.get_vocab(), tokens_of(new), lambda t: _old_pieces(t, old, new), start_from)
 
 
 def _old_pieces(token: str, old: Tokenizer, new: Tokenizer) -> list[int]:

@@ -12,8 +12,14 @@ from typing import Any, NamedTuple, Self
 
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.models.files import CONFIG, GENERATION_CONFIG, Shapes, loaded_settings, tensor_shapes
-from mtvocab.models.token_ids import token_ids
+from mtvocab.models.files import (
+    CONFIG,
+    GENERATION_CONFIG,
+    Shapes,
+    loaded_settings,
+    tensor_shapes,
+    token_ids,
+)
 from mtvocab.opening import language_codes, stock_ids
 from mtvocab.specials import MODEL_TOKEN_IDS, PAD_ID, SPECIAL_TOKENS
 

@@ -8,8 +8,7 @@ text is cut exactly as before.
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,18 +18,16 @@ from tokenizers import Tokenizer, pre_tokenizers
 
 from mtvocab._support.arrays import Counts
 from mtvocab._support.threads import map_ahead
-from mtvocab.codec.bulk import BulkEncoder, weighted_counts, words_are_independent
+from mtvocab.codec.bulk import weighted_counts
 from mtvocab.core.backend import cut_part_of_word, merged_tokens, steps_of, tokens_of, with_tokens
 from mtvocab.core.pipeline import symbols_of
-from mtvocab.core.renumbering import without
-from mtvocab.core.subwords import WHOLE, is_unigram, require_editable, scores_of
-from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.core.subwords import WHOLE, is_unigram, scores_of
 from mtvocab.corpus.corpora import Corpus
-from mtvocab.errors import MtvocabError, UsageError
+from mtvocab.errors import MtvocabError
 from mtvocab.settings import Options
 from mtvocab.specials import BYTE_LIKE, WORD_START
 
-Parts = Mapping[str, Sequence[str]]  # for each token that is built of others, those others
+Parts = dict[str, Sequence[str]]  # for each token that is built of others, those others
 
 
 class Shrinking(Options):
@@ -44,89 +41,34 @@ class Shrinking(Options):
     )
 
 
-class Dropped(NamedTuple):
-    """Lists the tokens that a shrinking removes."""
+class Inventory(NamedTuple):
+    """Describes the vocabulary that is to shrink, whatever kind of file holds it."""
 
-    ids: list[int]
+    tokens: Sequence[str]  # in ID order
+    backends: list[Tokenizer]  # one for each model that is edited: OPUS-MT has two
+    needed: set[str]  # tokens that must stay, for reasons that the backends do not show
+    encode: Callable[[pa.Array], pa.ListArray]
+    by_word: bool = False  # whether a word is cut the same in any line, so counted words can serve
+    unlisted: Sequence[str] = ()  # pieces without an ID, which `encode` numbers after the tokens
+
+
+class Dropped(NamedTuple):
+    """Holds the tokens and the unlisted pieces that a shrinking removes."""
+
+    tokens: set[str]
     lossless: bool  # whether the text used none of them
 
 
-def shrink(old: Vocabulary, corpora: Sequence[Corpus], wanted: Shrinking) -> Vocabulary:
-    """Shrink one of our own vocabularies to `corpora`, or else by its saved frequencies."""
-    require_editable(backend := old.backend)
-    if corpora:
-        encoder, by_word = BulkEncoder(backend), words_are_independent(backend)
-        counts = _count_ids(corpora, encoder.encode, encoder.vocab_size, by_word=by_word)
-        old = replace(old, token_counts=counts)
-    elif not old.token_counts:
-        raise UsageError("This vocabulary has no saved frequencies. Give the text to shrink it to.")
-    protected = protected_tokens(backend, wanted.keep_alphabet)
-    if settings := old.settings:
-        required = settings.normalized("".join(settings.required_characters))
-        suffix = backend.model.end_of_word_suffix or ""
-        protected |= {*required, *(character + suffix for character in required)}
-    total = np.sum(list(old.token_counts.values()), axis=0)
-    dropped = tokens_to_drop(tokens_of(backend), total, parts_of(backend), protected, wanted)
-    new = without(old, dropped.ids)
-    # Where a token in use is gone, its parts can join their neighbours: the counts are estimates.
-    return replace(
-        new,
-        token_counts=new.token_counts if dropped.lossless else {},
-        settings=settings and settings.resolved(vocab_size=new.backend.get_vocab_size()),
-    )
-
-
-def tokens_to_drop(
-    tokens: Sequence[str],
-    counts: Counts,
-    parts: Parts,
-    protected: Collection[str],
-    wanted: Shrinking,
-) -> Dropped:
-    """Choose among `tokens`, which are in ID order and occur `counts` times in the text."""
-    if not counts.any():
-        raise MtvocabError("There is no text to shrink to: the input is empty or blank.")
-    ids = {token: id_ for id_, token in enumerate(tokens)}
-    by_id = {ids[t]: [ids[part] for part in parts[t] if part in ids] for t in parts if t in ids}
-    order = _drop_order(counts.tolist(), by_id, [ids[t] for t in protected if t in ids])
-    unused = sum(1 for _ in itertools.takewhile(lambda dropped: not dropped[1], order))
-    excess = unused if wanted.vocab_size is None else max(len(ids) - wanted.vocab_size, 0)
-    if excess > len(order):
-        way = ", or drop unused characters (keep_alphabet=False)" if wanted.keep_alphabet else ""
-        raise MtvocabError(
-            f"vocab_size {wanted.vocab_size} is too small: the reserved tokens and the alphabet "
-            f"need {len(ids) - len(order)}. Ask for at least that{way}."
-        )
-    return Dropped([id_ for id_, _ in order[:excess]], excess <= unused)
-
-
-def count_all_ids(
-    corpora: Sequence[Corpus], encode: Callable[[pa.Array], pa.ListArray], size: int
-) -> Counts:
-    """Count how often all the text has each ID, for a tokenizer that has no saved frequencies."""
-    if not corpora:
-        raise UsageError("This tokenizer has no saved frequencies. Give the text to shrink it to.")
-    return np.sum(list(_count_ids(corpora, encode, size).values()), axis=0)
-
-
-def _count_ids(
-    corpora: Sequence[Corpus],
-    encode: Callable[[pa.Array], pa.ListArray],
-    size: int,
-    *,
-    by_word: bool = False,
-) -> dict[str, Counts]:
-    """Count how often each language has each ID.
-
-    `by_word` says that a word is cut the same in any line, so that counted words can serve.
-    """
+def count_ids(corpora: Sequence[Corpus], inventory: Inventory) -> dict[str, Counts]:
+    """Count how often each language has each ID."""
+    encode, size = inventory.encode, len(inventory.tokens) + len(inventory.unlisted)
 
     def count(item: tuple[str, pa.Array]) -> tuple[str, Counts]:
         return item[0], np.bincount(encode(item[1]).flatten().to_numpy(), minlength=size)
 
     totals = {name: np.zeros(size, np.int64) for c in corpora for name in c.languages}
     for corpus in corpora:
-        if by_word and corpus.counted is not None:
+        if inventory.by_word and corpus.counted is not None:
             for column, (words, counts), *_ in corpus.counted:
                 totals[corpus.languages[column]] += weighted_counts(encode(words), counts, size)
             continue
@@ -136,7 +78,39 @@ def _count_ids(
     return totals
 
 
-def protected_tokens(backend: Tokenizer, keep_alphabet: bool) -> set[str]:
+def tokens_to_drop(inventory: Inventory, counts: Counts, wanted: Shrinking) -> Dropped:
+    """Choose the tokens that go, given how often the text has each ID."""
+    tokens, unlisted = inventory.tokens, inventory.unlisted
+    counts, unlisted_counts = np.split(counts, [len(tokens)])
+    if not counts.any():
+        raise MtvocabError("There is no text to shrink to: the input is empty or blank.")
+    ids, parts = {token: id_ for id_, token in enumerate(tokens)}, _parts_of(inventory.backends)
+    protected = inventory.needed.union(
+        *(_protected_tokens(backend, wanted.keep_alphabet) for backend in inventory.backends),
+        _with_their_parts(itertools.compress(unlisted, unlisted_counts), parts),
+    )
+
+    def ids_of(pieces: Iterable[str]) -> list[int]:
+        """Return the ID of each piece, and for one that has none, the IDs of its parts."""
+        return [i for p in pieces for i in ([ids[p]] if p in ids else ids_of(parts.get(p, ())))]
+
+    by_id = {ids[token]: ids_of(parts[token]) for token in parts if token in ids}
+    order = _drop_order(counts.tolist(), by_id, [ids[t] for t in protected if t in ids])
+    unused = sum(1 for _ in itertools.takewhile(lambda dropped: not dropped[1], order))
+    excess = unused if wanted.vocab_size is None else max(len(ids) - wanted.vocab_size, 0)
+    if excess > len(order):
+        way = ", or drop unused characters (keep_alphabet=False)" if wanted.keep_alphabet else ""
+        raise MtvocabError(
+            f"vocab_size {wanted.vocab_size} is too small: the reserved tokens and the alphabet "
+            f"need {len(ids) - len(order)}. Ask for at least that{way}."
+        )
+    gone = {tokens[id_] for id_, _ in order[:excess]}
+    if unlisted:  # these cost no row, and stay if the text uses them or a kept token does
+        gone |= set(unlisted) - protected - _with_their_parts(ids.keys() - gone, parts)
+    return Dropped(gone, excess <= unused)
+
+
+def _protected_tokens(backend: Tokenizer, keep_alphabet: bool) -> set[str]:
     """Return the tokens that stay whatever the text: added tokens, symbols, bytes and markers."""
     suffix = getattr(backend.model, "end_of_word_suffix", None) or ""
     always = {WORD_START, suffix, *symbols_of(backend)}
@@ -153,10 +127,16 @@ def protected_tokens(backend: Tokenizer, keep_alphabet: bool) -> set[str]:
     return {token for token in backend.get_vocab() if stays(token.removesuffix(suffix))}
 
 
-def parts_of(backend: Tokenizer) -> Parts:
-    """Return what each token falls apart into when it is dropped."""
-    if not is_unigram(backend):
-        return _last_merges(backend)
+def _parts_of(backends: Sequence[Tokenizer]) -> Parts:
+    """Return what each token falls apart into when it is dropped, in all the backends together."""
+    parts, *others = (_characters(b) if is_unigram(b) else _last_merges(b) for b in backends)
+    for other in others:
+        parts |= {token: [*parts.get(token, ()), *other[token]] for token in other}
+    return parts
+
+
+def _characters(backend: Tokenizer) -> Parts:
+    """Return the characters of each piece of a unigram model, if the model has them all."""
     tokens = backend.get_vocab().keys()
     characters = {token for token in tokens if len(token) == 1}
     return {token: token for token in tokens if len(token) > 1 and characters.issuperset(token)}
@@ -169,7 +149,7 @@ def _last_merges(backend: Tokenizer) -> Parts:
     merges of shorter tokens leave it.
     """
     made, suffix = merged_tokens(backend), backend.model.end_of_word_suffix or ""
-    last: dict[str, Sequence[str]] = {token: merge for merge, token in made.items()}
+    last: Parts = {token: merge for merge, token in made.items()}
     times, tokens = Counter(made.values()), tokens_of(backend)
     unsure = sorted((token for token in last if times[token] > 1), key=len)
     for length, group in itertools.groupby(unsure, key=len):
@@ -183,6 +163,19 @@ def _last_merges(backend: Tokenizer) -> Parts:
             if split in made:
                 last[token] = split
     return last
+
+
+def _with_their_parts(pieces: Iterable[str], parts: Parts) -> set[str]:
+    """Return `pieces`, their parts, the parts of those, and so on.
+
+    >>> sorted(_with_their_parts(["abc"], {"abc": ["ab", "c"], "ab": "ab", "bc": "bc"}))
+    ['a', 'ab', 'abc', 'b', 'c']
+    """
+    found, waiting = set[str](), set(pieces)
+    while waiting:
+        found |= waiting
+        waiting = {part for piece in waiting for part in parts.get(piece, ())} - found
+    return found
 
 
 def _drop_order(

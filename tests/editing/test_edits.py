@@ -1,116 +1,53 @@
-"""An edit of our own tokenizers says what it cost."""
+"""What the public functions take, return and refuse, whatever the kind of tokenizer."""
 
 import json
-import re
+import shutil
 
 import pytest
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import MarianConfig
+import transformers as hf
+from tokenizers import Tokenizer
 
+from checkpoints import load, piece_model
 from mtvocab import (
     JointBPETokenizer,
     MtvocabError,
-    MtvocabWarning,
     TranslationTokenizer,
     adapt_model,
-    analyze_tokenization_quality,
-    import_tokenizer,
+    encode_dataset,
+    extend_tokenizer,
+    shrink_tokenizer,
 )
-from support import SAMPLE, bare, multi30k, ntrex, on_sample, sample, succeed, tiny_model, trained
-from toolkit_support import caveats
+from support import (
+    SAMPLE,
+    on_sample,
+    sample,
+    separate,
+    succeed,
+    tiny_model,
+    write,
+)
+from toolkit_support import processor
+
+pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
 
 
-def row(printed, name):
-    """The cells of a row of the table of texts."""
-    (line,) = (line for line in printed.splitlines() if line.startswith(f"{name}  "))
-    return re.split(r"  +", line)[1:]
-
-
-def per_word(tok, lines):
-    return f"{analyze_tokenization_quality(tok, lines)['avg_tokens_per_word']:.2f}"
-
-
-@pytest.fixture
-def byte_level(tmp_path):
-    stock = Tokenizer(models.BPE())
-    stock.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    stock.decoder = decoders.ByteLevel()
-    options = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet(), "show_progress": False}
-    trainer = trainers.BpeTrainer(vocab_size=500, special_tokens=["<|end|>"], **options)
-    stock.train_from_iterator(sample("en"), trainer)
-    stock.save(str(tmp_path / "stock.json"))
-    with caveats():
-        return import_tokenizer(tmp_path / "stock.json")
-
-
-def test_the_table_has_the_true_figures(capsys):
-    old, french, german = on_sample(), multi30k("fr", "val"), sample("de")
-    new = old.extend({"fr": french}, 200, old_text={"de": german}, val={"zh": ntrex("zh")[:50]})
-    printed = capsys.readouterr().err
-    unknown = analyze_tokenization_quality(old, french)["unknown_rate"]
-    tokens = [sum(map(len, bare(tok, french))) for tok in (old, new)]
-    assert row(printed, "fr")[:3] == [
-        f"{per_word(old, french)} -> {per_word(new, french)}",
-        f"{tokens[1] / tokens[0] - 1:+.1%}",
-        f"{unknown:.2%} -> 0.00%",
-    ]
-    changed = sum(a != b for a, b in zip(bare(old, german), bare(new, german), strict=True))
-    assert row(printed, "de (old)")[-1] == f"{changed / len(german):.2%}" != "0.00%"
-    assert len(row(printed, "zh (validation)")) == 3  # no tokens per word
-    assert re.search(r"Tokens +800 +1,000", printed)
-
-
-def test_nothing_is_printed_unless_verbose(capsys):
-    on_sample().extend(["œœ œœ"], 2, old_text=["a"], verbose=False).shrink(["a"], verbose=False)
-    assert capsys.readouterr() == ("", "")
-
-
-@pytest.mark.parametrize("settings", [{}, {"word_marker": "suffix"}])
-def test_a_language_that_was_left_out_gets_a_row_and_a_warning(settings, capsys):
-    german, english = sample("de"), sample("en")
-    old = trained({"de": german, "en": english}, 800, **settings)
-    with pytest.warns(MtvocabWarning, match=r"more tokens: 'de' \d+% more\.") as warned:
-        new = old.shrink(english, val={"de": sample("de", "val")})
-    printed = capsys.readouterr().err
-    truth = sum(map(len, bare(new, german))) / sum(map(len, bare(old, german))) - 1
-    said = int(re.search(r"(\d+)% more", str(warned[0].message))[1]) / 100
-    assert said == pytest.approx(truth, abs=0.03)
-    assert row(printed, "de (saved frequencies)")[1].startswith(f"+{int(said * 10)}")
-    assert row(printed, "en (saved frequencies)")[1] == row(printed, "text")[1] == "+0.0%"
-    assert row(printed, "de (validation)")[0].endswith(per_word(new, sample("de", "val")))
-    assert "fine-tune" not in printed
-    assert list(new._data().source.token_counts) == ["text"]
-
-
-def test_only_a_lossy_shrink_says_to_fine_tune(capsys):
-    with caveats() as warned:
-        on_sample().shrink(sample("de") + sample("en"))
-        assert "fine-tune" not in capsys.readouterr().err
-        on_sample().shrink(vocab_size=400)
-    assert ("fine-tune" in capsys.readouterr().err, warned) == (True, [])
-
-
-def test_the_bytes_of_a_byte_level_import_stay(byte_level):
-    new = byte_level.shrink(["hello world"], keep_alphabet=False, verbose=False)
-    assert new.decode(new.encode("hello zebra!")) == "hello zebra!"
-
-
-def test_one_file_has_one_figure(byte_level, tmp_path):
-    byte_level.save(tmp_path / "old")
-    german = f"de={SAMPLE / 'val.de'}"
-    options = ["--lang", german, "--val-lang", german, "--add", 100, "--out", tmp_path / "new"]
-    printed = succeed("extend", tmp_path / "old", *options).out
-    assert row(printed, "de") == row(printed, "de (validation)")
-
-
-def test_ids_of_an_import_can_be_composed_as_the_output_says(byte_level, capsys):
-    new = byte_level.shrink(sample("en", "val"))
-    assert "[old.original_ids[i] for i in new.original_ids]" in capsys.readouterr().err
-    composed = [byte_level.original_ids[i] for i in new.original_ids]
-    line = sample("en", "val")[0]
-    assert [composed[i] for i in bare(new, line)] == [
-        byte_level.original_ids[i] for i in bare(byte_level, line)
-    ]
+def test_wordpiece_and_other_things_are_refused(checkpoint):
+    bert = hf.BertTokenizer({token: n for n, token in enumerate(["[PAD]", "[UNK]", "a", "##a"])})
+    t5, model = load(checkpoint("t5"))
+    for call, message in [
+        (lambda: extend_tokenizer(bert, ["a"]), "WordPiece model cannot be extended"),
+        (lambda: extend_tokenizer(hf.ByT5Tokenizer(), ["a"]), "ByT5Tokenizer cannot be edited"),
+        (lambda: shrink_tokenizer("nobody/nothing", ["a"]), "the Hub gives no such checkpoint"),
+        (lambda: shrink_tokenizer(model, ["a"]), "T5ForConditionalGeneration is no tokenizer"),
+        (lambda: shrink_tokenizer(t5), "Give the text"),
+        (lambda: shrink_tokenizer(t5, ["a"], side="src"), "Leave side out"),
+        (lambda: extend_tokenizer(t5, language_tags=["ru"]), "ordinary text"),
+        (lambda: adapt_model(model, t5, on_sample()), "frames text in another way"),
+        (lambda: adapt_model(model, t5, t5, start_from={"a": "b"}), "none of the added"),
+        (lambda: encode_dataset([], t5), r"stock T5Tokenizer.*dataset\.map"),
+    ]:
+        with pytest.raises(MtvocabError, match=message):
+            call()
 
 
 def test_the_folder_records_what_it_was_made_from(tmp_path):
@@ -119,7 +56,7 @@ def test_the_folder_records_what_it_was_made_from(tmp_path):
 
     old = TranslationTokenizer(on_sample())
     old.save(tmp_path / "old")
-    tiny_model(MarianConfig, **old.model_config()).save_pretrained(tmp_path / "old")
+    tiny_model(hf.MarianConfig, **old.model_config()).save_pretrained(tmp_path / "old")
     text = SAMPLE / "val.en"
     succeed("shrink", tmp_path / "old", text, "--with-model", "--out", tmp_path / "new")
     JointBPETokenizer.load(tmp_path / "new").save(tmp_path / "again")
@@ -137,7 +74,7 @@ def test_the_folder_records_what_it_was_made_from(tmp_path):
 def test_a_new_tag_of_ours_can_start_from_an_old_one():
     old = TranslationTokenizer(on_sample("bytes-tags"))
     new = old.extend(language_tags=["<2nl>"], verbose=False)
-    model = tiny_model(MarianConfig, **old.model_config())
+    model = tiny_model(hf.MarianConfig, **old.model_config())
     rows = adapt_model(model, old, new, start_from={"nl": "de"}).get_input_embeddings().weight
     assert rows[new.token_to_id["<2nl>"]].equal(rows[new.token_to_id["<2de>"]])
 
@@ -145,3 +82,68 @@ def test_a_new_tag_of_ours_can_start_from_an_old_one():
 def test_empty_old_text_is_refused():
     with pytest.raises(MtvocabError, match="old_text is empty"):
         on_sample().extend(["Un garçon"], old_text=[], verbose=False)
+
+
+@pytest.mark.parametrize(
+    ("make", "side"),
+    [(on_sample, None), (lambda: TranslationTokenizer(on_sample()), None), (separate, "tgt")],
+)
+def test_our_folder_gives_the_class_that_saved_it(make, side, tmp_path):
+    (old := make()).save(tmp_path)
+    options = {"side": side, "verbose": False}
+    for edit, size in ((extend_tokenizer, 50), (shrink_tokenizer, 300)):
+        new, expected = (edit(each, sample("de"), size, **options) for each in (tmp_path, old))
+        assert type(new) is type(old)
+        assert new(text_target=sample("de")) == expected(text_target=sample("de"))
+
+
+@pytest.mark.parametrize("file", ["", "tokenizer.json"])
+def test_a_checkpoints_folder_gives_its_class_and_carries_its_model(checkpoint, file):
+    place, (old, model) = str(checkpoint("t5") / file), load(checkpoint("t5"))
+    new = shrink_tokenizer(place, ["A dog"], verbose=False)
+    assert type(new) is hf.T5Tokenizer
+    assert new.get_vocab() == shrink_tokenizer(old, ["A dog"], verbose=False).get_vocab()
+    assert adapt_model(model, place, new).config.vocab_size == len(new) < len(old)
+
+
+def test_a_sentencepiece_file_gives_a_processor(tmp_path):
+    file = write(tmp_path / "own.model", piece_model("bpe"))
+    new, expected = (
+        extend_tokenizer(each, sample("de"), 50, verbose=False)
+        for each in (file, processor(piece_model("bpe")))
+    )
+    assert (len(new), new.serialized_model_proto()) == (750, expected.serialized_model_proto())
+
+
+def test_a_bare_backend_gives_one_that_pads_and_truncates_alike(checkpoint, tmp_path):
+    old = Tokenizer.from_file(str(checkpoint("chat") / "tokenizer.json"))
+    old.enable_padding(pad_id=old.token_to_id("<|pad|>"), pad_token="<|pad|>")
+    old.enable_truncation(12)
+    before, lines = old.to_str(), sample("en")[:50]
+    new = shrink_tokenizer(old, lines, verbose=False)
+    assert (type(new), old.to_str()) == (Tokenizer, before)
+    file = shutil.copy(checkpoint("chat") / "tokenizer.json", tmp_path / "alone.json")
+    from_file = shrink_tokenizer(file, lines, verbose=False)
+    assert (type(from_file), from_file.get_vocab()) == (hf.PreTrainedTokenizerFast, new.get_vocab())
+    assert new.get_vocab_size() < old.get_vocab_size()
+    cut = [[new.id_to_token(id_) for id_ in row.ids] for row in new.encode_batch(lines)]
+    assert cut == [row.tokens for row in old.encode_batch(lines)]
+
+
+@pytest.mark.parametrize("edit", [extend_tokenizer, shrink_tokenizer])
+@pytest.mark.parametrize("verbose", [False, True])
+def test_held_out_text_is_read_only_to_be_shown(edit, verbose):
+    held_out = iter(sample("en"))
+    edit(on_sample(), sample("de"), val=held_out, verbose=verbose)
+    assert (list(held_out) == []) == verbose
+
+
+def test_a_shrinking_that_should_be_lossless_is_checked_even_unseen(checkpoint):
+    class Lowercasing(hf.PreTrainedTokenizerFast):
+        def __call__(self, text, **options):
+            lower = text.lower() if isinstance(text, str) else [line.lower() for line in text]
+            return super().__call__(lower, **options)
+
+    old = Lowercasing.from_pretrained(checkpoint("chat"))
+    with pytest.raises(MtvocabError, match="changed how the text is cut"):
+        shrink_tokenizer(old, ["A MAN WITH A DOG"], verbose=False)

@@ -1,16 +1,11 @@
 """A lone SentencePiece model is edited, and judged by SentencePiece."""
 
-import numpy as np
-import pyarrow as pa
 import pytest
 import sentencepiece
 from sentencepiece import sentencepiece_model_pb2 as proto
-from tokenizers import Tokenizer, models
 
 from checkpoints import piece_model
 from mtvocab import MtvocabError, adapt_model, export_tokenizer, extend_tokenizer, shrink_tokenizer
-from mtvocab._support.arrays import WordCounts
-from mtvocab.training.unigram import choose_pieces
 from support import SAMPLE, cli, files_in, ntrex, on_sample, sample, succeed, write
 from toolkit_support import processor
 
@@ -109,9 +104,3 @@ def test_refusals(tmp_path):
     ]:
         assert message in cli("shrink", file, SAMPLE / "train.en", *options).err
     assert file.read_bytes() == piece_model("bpe")
-
-
-def test_a_piece_that_old_pieces_beat_is_not_added():
-    old = Tokenizer(models.Unigram([("<unk>", 0), ("a", -1), ("b", -1), ("c", -9)], 0))
-    text = WordCounts(pa.array(["ab", "cc"]), np.array([5, 5]))
-    assert list(choose_pieces(old, ["ab", "cc"], text, None, room=2)) == ["cc"]

@@ -196,3 +196,36 @@ def test_shrinking_one_of_opus_mts_models_leaves_the_other_whole(checkpoint):
     new = shrink_tokenizer(old, multi30k("fr", "val"), side="src", verbose=False)
     assert len(new) < len(old) - 10_000
     assert cuts(new, ntrex("en"), "text_target") == cuts(old, ntrex("en"), "text_target")
+
+
+def test_a_change_that_saving_would_lose_is_refused(checkpoint):
+    from tokenizers import normalizers
+
+    tok = load(checkpoint("t5"))[0]
+    tok.backend_tokenizer.normalizer = normalizers.Lowercase()
+    with pytest.raises(MtvocabError, match="does not load the edited files as they were meant"):
+        shrink_tokenizer(tok, ["A dog"])
+
+
+def test_positions_that_count_from_pad_keep_it_in_place(checkpoint):
+    old, model = load(checkpoint("encoder"))
+    pieces = [(token, -1.0) for token in ("<s>", "a", "<pad>", "<unk>", "</s>", "<mask>")]
+    rows = model.get_input_embeddings().weight
+    with pytest.raises(MtvocabError, match="counts positions from the ID of <pad>"):
+        adapt_model(model, old, hf.XLMRobertaTokenizer(pieces))
+    assert model.get_input_embeddings().weight is rows
+
+
+def test_what_was_set_in_memory_stays(checkpoint):
+    old = load(checkpoint("t5"))[0]
+    old.padding_side = old.truncation_side = "left"
+    new = shrink_tokenizer(old, ["A dog"], verbose=False)
+    assert (new.padding_side, new.truncation_side) == ("left", "left")
+
+
+def test_a_mask_without_a_row_gets_the_mean_of_all(checkpoint):
+    old, model = load(checkpoint("encoder"))
+    rows = model.resize_token_embeddings(len(old) - 1).weight.clone()
+    new = extend_tokenizer(old, required_characters="ж", verbose=False)
+    new_rows = adapt_model(model, old, new).get_input_embeddings().weight
+    assert new_rows[new.mask_token_id].allclose(rows.mean(0))

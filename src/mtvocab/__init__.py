@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from mtvocab.analysis.text import analyze_tokenization_quality as analyze_tokenization_quality
     from mtvocab.analysis.vocabulary import analyze_tokenizer as analyze_tokenizer
     from mtvocab.codec.batches import prepare_batch as prepare_batch
-    from mtvocab.editing.functions import adapt_model as adapt_model
-    from mtvocab.editing.functions import extend_tokenizer as extend_tokenizer
-    from mtvocab.editing.functions import shrink_tokenizer as shrink_tokenizer
+    from mtvocab.editing.edits import adapt_model as adapt_model
+    from mtvocab.editing.edits import extend_tokenizer as extend_tokenizer
+    from mtvocab.editing.edits import shrink_tokenizer as shrink_tokenizer
     from mtvocab.errors import MtvocabError as MtvocabError
     from mtvocab.errors import MtvocabWarning as MtvocabWarning
     from mtvocab.hf.encoding import encode_dataset as encode_dataset
@@ -38,7 +38,7 @@ _MODULES = {
     "MtvocabWarning": "errors",
     "TranslationTokenizer": "hf.translation",
     "Vocab": "vocab",
-    "adapt_model": "editing.functions",
+    "adapt_model": "editing.edits",
     "analyze_corpus": "analysis.corpus",
     "analyze_tokenization_quality": "analysis.text",
     "analyze_tokenizer": "analysis.vocabulary",
@@ -46,13 +46,13 @@ _MODULES = {
     "encode_dataset": "hf.encoding",
     "export_eole": "toolkits.eole.exporting",
     "export_tokenizer": "toolkits.exchange",
-    "extend_tokenizer": "editing.functions",
+    "extend_tokenizer": "editing.edits",
     "import_eole": "hf.importing",
     "import_tokenizer": "hf.importing",
     "load_parallel": "hf.parallel",
     "prepare_batch": "codec.batches",
     "read_eole_vocab": "toolkits.eole.vocab_file",
-    "shrink_tokenizer": "editing.functions",
+    "shrink_tokenizer": "editing.edits",
     "sweep": "analysis.sweep",
     "verify": "toolkits.verify_dispatch",
     "write_eole_vocab": "toolkits.eole.vocab_file",

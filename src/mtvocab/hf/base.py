@@ -20,13 +20,13 @@ from mtvocab.core.standard import Framing, Template
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.corpora import not_text
 from mtvocab.display.segmentation import Segmentation, segment
-from mtvocab.editing.functions import extend_tokenizer, shrink_tokenizer
+from mtvocab.editing.edits import extend_tokenizer, shrink_tokenizer
+from mtvocab.editing.ours import with_symbols
 from mtvocab.errors import MtvocabError, quote, warn
 from mtvocab.formats import stock_folder
 from mtvocab.formats.loading import load
 from mtvocab.hf import options, stock
 from mtvocab.hf.owner import Owner
-from mtvocab.training.extension import with_symbols
 
 PathLike = str | os.PathLike[str]
 

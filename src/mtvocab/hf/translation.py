@@ -14,7 +14,7 @@ from mtvocab.core.backend import tags_of
 from mtvocab.core.standard import Framing, Template, post_processor
 from mtvocab.core.tags import find_tag
 from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary, data_of
-from mtvocab.editing.functions import adapt_model
+from mtvocab.editing.edits import adapt_model
 from mtvocab.errors import MtvocabError
 from mtvocab.hf import calls, stock
 from mtvocab.hf.base import BaseTokenizer, check_texts

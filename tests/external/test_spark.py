@@ -10,7 +10,7 @@ import sys
 import datasets
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from mtvocab import (
@@ -113,11 +113,19 @@ def test_the_saved_files_are_those_of_one_machine(tmp_path, frame, options):
     assert saved(there, tmp_path / "there") == saved(here, tmp_path / "here")
 
 
-@settings(max_examples=3)
+@settings(max_examples=3, phases=[Phase.generate])  # to shrink an example would take many minutes
 @given(st.lists(st.tuples(awkward_text, awkward_text), min_size=100, max_size=100))
 def test_words_sentences_and_samples_are_those_of_one_machine(spark, pairs):
+    pairs = [*pairs, ("Hund", "dog")]  # a column that is all blank is refused
     text = dict(zip(("de", "en"), map(list, zip(*pairs, strict=True)), strict=True))
     assert counted(spark.createDataFrame(pa.table(text)), ["de", "en"]) == counted(text)
+
+
+def test_a_blank_column_is_refused_as_on_one_machine(spark):
+    text = {"de": ["Hund", "Katze"], "en": ["", " "]}
+    for table, columns in ((spark.createDataFrame(pa.table(text)), ["de", "en"]), (text, None)):
+        with pytest.raises(MtvocabError, match="has no sentences"):
+            counted(table, columns)
 
 
 def test_counts_reach_the_driver_in_bounded_parts(spark, monkeypatch):

@@ -98,6 +98,12 @@ def _totals(counts: DataFrame, names: Sequence[str]) -> tuple[dict[int, int], in
             rows = "1 row holds" if total.rows == 1 else f"{total.rows:,} rows hold"
             place = column_place(NAME, names[total.column])
             raise MtvocabError(f"{place}: {rows}{total.kind}")
+    with_words = {total.column for total in totals if total.kind == _WORD}
+    if blank := [name for column, name in enumerate(names) if column not in with_words]:
+        raise MtvocabError(
+            f"{column_place(NAME, blank[0])}: has no sentences, so there is no text in it. Check "
+            "the column, or leave it out."
+        )
     sentences = {total.column: total.rows for total in totals if total.kind == _LINE}
     return sentences, sum(total.size for total in totals)
 

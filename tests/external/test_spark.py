@@ -123,9 +123,9 @@ def test_words_sentences_and_samples_are_those_of_one_machine(spark, pairs):
 
 def test_a_blank_column_is_refused_as_on_one_machine(spark):
     text = {"de": ["Hund", "Katze"], "en": ["", " "]}
-    for given, columns in ((spark.createDataFrame(pa.table(text)), ["de", "en"]), (text, None)):
+    for table, columns in ((spark.createDataFrame(pa.table(text)), ["de", "en"]), (text, None)):
         with pytest.raises(MtvocabError, match="has no sentences"):
-            counted(given, columns)
+            counted(table, columns)
 
 
 def test_counts_reach_the_driver_in_bounded_parts(spark, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mtvocab.training import tally, thinning
+from mtvocab.training import counting, merging
 from support import NTREX_LANGUAGES, PIPELINES, multi30k, ntrex, sample, trained
 
 SAVED = Path(__file__).parent / "saved"
@@ -30,8 +30,8 @@ FIRST_PIPELINES = {
     for name in ("default", "suffix", "suffix-tags", "bytes-tags", "nfkc-lower", "raw")
 }
 RELEASED_DEFAULTS = {"byte_fallback": False, "keep_unicode_spaces": False}
-THINNED = [(thinning, "budget", lambda _: 150_000)]
-SPILLED = [(tally, "MAX_WORDS_IN_MEMORY", 2000)]
+THINNED = [(merging, "budget", lambda _: 150_000)]
+SPILLED = [(counting, "MAX_WORDS_IN_MEMORY", 2000)]
 TRAININGS = {  # text, size, settings, lowered limits
     **{name: (awkward, 900, settings, []) for name, settings in FIRST_PIPELINES.items()},
     "news": (news, 6000, {"character_coverage": 0.999}, []),

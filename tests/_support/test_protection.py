@@ -15,7 +15,7 @@ from mtvocab import (
     export_eole,
     export_tokenizer,
 )
-from mtvocab._support import atomic
+from mtvocab._support import output
 from mtvocab.cli.main import COMMANDS, command_named, main
 from support import (
     SAMPLE,
@@ -219,7 +219,7 @@ def test_the_slower_of_two_runs_fails_when_it_saves(
     here, monkeypatch, command, out, theirs, overwrite
 ):
     def claim_and_be_overtaken(*arguments, **options):
-        atomic.claim_output(*arguments, **options)
+        output.claim_output(*arguments, **options)
         (here / theirs).parent.mkdir(exist_ok=True)
         write(here / theirs, "the faster run's")
         before.update(files_in(here))

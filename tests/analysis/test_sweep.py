@@ -10,7 +10,7 @@ from mtvocab import (
     analyze_corpus,
     sweep,
 )
-from mtvocab.training import thinning
+from mtvocab.training import merging
 from support import (
     NTREX_LANGUAGES,
     PIPELINES,
@@ -132,7 +132,7 @@ def test_saved_settings_say_when_train_would_differ(tmp_path, monkeypatch):
         sweep(*TEXTS.values(), sizes, **VAL).save(tmp_path, 300)
         return json.loads((tmp_path / "tokenizer_config.json").read_text())["mtvocab"]
 
-    monkeypatch.setattr(thinning, "budget", lambda size: 70 * size)
+    monkeypatch.setattr(merging, "budget", lambda size: 70 * size)
     assert "thinned sweep" in record([300, 400])["note"]
     assert record([300, 999])["settings"]["exact"]
 

@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from transformers import AutoTokenizer
 
-from support import bare, cli, on_sample, sample, separate, succeed, write
+from support import bare, cli, download, on_sample, sample, separate, shared, succeed, write
+from toolkit_support import processor, sentencepiece_model
 
 LINES = ["Ein Hund läuft.", "", "type <eos> 🦊", "eins\u2028zwei\rdrei", ""]
 DECODED = "Ein Hund läuft.\n\ntype <eos> 🦊\neins\u2028zwei drei\n\n"
@@ -97,3 +99,40 @@ def test_a_co_process_answers_each_line(folder, command, lines):
             assert process.stdout.readline().decode() == expected.out
         if expected.status:  # it ends at once, although its input is still open
             assert (process.wait(60), process.stderr.read().count(b"\n")) == (1, 1)
+
+
+@pytest.mark.filterwarnings("ignore:Recommended")
+@pytest.mark.parametrize("side", ["src", "tgt"])
+def test_opus_mt_is_run_by_its_own_library(side):
+    assert_run_by_transformers(shared("opus-mt-fr-en"), side)
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("name", ["google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_a_name_on_the_hub_is_run_by_its_own_library(name):
+    download(name)
+    assert_run_by_transformers(name, "src")
+
+
+def assert_run_by_transformers(place, side):
+    stock, lines = AutoTokenizer.from_pretrained(place), [*sample("en")[:30], "", "Ça va, 2018 🦊"]
+    keyword = "text" if side == "src" else "text_target"
+    rows = stock(**{keyword: lines}, add_special_tokens=False)["input_ids"]
+    ids = succeed("encode", place, "--side", side, stdin="\n".join(lines)).out
+    assert [list(map(int, row.split())) for row in ids.splitlines()] == rows
+    texts = [stock.decode(row, skip_special_tokens=True) for row in rows]
+    padded = ids.replace("\n", " -100\n")
+    assert succeed("decode", place, "--side", side, stdin=padded).out.splitlines() == texts
+    refused = cli("encode", place, "--dropout", 0.1, stdin="a")
+    assert (refused.status, "`mtvocab import` converts it" in refused.err) == (1, True)
+
+
+def test_a_lone_sentencepiece_model_is_run_by_sentencepiece(tmp_path):
+    model, lines = write(tmp_path / "sp.model", sentencepiece_model()), sample("de", "val")
+    theirs = processor(model.read_bytes())
+    pieces = succeed("encode", model, "--pieces", stdin="\n".join(lines)).out
+    rows = theirs.encode(lines)
+    assert [row.split() for row in pieces.splitlines()] == list(map(theirs.id_to_piece, rows))
+    assert succeed("decode", model, "--pieces", stdin=pieces).out.splitlines() == theirs.decode(
+        rows
+    )

@@ -86,7 +86,7 @@ def test_a_closed_stream_is_no_traceback(tmp_path, command, closed, status, mess
 def counting(tmp_path, stop, disposition):
     """Signal a process that has spilled counts to disk, and is still reading."""
     code = (
-        "from mtvocab.training import tally; tally.MAX_WORDS_IN_MEMORY = 1;"
+        "from mtvocab.training import counting; counting.MAX_WORDS_IN_MEMORY = 1;"
         "from mtvocab.corpus import lines; lines.BLOCK_BYTES = 20_000;"
         "from mtvocab.cli.main import run; run()"
     )

@@ -1,7 +1,7 @@
 import pytest
 
 from mtvocab import JointBPETokenizer, TranslationTokenizer
-from mtvocab.cli.config import read_config
+from mtvocab.cli.command import read_config
 from mtvocab.cli.main import COMMANDS, command_named
 from mtvocab.cli.train import Train
 from support import ROOT, SAMPLE, SAMPLE_ARGS, cli, files_in, sample, succeed, trained, write

@@ -16,7 +16,7 @@ from mtvocab import (
     import_eole,
     import_tokenizer,
 )
-from mtvocab.training import thinning
+from mtvocab.training import merging
 from support import (
     PIPELINES,
     bare,
@@ -155,7 +155,7 @@ def test_text_alone_adds_only_its_characters():
 
 
 def test_balanced_and_thinned_it_does_not_depend_on_the_order(monkeypatch, tmp_path):
-    monkeypatch.setattr(thinning, "budget", lambda _: 20_000)
+    monkeypatch.setattr(merging, "budget", lambda _: 20_000)
     texts = {"fr": french(), "de": sample("de", "val")}
     results = [
         on_sample().extend(each, 200, temperature=t, verbose=False)

@@ -129,7 +129,7 @@ def test_a_blank_column_is_refused_as_on_one_machine(spark):
 
 
 def test_counts_reach_the_driver_in_bounded_parts(spark, monkeypatch):
-    monkeypatch.setattr("mtvocab.corpus.spark.counting.PART_BYTES", 20_000)
+    monkeypatch.setattr("mtvocab.corpus.spark.PART_BYTES", 20_000)
     numbers = spark.range(10_000, 20_000).selectExpr("concat('word', id) AS text")
     (corpus,) = as_corpora(numbers)
     parts = [part.words.words.to_pylist() for part in corpus.counted]

@@ -13,6 +13,7 @@ from support import (
     environment,
     held_out,
     multi30k,
+    on_multi30k,
     on_sample,
     run,
     shared,
@@ -34,7 +35,7 @@ print(json.dumps([list(compiled.encode(text, encode_special_tokens=True).ids) fo
 
 def assert_same_ids(tok, folder, more=()):
     texts = [
-        *held_out()[::3],
+        *held_out(),
         "",
         "type <eos> here",
         "<2de> x<2de> eng_Latn  Ü e\u0301 ▁a 🦊",
@@ -50,7 +51,7 @@ def assert_same_ids(tok, folder, more=()):
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_trained(tmp_path, pipeline):
-    assert_same_ids(on_sample(pipeline), tmp_path)
+    assert_same_ids(on_multi30k(pipeline), tmp_path)
 
 
 @pytest.fixture(scope="module")

@@ -153,3 +153,10 @@ def test_options_of_transformers_are_saved(tmp_path):
     )
     assert loaded(sample("de")[0], truncation=True)["input_ids"][3:] == [3]
     assert JointBPETokenizer.from_pretrained(tmp_path, model_max_length=7).model_max_length == 7
+
+
+def test_a_warning_points_at_the_users_line():
+    with pytest.warns(MtvocabWarning) as caught:
+        JointBPETokenizer(8000).train(["low low lot"], verbose=False)
+        on_sample()("Hund", src_lang="de")  # which passes through `transformers` on its way
+    assert [warning.filename for warning in caught] == [__file__] * 2

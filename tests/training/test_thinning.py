@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from mtvocab import analyze_tokenization_quality
 from mtvocab._support.arrays import WordCounts
-from mtvocab.training import thinning
-from mtvocab.training.thinning import UNIT
+from mtvocab.training import merging
+from mtvocab.training.counting import UNIT
 from support import multi30k, on_multi30k, sample, trained
 
 
@@ -28,7 +28,7 @@ def test_every_count_and_the_total_are_rounded_by_less_than_one(counts, step, si
         WordCounts(pa.array(words[start : start + size]), np.array(counts[start : start + size]))
         for start in range(0, len(words), size)
     ]
-    kept = thinning.thin(parts, step)
+    kept = merging.thin(parts, step)
     result = dict(zip(kept.words.to_pylist(), kept.counts, strict=True))
     assert sum(result.values()) == sum(counts) // step
     assert all(abs(result.get(w, 0) - n / step) < 1 for w, n in zip(words, counts, strict=True))
@@ -50,7 +50,7 @@ def test_a_thinned_run_says_so_and_keeps_alphabet_and_compression(tmp_path):
 
 @pytest.mark.parametrize("min_frequency", [2, 30])
 def test_min_frequency_means_the_users_counts(monkeypatch, tmp_path, min_frequency):
-    monkeypatch.setattr(thinning, "budget", lambda _: 20_000)
+    monkeypatch.setattr(merging, "budget", lambda _: 20_000)
     lines = sample("de") * 40 + ["ѣѳ"] * min_frequency + ["ѵѫ"] * (min_frequency - 1)
     tok = trained(lines, 20_000, min_frequency=min_frequency)
     assert was_thinned(tok, tmp_path)
@@ -58,13 +58,13 @@ def test_min_frequency_means_the_users_counts(monkeypatch, tmp_path, min_frequen
 
 
 def test_distinct_pieces_get_half_the_budget(monkeypatch):
-    monkeypatch.setattr(thinning, "budget", lambda _: 1000)
+    monkeypatch.setattr(merging, "budget", lambda _: 1000)
 
     def characters_fed(distinct, each):
         words = pa.array([f"{index:010}" for index in range(distinct)])
         parts = [WordCounts(words, np.full(distinct, each * UNIT))]
-        step = thinning.choose_step(parts, 10 * distinct * each * UNIT, vocab_size=1)
-        return 10 * thinning.thin(parts, step).counts.sum()
+        step = merging.choose_step(parts, 10 * distinct * each * UNIT, vocab_size=1)
+        return 10 * merging.thin(parts, step).counts.sum()
 
     assert characters_fed(distinct=100, each=1) == 1000  # fits, so it is not thinned
     assert characters_fed(distinct=10, each=100) == 1000

@@ -14,9 +14,8 @@ from mtvocab._support.arrays import WordCounts
 from mtvocab.core.backend import merges_of
 from mtvocab.settings import Settings
 from mtvocab.specials import BYTE_LIKE, BYTE_TOKENS, SPECIAL_TOKENS
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.piece_counts import MAX_PIECE_LENGTH
+from mtvocab.training.counting import Balance, LanguageCounts
+from mtvocab.training.pieces import MAX_PIECE_LENGTH
 from mtvocab.training.train import train
 from support import (
     NTREX_LANGUAGES,
@@ -172,7 +171,7 @@ def test_a_count_that_would_overflow():
     side.add(WordCounts(pa.array(["the", "rare"]), np.array([2**31 + 5, 10**8])))
     with pytest.raises(MtvocabError, match="2,147,483,653 times"):
         train({"text": side}, Settings(exact=True), Balance())
-    thinned = train({"text": side}, Settings(vocab_size=14), Balance())
+    thinned = train({"text": side}, Settings(vocab_size=14), Balance()).vocabulary
     assert thinned.backend.token_to_id("▁the") is not None
 
 

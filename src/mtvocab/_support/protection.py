@@ -1,7 +1,7 @@
 """Remembers what a command reads and where it will write, so that its output destroys no input.
 
 A command, or a function that both reads and writes, runs inside `protecting_inputs`. `files` then
-reports each file that is opened, and `atomic` asks before it replaces one. Files are known by
+reports each file that is opened, and `output` asks before it replaces one. Files are known by
 device and inode, so it does not matter how a path is spelled. Outside such a block, nothing is
 remembered and nothing is refused.
 """

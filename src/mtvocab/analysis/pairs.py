@@ -20,8 +20,7 @@ from mtvocab._support.files import format_of
 from mtvocab.analysis.meter import Encoded
 from mtvocab.analysis.tables import Table, by_short_name
 from mtvocab.core.vocabulary import ROLES
-from mtvocab.corpus.aligned import side_by_side
-from mtvocab.corpus.corpora import LANGUAGE_CODE, UNNAMED, Block, Corpus
+from mtvocab.corpus.corpora import LANGUAGE_CODE, UNNAMED, Block, Corpus, side_by_side
 
 MAX_RATIO = 3.0  # of the tokens of a pair's longer side to those of its shorter
 _KEPT_LINES = 5  # line numbers that are kept for each fault

@@ -29,8 +29,8 @@ from mtvocab.analysis.meter import (
 )
 from mtvocab.analysis.tables import UNSPACED_NOTE, Table, Tabular
 from mtvocab.analysis.vocabulary import frequent_tokens
-from mtvocab.core.renumbering import undo_merges, without
-from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.core.backend import merges_of
+from mtvocab.core.vocabulary import TokenizerData, Vocabulary, undo_merges, without
 from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import UNNAMED, Corpus, Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
@@ -38,10 +38,9 @@ from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn, worde
 from mtvocab.formats import stock_folder
 from mtvocab.opening import of_ours
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, PairOptions, Settings, tags_for
-from mtvocab.training import thinning
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts
-from mtvocab.training.train import TooSmall, count_for_training, learn, warn_if_small, what_is_lost
+from mtvocab.training import merging
+from mtvocab.training.counting import Balance, LanguageCounts
+from mtvocab.training.train import TooSmall, count_for_training, train, warn_if_small, what_is_lost
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -288,7 +287,7 @@ def sweep_counts(
         vocabularies[size, separate] = parts
     if all(row.separate for row in rows):
         raise errors[-1]
-    thinned = any(part.learned.thinned for parts in vocabularies.values() for part in parts)
+    thinned = any(part.whole.thinned for parts in vocabularies.values() for part in parts)
     unspaced = (name for name in lines if is_unspaced(lines[name][:JUDGED_LINES].to_pylist()))
     return SweepResult(rows, bool(held_out), thinned, vocabularies, tuple(unspaced))
 
@@ -351,20 +350,21 @@ class NestedVocabularies:
         balance: Balance,
         progress: bool,
     ) -> None:
-        learned, self._whole = learn(languages, settings, balance, progress=progress)
-        encoder = of_ours(TokenizerData(self._whole)).source
-        self.learned, ids = learned, encoder.ids
-        self.smallest, self.largest = len(learned.base), len(ids)
-        self._parts = [(ids[left], ids[right]) for left, right in learned.merges]
-        self._reserved = [ids[token] for token in learned.settings.reserved_tokens]
-        self._counts = np.sum(list(self._whole.token_counts.values()), axis=0)
+        self.whole, self._characters = train(languages, settings, balance, progress=progress)
+        self._settings = settings  # whose defaults the sweep has decided
+        encoder, merges = of_ours(TokenizerData(self.whole)).source, merges_of(self.whole.backend)
+        ids = encoder.ids
+        self.smallest, self.largest = len(ids) - len(merges), len(ids)
+        self._parts = [(ids[left], ids[right]) for left, right in merges]
+        self._reserved = [ids[token] for token in settings.reserved_tokens]
+        self._counts = np.sum(list(self.whole.token_counts.values()), axis=0)
         blocks = encode_together(encoder, list(held_out.values())) if held_out else ()
         self.held_out = dict(zip(held_out, blocks, strict=True))
 
     def require_room(self, size: int) -> None:
         """Refuse a size that cannot hold the reserved tokens and the alphabet."""
         if size < self.smallest:
-            reserved = self.learned.settings.reserved_tokens
+            reserved = self._settings.reserved_tokens
             raise TooSmall(size, reserved, self.smallest - len(reserved))
 
     def frequent(self, size: int) -> NDArray[np.bool_]:
@@ -388,17 +388,17 @@ class NestedVocabularies:
 
     def vocabulary(self, size: int) -> Vocabulary:
         """Return the vocabulary of `size` tokens, with the settings that would train it."""
-        whole = self.learned
+        whole, largest = self.whole, self._settings.vocab_size
         # `train` thins sooner for a smaller size; `exact` is then what gives these merges.
-        exact = not whole.thinned and whole.characters > thinning.budget(size)
-        settings = whole.settings.resolved(vocab_size=size, exact=whole.settings.exact or exact)
+        exact = not whole.thinned and self._characters > merging.budget(size)
+        settings = self._settings.resolved(vocab_size=size, exact=self._settings.exact or exact)
         note = None
-        if whole.thinned and size != whole.settings.vocab_size:
+        if whole.thinned and size != largest:
             note = (
-                f"Cut from a thinned sweep at {whole.settings.vocab_size:,} tokens; "
+                f"Cut from a thinned sweep at {largest:,} tokens; "
                 "training at this size may give other merges."
             )
-        smaller = without(self._whole, range(size, self.largest))
+        smaller = without(whole, range(size, self.largest))
         return replace(smaller, settings=settings, note=note, original_ids=None)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from mtvocab._support.atomic import Content, scratch_folder, write_files
+from mtvocab._support.output import Content, scratch_folder, write_files
 from mtvocab._support.protection import protect, reading_own_output
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Counting, HeldOut, Input
@@ -34,8 +34,7 @@ from mtvocab.models.files import (
     save_model,
 )
 from mtvocab.opening import Opened, open_tokenizer
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts
+from mtvocab.training.counting import Balance, LanguageCounts
 from mtvocab.training.growing import Extension
 from mtvocab.training.shrinking import Shrinking
 

@@ -15,7 +15,7 @@ from mtvocab._support.threads import map_promptly
 from mtvocab.cli.command import Command, Folder
 from mtvocab.codec.batches import prepend
 from mtvocab.codec.dropout import DropoutSampler, check_dropout
-from mtvocab.core.tags import tag_for
+from mtvocab.core.pipeline import tag_for
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.corpus.lines import read_blocks
 from mtvocab.errors import MtvocabError, UsageError, quote

@@ -19,8 +19,7 @@ from mtvocab.corpus.count_table import CountTables
 from mtvocab.corpus.inputs import file_corpus, named_dataset, needing_text, table_file
 from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import Options
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts, count_words
+from mtvocab.training.counting import Balance, LanguageCounts, count_words
 
 # Of each held-out file, which is kept in memory.
 _HELD_OUT_LINES = 5_000_000

@@ -1,6 +1,7 @@
 """Defines `mtvocab train` and `mtvocab count`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -10,18 +11,19 @@ from mtvocab.analysis.meter import is_unspaced
 from mtvocab.analysis.tables import UNSPACED_NOTE, Table, by_row, visible
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Counting, Input
-from mtvocab.cli.next_steps import next_steps
-from mtvocab.core.backend import merges_of
+from mtvocab.core.backend import merges_of, tags_of
+from mtvocab.core.folder import is_single_file
+from mtvocab.core.standard import Framing, describe_framing
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.corpus.corpora import UNNAMED
 from mtvocab.corpus.count_table import write_counts
 from mtvocab.errors import UsageError, warn
 from mtvocab.formats import stock_folder
+from mtvocab.models.fit import Needs, model_config
 from mtvocab.opening import of_ours
 from mtvocab.settings import AUTO_TAGS, MAX_VOCAB_SIZE, PairOptions, Settings, tags_for
 from mtvocab.specials import SPECIAL_TOKENS
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts
+from mtvocab.training.counting import Balance, LanguageCounts
 from mtvocab.training.train import train, warn_if_small, what_is_lost
 
 _SAMPLED_LANGUAGES = 8  # the summary shows how a line of each is cut
@@ -75,11 +77,12 @@ class Train(Writing, Input, Settings, Balance, PairOptions):
         """Train the joint vocabulary, or one for each side."""
         settings, balance = Settings.part_of(self), Balance.part_of(self)
         if not self.separate:
-            return TokenizerData.trained([train(languages, settings, balance, progress=True)], self)
+            joint = train(languages, settings, balance, progress=True).vocabulary
+            return TokenizerData.trained([joint], self)
 
         def side(role: str, size: int | None) -> Vocabulary:
             own = Settings.part_of(settings, vocab_size=size or self.vocab_size)
-            return train({role: languages[role]}, own, balance, progress=True)
+            return train({role: languages[role]}, own, balance, progress=True).vocabulary
 
         sides = side("src", self.src_vocab_size), side("tgt", self.tgt_vocab_size)
         return TokenizerData.trained(sides, self)
@@ -181,3 +184,30 @@ class Count(Writing, Counting):
             print(
                 f"{label}{sizes['words']:,} words, {sizes['distinct_words']:,} distinct: {self.out}"
             )
+
+
+def next_steps(data: TokenizerData, path: Path) -> str:
+    """Return the framing of `data`, which was saved to `path`, and Python that starts a model."""
+    source, labels = map(describe_framing, data.framing)
+    framing = f"A source is `{source}`, and its labels are `{labels}`."
+    if tags := list(tags_of(data.source.backend).values()):
+        framing += f" Start each source with the tag of its target, as in `{tags[0]} text`."
+
+    imports = ["from transformers import AutoTokenizer, MarianConfig, MarianMTModel"]
+    opening = f"AutoTokenizer.from_pretrained({str(path)!r})"
+    if data.framing != Framing() or is_single_file(path):
+        framing += " For these files, only mtvocab's own class gives both."
+        imports = [
+            imports[0].replace("AutoTokenizer, ", ""),
+            "from mtvocab import TranslationTokenizer",
+        ]
+        opening = f"TranslationTokenizer.load({str(path)!r})"
+    settings = [f"{key}={value}" for key, value in model_config(Needs.of(data)).items()]
+    code = [
+        *imports,
+        f"tok = {opening}  # tok(sources, text_target=targets)",
+        "model = MarianMTModel(MarianConfig(",
+        *(f"    {', '.join(settings[start : start + 3])}," for start in range(0, len(settings), 3)),
+        "))",
+    ]
+    return "\n".join([framing, "To start a model with these IDs:", "", *(f"  {n}" for n in code)])

@@ -1,4 +1,7 @@
-"""Writes and reads the saved folder, which `docs/saved-files.md` describes."""
+"""Writes and reads the saved folder, which `docs/saved-files.md` describes.
+
+Beside the standard files it has a `Record` of what those cannot say, and the tokens' frequencies.
+"""
 
 import hashlib
 import json
@@ -8,20 +11,115 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ValidationError
 from tokenizers import Tokenizer
 
-from mtvocab._support.atomic import Content, backup_advice, taking_turns, write_file, write_files
+from mtvocab._support.arrays import Counts
 from mtvocab._support.files import parse_json, read_json, read_text
+from mtvocab._support.output import (
+    Content,
+    backup_advice,
+    holds_a_model,
+    json_object_in,
+    taking_turns,
+    write_file,
+    write_files,
+)
 from mtvocab._support.protection import allow_replacing, protect, refuse_input
-from mtvocab._support.weights import holds_a_model, json_object_in
-from mtvocab.core.backend import describe, parse
-from mtvocab.core.record import FORMAT_VERSION, Record, read_record
-from mtvocab.core.renumbering import padded_to_size
+from mtvocab.core.backend import describe, parse, tokens_of
 from mtvocab.core.standard import Framing, Template, post_processor, standard_copy, template_of
-from mtvocab.core.token_counts import read_token_counts, token_counts_bytes
-from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary
-from mtvocab.errors import MtvocabError, damaged, quote, warn
+from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary, padded_to_size
+from mtvocab.errors import MtvocabError, UsageError, damaged, quote, warn
+from mtvocab.settings import SWITCHED_OFF, Settings
 from mtvocab.specials import BOS_ID, EOS_ID, EOS_TOKEN, SPECIAL_ROLES, SPECIAL_TOKENS, UNK_ID
+
+FORMAT_VERSION = 4
+
+
+class Record(BaseModel, defer_build=True, extra="allow"):
+    """Holds what is saved under the key `mtvocab`. `docs/saved-files.md` explains each field."""
+
+    format_version: int
+    vocabulary_digest: str
+    target_digest: str | None
+    framing: Template
+    settings: dict[str, Any] | None  # plain values, so that the format outlives `Settings`
+    thinned: bool
+    note: str | None
+    original_ids: list[int] | None
+    tgt_lang: str | None = None
+    made_from: dict[str, Any] | None = None
+    pair_framing: tuple[Template, Template] | None = None  # None in formats 1 to 3
+    target: "Record | None" = None  # a copy, since a stock class does not save `target/` again
+    truncation_side: str | None = None  # only if the config's own key holds a refusal
+
+    def parsed_settings(self, path: Path) -> Settings | None:
+        """Return the settings. Those of a later release are left to `unknown_parts`."""
+        if self.settings is None:
+            return None
+        known = {key: value for key, value in self.settings.items() if key in Settings.model_fields}
+        try:
+            return Settings.parse(SWITCHED_OFF | known)
+        except UsageError:
+            raise _damaged(path) from None
+
+    def unknown_parts(self) -> dict[str, Any]:
+        """Return the keys that a later release has added, with its settings under "settings"."""
+        settings = (self.settings or {}).items()
+        later = {key: value for key, value in settings if key not in Settings.model_fields}
+        return (self.model_extra or {}) | ({"settings": later} if later else {})
+
+
+def read_record(config: Any, path: Path) -> Record:
+    """Return the record in `config`, which was read from `path`."""
+    try:
+        if (found := config["mtvocab"]["format_version"]) > FORMAT_VERSION:
+            raise MtvocabError(
+                f"{path}: written by a newer mtvocab (format {found}; this one reads up to "
+                f"{FORMAT_VERSION}). Upgrade mtvocab."
+            )
+        return Record.model_validate(config["mtvocab"])
+    except (KeyError, TypeError, ValidationError):
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> MtvocabError:
+    return damaged(path, "its 'mtvocab' key is incomplete or holds wrong values")
+
+
+def token_counts_bytes(backend: Tokenizer, token_counts: Mapping[str, Counts]) -> bytes:
+    """Return a Parquet table of the tokens, with their frequencies in each language."""
+    tokens = tokens_of(backend)
+    columns = {"id": np.arange(len(tokens)), "token": tokens}
+    columns |= {f"{language}_count": counts for language, counts in token_counts.items()}
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns), sink)
+    return bytes(sink.getvalue())
+
+
+def read_token_counts(path: Path, backend: Tokenizer) -> dict[str, Counts]:
+    """Return the saved token frequencies by language; empty if there are none."""
+    if not path.exists():
+        return {}
+    protect(path)
+    remedy = "Copy it again, or delete it: it only holds token frequencies."
+    try:
+        table = pq.ParquetFile(path).read()
+        tokens = table["token"].to_pylist()
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise damaged(path, str(error).rstrip("."), remedy) from None
+    # Tokens may have been added since, but a table that stops short of the model's is stale.
+    if tokens != tokens_of(backend)[: max(len(tokens), backend.get_vocab_size(False))]:
+        raise damaged(path, "it counts another vocabulary", remedy)
+    return {
+        name.removesuffix("_count"): table[name].to_numpy()
+        for name in table.column_names
+        if name.endswith("_count")
+    }
+
 
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"

@@ -1,18 +1,29 @@
 """Builds a `tokenizers.Tokenizer` from text settings, and recognises the settings of one.
 
-It only assembles normaliser, pre-tokenizer, model and decoder. It learns nothing.
+It only assembles normaliser, pre-tokenizer, model and decoder, and learns nothing. Language tags
+are ordinary added tokens that the decoder knows by name: `split_special_tokens` would break up
+special ones.
 """
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from mtvocab.core.backend import Merge, any_of, component, describe, steps_of, strings_in, tags_of
+from mtvocab.core.backend import (
+    Merge,
+    any_of,
+    component,
+    describe,
+    steps_of,
+    strings_in,
+    tags_marked_by,
+    tags_of,
+)
 from mtvocab.core.standard import standardise
-from mtvocab.core.tags import add_tags
-from mtvocab.errors import UsageError
+from mtvocab.errors import MtvocabError, UsageError, quote
 from mtvocab.settings import TextSettings
 from mtvocab.specials import (
     END_SYMBOL,
@@ -250,3 +261,51 @@ def recognise(backend: Tokenizer) -> TextSettings | None:
         if found == (describe(_line_normalizer(settings)), steps_of(build_pre_tokenizer(settings))):
             return settings
     return None
+
+
+def add_tags(backend: Tokenizer, tags: Sequence[str]) -> None:
+    """Make `tags`, which are in the model's vocabulary, language tags."""
+    if not tags:
+        return
+    known = list(dict.fromkeys([*tags_of(backend).values(), *tags]))
+    backend.add_tokens([AddedToken(tag, single_word=True, normalized=False) for tag in tags])
+    steps = [step for step in steps_of(backend.decoder) if not tags_marked_by(step)]
+    by_type = {step["type"]: step for step in steps}
+    # A tag swallows the space beside it, so it is decoded as if it had a word marker.
+    if "BPEDecoder" in by_type:
+        pattern, marker = rf"\A{any_of(known)}\K\z", by_type["BPEDecoder"]["suffix"]
+    else:
+        pattern, marker = rf"\A(?={any_of(known)}\z)", WORD_START if "Metaspace" in by_type else ""
+    # Without a decoder, `tokenizers` puts spaces between the tokens.
+    rest = [component("decoder", step) for step in steps] or [decoders.WordPiece(cleanup=False)]
+    backend.decoder = decoders.Sequence([decoders.Replace(Regex(pattern), marker), *rest])
+
+
+def code_of(tag: str) -> str:
+    """Return the language that a tag names.
+
+    >>> [code_of(tag) for tag in ("<2fr>", ">>fr<<", "__fr__", "<2zh-Hant>", "fra_Latn")]
+    ['fr', 'fr', 'fr', 'zh-Hant', 'fra_Latn']
+    """
+    return re.sub(r"^[\W_]+2?|[\W_]+$", "", tag)
+
+
+def find_tag(tags: dict[int, str], language: object) -> int:
+    """Return the ID of the one tag for `language`, which is a tag or the code in one."""
+    found = [id_ for id_, tag in tags.items() if tag == language]
+    found = found or [id_ for id_, tag in tags.items() if code_of(tag) == language]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        remedy = f"It could be {' or '.join(tags[id_] for id_ in found)}: give the tag itself."
+    elif tags:
+        known = ", ".join(f"{code_of(tag)} ({tag})" for tag in tags.values())
+        remedy = f"Choose one of {known}, or add its tag with extend."
+    else:
+        remedy = "This tokenizer has no tags: train with language_tags='auto', or use extend."
+    raise MtvocabError(f"{quote(language)} names no single language tag. {remedy}")
+
+
+def tag_for(backend: Tokenizer, language: str) -> int:
+    """Return the ID of the tag that `backend` has for `language`."""
+    return find_tag(tags_of(backend), language)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mtvocab._support.arrays import Counts, WordCounts, split_words
-from mtvocab._support.atomic import replacing
+from mtvocab._support.output import replacing
 from mtvocab.corpus.corpora import UNNAMED, Corpus
 from mtvocab.corpus.records import column_values, parquet_batches, pick
 from mtvocab.errors import MtvocabError, quote

@@ -15,10 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtvocab._support.files import name_of
-from mtvocab.corpus.columns import PAIR, numbered_fields
+from mtvocab.corpus.columns import PAIR, Layout, Row, find_header, find_layout, numbered_fields
 from mtvocab.corpus.corpora import Block, Reading, join_small_blocks
 from mtvocab.corpus.kinds import lines_to_judge, refuse_markup
-from mtvocab.corpus.layout import Layout, Row, find_header, find_layout
 from mtvocab.corpus.lines import MAX_LINE_BYTES, BadLines, read_blocks
 from mtvocab.errors import MtvocabError, option, quote
 from mtvocab.specials import ASCII_WHITESPACE

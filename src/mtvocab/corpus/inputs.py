@@ -34,11 +34,11 @@ from mtvocab.corpus.records import (
     default_columns,
     fields_of,
     is_dataset,
+    is_frame,
     parquet_batches,
     record_fields,
     table_blocks,
 )
-from mtvocab.corpus.spark import is_frame
 from mtvocab.corpus.tmx import tmx_rows
 from mtvocab.errors import MtvocabError, UsageError, option, quote
 
@@ -126,7 +126,7 @@ def _one_input(
     if is_dataset(texts):
         return [_dataset_corpus(texts, columns, reading)]
     if is_frame(texts):
-        from mtvocab.corpus.spark.counting import frame_corpus  # it imports pyspark
+        from mtvocab.corpus.spark import frame_corpus
 
         return [frame_corpus(texts, columns, reading)]
     if isinstance(texts, os.PathLike):

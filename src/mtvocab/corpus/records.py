@@ -233,3 +233,9 @@ class RecordReader:
                 raise fault
         self.columns, self.paths = columns, paths
         return texts
+
+
+def is_frame(value: object) -> bool:
+    """Tell whether `value` is a Spark `DataFrame`, without importing Spark."""
+    sql = sys.modules.get("pyspark.sql")  # nobody holds a DataFrame without having imported it
+    return sql is not None and isinstance(value, sql.DataFrame)

@@ -36,8 +36,7 @@ from mtvocab.models.adapting import adapt_rows, adapt_to_ours, require_adaptable
 from mtvocab.models.fit import Needs
 from mtvocab.opening import Opened, of_ours, open_tokenizer
 from mtvocab.settings import AUTO_TAGS
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts
+from mtvocab.training.counting import Balance, LanguageCounts
 from mtvocab.training.growing import Extension, Grown, NewText, Plan, grow
 from mtvocab.training.shrinking import Dropped, Inventory, Shrinking, count_ids, tokens_to_drop
 from mtvocab.training.train import count_for_training

@@ -16,7 +16,7 @@ from mtvocab.core.vocabulary import Role, Vocabulary
 from mtvocab.corpus.corpora import Block, Corpus, CountedPart
 from mtvocab.opening import Encoder, Opened
 from mtvocab.specials import UNK_ID, WORD_START
-from mtvocab.training import thinning
+from mtvocab.training import merging
 from mtvocab.training.counting import LanguageCounts
 
 _MEASURED_LINES = 10_000  # of each text
@@ -215,6 +215,6 @@ def some_lines(lines: pa.Array) -> pa.Array:
 def some_words(language: LanguageCounts) -> pa.Array:
     """Return an even sample of counted words, each as a line, and as if after another word."""
     total = sum(int(part.counts.sum()) for part in language.words)
-    words, counts = thinning.thin(language.words, total // _MEASURED_LINES + 1)
+    words, counts = merging.thin(language.words, total // _MEASURED_LINES + 1)
     repeated = words.take(np.repeat(np.arange(len(words)), counts))
     return pc.binary_join_element_wise("", repeated, " ")

@@ -14,23 +14,32 @@ from mtvocab.codec.bulk import words_are_independent
 from mtvocab.codec.decoding import Decoder
 from mtvocab.core.backend import any_of, component, steps_of, tags_of
 from mtvocab.core.pipeline import (
+    add_tags,
     build_pre_tokenizer,
+    code_of,
     keep_tags_out_of_pieces,
     recognise,
     symbols_of,
 )
-from mtvocab.core.renumbering import edited, padded_to_size, renumbered, role_to_edit, without
 from mtvocab.core.standard import standardise
 from mtvocab.core.subwords import WHOLE, appended, is_unigram, require_editable
-from mtvocab.core.tags import add_tags, code_of
-from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary
+from mtvocab.core.vocabulary import (
+    Role,
+    TokenizerData,
+    Vocabulary,
+    edited,
+    padded_to_size,
+    renumbered,
+    role_to_edit,
+    without,
+)
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.opening import Opened, of_ours
 from mtvocab.settings import AUTO_TAGS, Settings, TextSettings, check_number_of_symbols, tags_for
 from mtvocab.specials import ESCAPE
-from mtvocab.training.balance import Balance
+from mtvocab.training.counting import Balance
 from mtvocab.training.growing import AS_IT_COMES, Extension, Grown, NewText, Plan, grow
-from mtvocab.training.piece_counts import count_tokens
+from mtvocab.training.pieces import count_tokens
 from mtvocab.training.shrinking import Dropped, Inventory
 from mtvocab.training.train import describe_corpus
 

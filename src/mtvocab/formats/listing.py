@@ -10,9 +10,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from mtvocab.core.backend import tags_of
-from mtvocab.core.renumbering import renumbered
-from mtvocab.core.tags import add_tags
-from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.core.pipeline import add_tags
+from mtvocab.core.vocabulary import Vocabulary, renumbered
 from mtvocab.errors import MtvocabError, damaged, option, quote
 from mtvocab.formats import without_model
 from mtvocab.formats.agreement import Encode, Limit

@@ -13,8 +13,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from mtvocab._support.atomic import Content
 from mtvocab._support.files import read_json
+from mtvocab._support.output import Content
 from mtvocab.core import folder
 from mtvocab.core.backend import parse, tokens_of
 from mtvocab.core.folder import MARIAN_CLASS, MARIAN_FILES, REFUSAL_KEY, StockFiles

@@ -1,13 +1,19 @@
-"""Holds what both our tokenizer classes add to the stock one: guards, decoding and files."""
+"""Holds what both our tokenizer classes add to the stock one: guards, decoding and files.
 
+Each keyword and attribute of `transformers` is either kept everywhere or refused. The functions at
+the end of the module sort them.
+"""
+
+import difflib
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from tokenizers import Tokenizer
 from transformers import BatchEncoding, PreTrainedTokenizerFast
+from transformers.tokenization_utils_base import LARGE_INTEGER
 from transformers.utils.generic import to_py_obj
 
 from mtvocab import specials
@@ -15,18 +21,20 @@ from mtvocab.analysis.vocabulary import Segmentation, segment, vocabulary_table
 from mtvocab.codec.decoding import Decoder
 from mtvocab.core import folder
 from mtvocab.core.backend import Merge, merges_of, tags_of, tokens_of
-from mtvocab.core.renumbering import padded_to_size
+from mtvocab.core.folder import HF_OPTIONS, NAMED_TOKENS
 from mtvocab.core.standard import Framing, Template
-from mtvocab.core.vocabulary import TokenizerData
+from mtvocab.core.vocabulary import TokenizerData, padded_to_size
 from mtvocab.corpus.corpora import not_text
 from mtvocab.editing.edits import extend_tokenizer, shrink_tokenizer
 from mtvocab.editing.ours import with_symbols
-from mtvocab.errors import MtvocabError, quote, warn
+from mtvocab.errors import MtvocabError, UsageError, quote, suggest, warn
 from mtvocab.formats import stock_folder
 from mtvocab.formats.loading import load
-from mtvocab.hf import options, stock
+from mtvocab.hf import stock
 from mtvocab.hf.owner import Owner
 from mtvocab.opening import of_ours
+from mtvocab.settings import Settings
+from mtvocab.specials import SPECIAL_ROLES
 
 PathLike = str | os.PathLike[str]
 
@@ -69,7 +77,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
 
         `datasets` hashes our `__dict__`, so it holds no path and nothing that is made lazily.
         """
-        kept = options.accepted(given, self._template, [*self._KEYWORDS, *known])
+        kept = accepted(given, self._template, [*self._KEYWORDS, *known])
         vars(self).pop("SPECIAL_TOKENS_ATTRIBUTES", None)  # or named tokens would be listed twice
         PreTrainedTokenizerFast.__init__(
             self, split_special_tokens=True, **specials.SPECIAL_ROLES, **kept
@@ -141,10 +149,10 @@ class BaseTokenizer(PreTrainedTokenizerFast):
     def __setattr__(self, key: str, value: Any) -> None:
         """Refuse to change what is fixed, and give a newly named special token its ID at once."""
         name = key.removesuffix("_id")
-        if options.is_fixed(name):
+        if is_fixed(name):
             by_id = name != key and value is not None
             token = self.convert_ids_to_tokens(value) if by_id else value
-            options.require_fixed(name, token, self._template)
+            require_fixed(name, token, self._template)
             if name not in (*specials.SPECIAL_ROLES, "split_special_tokens"):
                 return
         super().__setattr__(key, value)  # type: ignore[no-untyped-call]
@@ -221,7 +229,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
                 f"Pass the flag by name: add_special_tokens={text_pair}."
             )
         for key in keywords.keys() - _CALL_KEYWORDS:
-            options.check_unknown(key, _OFFERED_KEYWORDS)
+            check_unknown(key, _OFFERED_KEYWORDS)
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         return int(self._owner.view(self._template).num_special_tokens_to_add(pair))
@@ -307,7 +315,7 @@ class BaseTokenizer(PreTrainedTokenizerFast):
 
     @classmethod
     def _from_pretrained(cls, files: Any, name: Any, *_: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        meant = options.from_pretrained_keywords(kwargs, cls._KEYWORDS)
+        meant = from_pretrained_keywords(kwargs, cls._KEYWORDS)
         config = files.get("tokenizer_config_file")
         place = files.get("tokenizer_file") or files.get("vocab_file")
         return cls.load(place or (Path(config).parent if config else name), **meant)
@@ -333,3 +341,113 @@ def check_texts(text: Any, name: str = "text") -> None:
                 raise not_text(f"{name} (one batch)", row, value)
     elif not isinstance(text, str):
         raise MtvocabError(f"{name} must be a string or a list of strings, not {quote(text)}.")
+
+
+_NEAR_MISS = 0.75  # of likeness: `tgt_lng` is a slip for `tgt_lang`, and `src_lang` is none
+_ALIASES = {"additional_special_tokens": "extra_special_tokens", "max_len": "model_max_length"}
+_FOR_THE_TEMPLATE = (
+    "The class decides which special tokens a sentence gets. To choose what a source ends in, use "
+    "TranslationTokenizer(tok, source_eos=...); for none, call with add_special_tokens=False."
+)
+# The options that cannot be changed, with what to do instead.
+_REMEDIES = {
+    **dict.fromkeys(SPECIAL_ROLES, "<pad>, <unk>, <bos> and <eos> are always the IDs 0 to 3."),
+    **dict.fromkeys(("add_bos_token", "add_eos_token", "post_processor"), _FOR_THE_TEMPLATE),
+    "split_special_tokens": (
+        "A special token that is typed in a sentence always stays text. For a token that text can "
+        "give, train with symbols."
+    ),
+    "do_lower_case": "Train with lowercase=True instead.",
+    "tokenizer_file": "Give that file as the path to load.",
+}
+# What `from_pretrained` and pipelines pass along, and what changes no ID.
+_HARMLESS = {
+    *("token", "cache_dir", "local_files_only", "trust_remote_code", "use_fast", "legacy"),
+    *("config", "dtype", "torch_dtype", "device_map", "name_or_path", "verbose", "backend"),
+    "clean_up_tokenization_spaces",
+}
+
+
+def fixed_values(template: Template) -> dict[str, Any]:
+    """Return the options that cannot be changed, each with its one value."""
+    return dict.fromkeys(_REMEDIES) | {
+        **SPECIAL_ROLES,
+        "add_bos_token": template == "bos_eos",
+        "add_eos_token": template != "bare",
+        "split_special_tokens": True,
+    }
+
+
+def require_fixed(key: str, value: Any, template: Template) -> None:
+    """Refuse any `value` of the fixed option `key` but the one that it has."""
+    wanted = fixed_values(template)[key]
+    if (str(value) if key in SPECIAL_ROLES else value or None) != (wanted or None):
+        raise UsageError(f"{key} cannot be {quote(value)}. {_REMEDIES[key]}")
+
+
+def is_fixed(key: str) -> bool:
+    """Say whether `key` is an option that cannot be changed."""
+    return key in _REMEDIES
+
+
+def accepted(given: Mapping[str, Any], template: Template, known: Iterable[str]) -> dict[str, Any]:
+    """Return the keywords to pass to the stock constructor, and refuse those that have no effect.
+
+    `known` are the caller's own keywords, which the error may suggest.
+    """
+    kept = {}
+    for key, value in given.items():
+        if is_fixed(key):
+            require_fixed(key, value, template)
+        elif _is_kept(key):
+            kept[_ALIASES.get(key, key)] = value
+        else:
+            raise UsageError(f"{key} is not an option. {suggest(key, [*known, *HF_OPTIONS])}")
+    return kept
+
+
+def from_pretrained_keywords(given: Mapping[str, Any], own: Iterable[str]) -> dict[str, Any]:
+    """Return the keywords of `from_pretrained` that mean something to us, such as our `own`.
+
+    The stock method takes any keyword, so one that is like none of ours gives only a warning.
+    """
+    meant = {}
+    for key, value in given.items():
+        if is_fixed(key) or _is_kept(key) or key in own:
+            meant[key] = value
+        elif key in Settings.model_fields:
+            raise UsageError(f"{key} is decided in training. Train again, or use extend or shrink.")
+        elif key not in _HARMLESS and not key.startswith("_"):
+            check_unknown(key, [*own, *HF_OPTIONS])
+    return meant
+
+
+def check_unknown(key: str, known: Iterable[str]) -> None:
+    """Refuse a keyword that is nearly one of `known`, and warn that any other has no effect."""
+
+    def shortened(name: str) -> str:
+        return name.lower().replace("target", "tgt").replace("language", "lang")
+
+    names = {shortened(name): name for name in known}
+    if near := difflib.get_close_matches(shortened(key), names, n=1, cutoff=_NEAR_MISS):
+        raise UsageError(f"{key} is not an option. Did you mean {names[near[0]]!r}?")
+    warn(f"{key} means nothing to this tokenizer, and changes no ID.")
+
+
+def _is_kept(key: str) -> bool:
+    """Say whether `key` is an option that users may set, and that is saved."""
+    return key in HF_OPTIONS or key in _ALIASES or (key.endswith("_token") and key[0] != "_")
+
+
+def options_of(tokenizer: PreTrainedTokenizerFast) -> dict[str, Any]:
+    """Return the options of `tokenizer` that differ from the stock defaults."""
+    stock = PreTrainedTokenizerFast
+    values = {key: getattr(tokenizer, key) for key in HF_OPTIONS if key != NAMED_TOKENS}
+    values[NAMED_TOKENS] = {
+        name: token
+        for name, token in tokenizer.special_tokens_map.items()
+        if name not in stock.SPECIAL_TOKENS_ATTRIBUTES
+    }
+    if values["model_max_length"] > LARGE_INTEGER:
+        del values["model_max_length"]
+    return {k: v for k, v in values.items() if v and v != getattr(stock, k, None)}

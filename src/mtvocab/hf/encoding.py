@@ -6,11 +6,16 @@ from typing import Any, Literal
 import datasets
 
 from mtvocab.core.vocabulary import data_of
-from mtvocab.corpus.records import is_dataset
-from mtvocab.corpus.spark import is_frame
+from mtvocab.corpus.records import is_dataset, is_frame
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.hf.directions import Directions, directions_of, one_direction
-from mtvocab.hf.mapping import map_dataset, map_stream, text_schema
+from mtvocab.hf.mapping import (
+    Directions,
+    directions_of,
+    map_dataset,
+    map_stream,
+    one_direction,
+    text_schema,
+)
 from mtvocab.hf.pairs import PairEncoder
 from mtvocab.hf.translation import TranslationTokenizer
 

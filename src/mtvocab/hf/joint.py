@@ -11,11 +11,10 @@ from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.errors import MtvocabError, warn
-from mtvocab.hf.base import BaseTokenizer
-from mtvocab.hf.options import options_of
+from mtvocab.hf.base import BaseTokenizer, options_of
 from mtvocab.hf.owner import Owner
 from mtvocab.settings import Settings
-from mtvocab.training.balance import Balance
+from mtvocab.training.counting import Balance
 from mtvocab.training.train import count_for_training, train, warn_if_small, what_is_lost
 
 
@@ -169,7 +168,7 @@ class JointBPETokenizer(BaseTokenizer):
         corpora = as_corpora(texts, columns, Reading(format, header, skip_bad_lines))
         languages = count_for_training(corpora, balance, progress=verbose)
         asked = self._settings()
-        vocabulary = train(languages, asked, balance, progress=verbose)
+        vocabulary = train(languages, asked, balance, progress=verbose).vocabulary
         options, self._owner = options_of(self), Owner(vocabulary)
         self._forget_use()
         self._configure(options)

@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 from tokenizers import Tokenizer
 
 from mtvocab.core.backend import deep_copy, parse
-from mtvocab.core.renumbering import padded_to_size
 from mtvocab.core.standard import Template, has_template, standard_copy, standardise
-from mtvocab.core.vocabulary import Vocabulary
+from mtvocab.core.vocabulary import Vocabulary, padded_to_size
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings
 

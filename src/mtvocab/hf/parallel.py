@@ -12,11 +12,10 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from mtvocab._support.atomic import replacing, write_file
 from mtvocab._support.files import STDIN, format_of, open_bytes, read_json
-from mtvocab.corpus.aligned import side_by_side
+from mtvocab._support.output import replacing, write_file
 from mtvocab.corpus.columns import PAIR, GivenColumns, as_columns
-from mtvocab.corpus.corpora import Block, Corpus, Format, Reading, text_file
+from mtvocab.corpus.corpora import Block, Corpus, Format, Reading, side_by_side, text_file
 from mtvocab.corpus.inputs import table_file
 from mtvocab.errors import MtvocabError, MtvocabWarning, quote, warn
 

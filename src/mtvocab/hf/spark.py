@@ -12,10 +12,9 @@ from pyspark.sql.types import StructField, StructType
 
 from mtvocab.corpus.columns import column_place
 from mtvocab.corpus.records import refuse_shared_names
-from mtvocab.corpus.spark.frames import NAME, fault_of, refuse_stream, text_column
+from mtvocab.corpus.spark import NAME, fault_of, refuse_stream, text_column
 from mtvocab.errors import MtvocabError
-from mtvocab.hf.directions import Directions, directions_of
-from mtvocab.hf.mapping import StreamEncoder
+from mtvocab.hf.mapping import Directions, StreamEncoder, directions_of
 from mtvocab.hf.pairs import PairEncoder
 
 _FAULT = "_mtvocab_fault"  # a column that holds the message for a bad row

@@ -15,7 +15,7 @@ PRIVATE_PARTS = {
     ),
     "transformers.PreTrainedTokenizerFast._encode_plus": (
         "Ends every way of encoding, and calls the backend's `encode_batch`. `hf.base` overrides "
-        "it, `encode_with` calls it, and `hf.calls` stands in for the backend."
+        "it, `encode_with` calls it, and `hf.translation` stands in for the backend."
     ),
     "transformers.PreTrainedTokenizerFast._decode": (
         "Ends every way of decoding. `hf.base` overrides it, to take what models emit."
@@ -32,7 +32,7 @@ PRIVATE_PARTS = {
         "`models.adapting` removes that when it gives each side an embedding."
     ),
     "transformers.tokenization_utils_base.LARGE_INTEGER": (
-        "Lies below the `model_max_length` that means no limit. `hf.options` saves none above it."
+        "Lies below the `model_max_length` that means no limit. `hf.base` saves none above it."
     ),
     "datasets.Dataset._fingerprint": (
         "Changes with the rows. `hf.mapping` makes the keys of the cache from it."

@@ -1,28 +1,36 @@
-"""Defines `TranslationTokenizer`, which encodes sources and targets in the training format."""
+"""Defines `TranslationTokenizer`, which encodes sources and targets in the training format.
+
+The stock call truncates, pads and frames, so every keyword of `transformers` keeps working. For
+dropout, and for a tag in each row, that call gets one of the stand-in backends at the end.
+"""
 
 import copy
-from collections.abc import Iterable
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer, models, pre_tokenizers
 from transformers import BatchEncoding
 
 from mtvocab.codec.decoding import Decoder
-from mtvocab.codec.dropout import check_dropout
-from mtvocab.core.backend import tags_of
+from mtvocab.codec.dropout import DropoutSampler, check_dropout
+from mtvocab.core.backend import deep_copy, tags_of, tokens_of
+from mtvocab.core.pipeline import find_tag, symbols_of
 from mtvocab.core.standard import Framing, Template, post_processor
-from mtvocab.core.tags import find_tag
 from mtvocab.core.vocabulary import Role, TokenizerData, Vocabulary, data_of
 from mtvocab.editing.edits import adapt_model
-from mtvocab.errors import MtvocabError
-from mtvocab.hf import calls, stock
-from mtvocab.hf.base import BaseTokenizer, check_texts
+from mtvocab.errors import MtvocabError, warn
+from mtvocab.hf import stock
+from mtvocab.hf.base import BaseTokenizer, check_texts, options_of
 from mtvocab.hf.joint import JointBPETokenizer
-from mtvocab.hf.options import options_of
 from mtvocab.hf.owner import Owner
 from mtvocab.models.fit import Needs, model_config, require_fit
-from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID
+from mtvocab.specials import EOS_ID, IGNORED_LABEL, PAD_ID, UNK_TOKEN
+
+Tag = tuple[str, int]  # a language tag and its ID
 
 
 class TranslationTokenizer(BaseTokenizer):
@@ -127,7 +135,7 @@ class TranslationTokenizer(BaseTokenizer):
             self._tag(language)  # which refuses an unknown one
         self._tgt_lang = language
 
-    def _tag(self, language: object) -> calls.Tag:
+    def _tag(self, language: object) -> Tag:
         """Return the tag of `language`, with its ID."""
         tags = self._owner.derived(tags_of)
         id_ = find_tag(tags, language)
@@ -180,7 +188,7 @@ class TranslationTokenizer(BaseTokenizer):
         owner = self.source._owner if role == "src" else self.target._owner
         backend, special = owner.view(), kwargs.pop("add_special_tokens", True)
         if self._dropout:
-            backend, text = calls.with_dropout(owner, self._dropout, text, text_pair, kwargs)
+            backend, text = _for_dropout(owner, self._dropout, text, text_pair, kwargs)
         template = self._framing.source if role == "src" else self._framing.labels
         backend = self._framed(
             backend, template if special else "bare", language if role == "src" else None
@@ -201,7 +209,7 @@ class TranslationTokenizer(BaseTokenizer):
         As part of the template, a tag is out of truncation's reach.
         """
         if isinstance(language, Iterable) and not isinstance(language, str):
-            return calls.RowTagger(backend, template, list(map(self._tag, language)))
+            return RowTagger(backend, template, list(map(self._tag, language)))
         tag = None if language is None else self._tag(language)
         backend.post_processor = post_processor(template, tag)
         return backend
@@ -290,3 +298,118 @@ def _require_paired(text: Any, text_target: Any, pretokenized: bool) -> None:
             f"Sources and targets do not pair up: text is {size(text)}, "
             f"but text_target is {size(text_target)}. Give one target for each source."
         )
+
+
+def _for_dropout(
+    owner: Owner, p: float, text: Any, text_pair: Any, keywords: Mapping[str, Any]
+) -> tuple[Tokenizer, Any]:
+    """Return the backend and the text with which the stock call gives IDs with dropout.
+
+    The sampler cuts the text, and the backend only looks the tokens up. That loses their places
+    in the text, so a call that needs those gets the unseeded dropout of `tokenizers`.
+    """
+    beyond_the_sampler = {
+        "offsets": keywords.get("return_offsets_mapping"),
+        "a second text": text_pair,
+        "split_special_tokens=False": keywords.get("split_special_tokens") is False,
+    }
+    if wanted := " and ".join(name for name, given in beyond_the_sampler.items() if given):
+        _refuse_symbols(owner, list(_strings_in([text, text_pair or []])), wanted)
+        warn(f"With {wanted}, dropout does not follow the seed.")
+        backend = deep_copy(owner.view())
+        backend.model.dropout = p
+        return backend, text
+    rows = owner.derived(DropoutSampler).sample(list(_strings_in(text)), p, random.randbytes)
+    lookup = owner.derived(_TokenLookup)
+    return lookup.backend(), _with_strings(text, map(lookup.spell, rows))
+
+
+def _refuse_symbols(owner: Owner, texts: list[str], wanted: str) -> None:
+    """Refuse text with a symbol, which the dropout of `tokenizers` would break into characters."""
+    symbols = set(owner.derived(symbols_of))
+    for encoding in owner.view("bare").encode_batch(texts) if symbols else ():
+        if found := symbols.intersection(encoding.tokens):
+            raise MtvocabError(
+                f"With {wanted}, dropout would break up the symbol {min(found)!r}. "
+                "Make this call with pair.with_dropout(0)."
+            )
+
+
+def _strings_in(text: Any) -> Iterator[str]:
+    """Yield the strings of a call's text: a sentence, a batch, or a batch of lists of words."""
+    if isinstance(text, str):
+        yield text
+    else:
+        yield from itertools.chain.from_iterable(map(_strings_in, text))
+
+
+def _with_strings(text: Any, strings: Iterator[str]) -> Any:
+    """Return `text` in the same shape, with each string replaced by the next of `strings`."""
+    if isinstance(text, str):
+        return next(strings)
+    return type(text)(_with_strings(item, strings) for item in text)
+
+
+class _TokenLookup:
+    """Writes IDs as text, and makes a backend that reads that text as the same IDs."""
+
+    def __init__(self, backend: Tokenizer) -> None:
+        self._tokens = tokens_of(backend)
+        self._model = models.WordLevel(backend.get_vocab(), UNK_TOKEN)
+        used = set("".join(self._tokens))
+        self._between = next(char for char in map(chr, itertools.count()) if char not in used)
+
+    def spell(self, ids: list[int]) -> str:
+        return self._between.join([self._tokens[id_] for id_ in ids])
+
+    def backend(self) -> Tokenizer:
+        backend = Tokenizer(self._model)
+        backend.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(self._between)
+        return backend
+
+
+class RowTagger:
+    """Stands in for a backend in one call, and starts each row of the batch with its own tag.
+
+    A template has one tag, so the rows of each tag are encoded on their own.
+    """
+
+    _backend: Tokenizer
+    _template: Template
+    _tags: Sequence[Tag]
+
+    def __init__(self, backend: Tokenizer, template: Template, tags: Sequence[Tag]) -> None:
+        vars(self).update(_backend=backend, _template=template, _tags=tags)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._backend, name, value)
+
+    def encode_batch(self, texts: Sequence[Any], **options: Any) -> list[Encoding]:
+        if len(texts) != len(self._tags):
+            raise MtvocabError(
+                f"tgt_lang has {len(self._tags)} languages for {len(texts)} sources. "
+                "Give one language for each source, or a single string for all."
+            )
+        rows_by_tag = defaultdict(list)
+        for row, tag in enumerate(self._tags):
+            rows_by_tag[tag].append(row)
+        by_row: dict[int, Encoding] = {}
+        for tag, rows in rows_by_tag.items():
+            self._backend.post_processor = post_processor(self._template, tag)
+            group = self._backend.encode_batch([texts[row] for row in rows], **options)
+            by_row.update(zip(rows, group, strict=True))
+        encodings = [by_row[row] for row in range(len(texts))]
+        self._pad_to_longest(encodings)
+        return encodings
+
+    def _pad_to_longest(self, encodings: list[Encoding]) -> None:
+        """Finish padding to the longest row, which the backend did only within each group."""
+        padding = self._backend.padding
+        if padding and padding["length"] is None:
+            how = {key: padding[key] for key in ("direction", "pad_id", "pad_type_id", "pad_token")}
+            longest = max(map(len, encodings), default=0)
+            for encoding in encodings:
+                encoding.pad(longest, **how)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from mtvocab._support.atomic import backup_advice
 from mtvocab._support.files import refuse_lfs_pointer, require_file
+from mtvocab._support.output import backup_advice
 from mtvocab._support.protection import protecting_inputs
 from mtvocab.core.vocabulary import AnyTokenizer, TokenizerData, data_of
 from mtvocab.corpus.corpora import Corpus

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from mtvocab._support.files import read_json
-from mtvocab._support.weights import holds_a_model
+from mtvocab._support.output import holds_a_model
 from mtvocab.core.folder import TOKENIZER, parse_backend, refuses_stock
+from mtvocab.core.pipeline import tag_for
 from mtvocab.core.standard import AROUND
-from mtvocab.core.tags import tag_for
 from mtvocab.formats.agreement import Limit, encoder
 from mtvocab.formats.paths import PathKind, config_beside, kind_of
 from mtvocab.models.files import ADAPTER_CONFIG, CONFIG, model_type

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from mtvocab._support.atomic import write_files
 from mtvocab._support.files import read_bytes, read_json
+from mtvocab._support.output import write_files
 from mtvocab._support.protection import reading_own_output
 from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged

@@ -1,17 +1,177 @@
-"""Makes training's one pass over the text: it counts the words, block by block."""
+"""Counts the words in training's one pass over the text, and weighs the languages.
 
-from collections.abc import Collection, Iterator, Sequence
+A `Tally` holds counts exactly, in memory or beyond that on disk. `Balance` turns the user's weights
+and temperature into a factor for each language.
+"""
+
+import contextlib
+import shutil
+import tempfile
+import weakref
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
 
 from mtvocab._support.arrays import WordCounts, cut_after_spaces, split_words
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.corpus.corpora import Corpus, text_bytes
-from mtvocab.training.tally import Tally
+from mtvocab.errors import MtvocabError, UsageError, suggest, worded
+from mtvocab.settings import Options
+
+MAX_WORDS_IN_MEMORY = 2_000_000
+MAX_BYTES_IN_MEMORY = 64 << 20
+_PARTITIONS = 61  # on disk; a prime, so that the hashes spread evenly
+_WORDS_PER_HASH_TABLE = 300_000  # a larger table is slowed by misses of the CPU's cache
+
+
+def end_to_end(parts: list[WordCounts]) -> WordCounts:
+    """Join the parts into one, in which a string can occur more than once."""
+    words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
+    return WordCounts(
+        words, np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+    )
+
+
+def summed(parts: list[WordCounts]) -> WordCounts:
+    """Add up the counts of equal strings."""
+    whole = end_to_end(parts)
+    tables = len(whole.words) // _WORDS_PER_HASH_TABLE + 1
+    if tables == 1:
+        return _sum_equal(whole)
+    table = pc.binary_length(whole.words).to_numpy() % tables  # equal strings are equally long
+    return end_to_end(list(map_ahead(_sum_equal, whole.split_by_group(table, tables))))
+
+
+def _sum_equal(part: WordCounts) -> WordCounts:
+    coded = pc.dictionary_encode(part.words)
+    totals = np.zeros(len(coded.dictionary), np.int64)
+    np.add.at(totals, coded.indices.to_numpy(), part.counts)
+    return WordCounts(coded.dictionary, totals)
+
+
+class Tally:
+    """Takes counted strings in any order, and gives back each string once, with its total.
+
+    >>> tally = Tally()
+    >>> tally.add(WordCounts(pa.array(["a", "b"]), np.array([1, 2])))
+    >>> tally.add(WordCounts(pa.array(["b"]), np.array([5])))
+    >>> [(part.words.to_pylist(), part.counts.tolist()) for part in tally]
+    [(['a', 'b'], [1, 7])]
+
+    Which strings share a part depends only on the set of strings, never on how they arrived.
+    """
+
+    def __init__(self) -> None:
+        self._total = summed([])
+        self._pending: list[WordCounts] = []
+        self._pending_size = np.zeros(2, np.int64)  # words and bytes
+        self._folder: Path | None = None
+        self._spills = 0
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether the strings are too many for memory."""
+        self._merge()
+        return self._folder is not None
+
+    def add(self, part: WordCounts) -> None:
+        self._pending.append(part)
+        self._pending_size += (len(part.words), part.words.nbytes)
+        if _exceeds(*self._pending_size):
+            self._merge()
+
+    def __iter__(self) -> Iterator[WordCounts]:
+        if not self.on_disk:
+            yield self._total
+            return
+        self._spill()
+        yield from map_ahead(_compacted, map(self._partition, range(_PARTITIONS)))
+
+    def _merge(self) -> None:
+        """Add the pending parts to the total, and move that to disk if it is too big."""
+        if self._pending:
+            self._total, self._pending = summed([self._total, *self._pending]), []
+            self._pending_size[:] = 0
+        if _too_big(self._total):
+            self._spill()
+
+    def _spill(self) -> None:
+        """Move the total to disk, with each string in the partition that its hash names."""
+        words = self._total.words
+        if not len(words):
+            return
+        # The sum of a word's bytes is a stable hash that NumPy can compute.
+        _, offsets, data = words.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(words) + 1)
+        hashes = np.add.reduceat(np.frombuffer(data, np.uint8, starts[-1]), starts[:-1], dtype="u1")
+        parts = self._total.split_by_group(hashes % _PARTITIONS, _PARTITIONS)
+        for number, part in enumerate(parts):
+            _write(part, self._partition(number) / str(self._spills))
+        self._total, self._spills = summed([]), self._spills + 1
+
+    def _partition(self, number: int) -> Path:
+        """Return the folder of a partition, which has a file for each spill."""
+        with _naming_tmpdir():
+            if self._folder is None:
+                self._folder = Path(tempfile.mkdtemp(prefix="mtvocab-"))
+                weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+            (self._folder / str(number)).mkdir(exist_ok=True)
+        return self._folder / str(number)
+
+
+def _too_big(*parts: WordCounts) -> bool:
+    return _exceeds(sum(len(p.words) for p in parts), sum(p.words.nbytes for p in parts))
+
+
+def _exceeds(words: int, size: int) -> bool:
+    return words > MAX_WORDS_IN_MEMORY or size > MAX_BYTES_IN_MEMORY
+
+
+def _compacted(partition: Path) -> WordCounts:
+    """Add up the files of a partition, replace them with one, and return the sum."""
+    first, *others = partition.iterdir()
+    parts = [_read(first)]
+    if not others:
+        return parts[0]
+    for path in others:
+        parts.append(_read(path))
+        path.unlink()
+        if _too_big(*parts[1:]):
+            parts = [summed(parts)]
+    _write(total := summed(parts), first)
+    return total
+
+
+def _write(part: WordCounts, path: Path) -> None:
+    batch = pa.record_batch(list(part), names=WordCounts._fields)
+    with _naming_tmpdir(), pa.ipc.new_file(str(path), batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+@contextlib.contextmanager
+def _naming_tmpdir() -> Iterator[None]:
+    """Turn a failure to write into an error that names the temporary folder."""
+    try:
+        yield
+    except OSError as error:
+        raise MtvocabError(
+            f"{tempfile.gettempdir()}: the word counts do not fit in memory, and cannot be written "
+            f"here ({error}). Make room, or point TMPDIR at a larger disk."
+        ) from None
+
+
+def _read(path: Path) -> WordCounts:
+    with pa.OSFile(str(path)) as file:
+        words, counts = pa.ipc.open_file(file).get_batch(0).columns
+    return WordCounts(words, counts.to_numpy())
+
 
 SAMPLE_LINES = 1000
 
@@ -89,3 +249,67 @@ def count_block(lines: pa.Array) -> WordCounts:
     split = split_words(pc.ascii_rtrim_whitespace(stretches))
     words, counts = split.values, np.repeat(counts.to_numpy(), split.value_lengths().to_numpy())
     return WordCounts(words, counts).where(pc.binary_length(words).to_numpy() > 0)
+
+
+UNIT = 100  # weighted counts are whole hundredths, so that their sums are exact in any order
+_MAX_WEIGHT = 10_000
+Weight = Annotated[float, Field(ge=1 / UNIT, le=_MAX_WEIGHT)]
+
+
+class Balance(Options):
+    """Holds the options that make some of the text count more than its size alone would."""
+
+    weights: dict[str, Weight] = Field(
+        {}, description="count a language or a file several times, as in src=4 or news.de=0.5"
+    )
+    temperature: float = Field(
+        1.0, ge=1, description="even out the languages: 1 changes nothing, 5 nearly levels them"
+    )
+
+    def inputs_apart(self, corpora: Sequence[Corpus]) -> set[str]:
+        """Return the inputs that have weights of their own, and so must be counted apart.
+
+        This also checks the options against the text, so call it before that is read.
+        """
+        languages = [language for corpus in corpora for language in corpus.languages]
+        if self.temperature != 1 and len(set(languages)) == 1:
+            remedy = worded(command="--lang de=FILE fr=FILE", python='{"de": ..., "fr": ...}')
+            raise UsageError(
+                f"A temperature evens out languages, but all the text is {languages[0]!r}. "
+                f"Name each language, as in {remedy}, or leave the temperature out."
+            )
+        inputs = [corpus.name for corpus in corpora]
+        for name in self.weights:
+            if name not in languages and name not in inputs:
+                raise UsageError(
+                    f"There is a weight for {name!r}, which is neither a language nor an input. "
+                    + suggest(name, dict.fromkeys([*languages, *inputs]))
+                )
+        return self.weights.keys() - set(languages)
+
+    def language_weights(self, languages: Mapping[str, LanguageCounts]) -> dict[str, float]:
+        """Return each language's weight, with the temperature applied.
+
+        At temperature T, a language of n characters counts in proportion to n^(1/T). The largest
+        language keeps the weight that it was given.
+        """
+        weights = {name: self.weights.get(name, 1.0) for name in languages}
+        if self.temperature == 1:
+            return weights
+        sizes = {name: max(language.characters(), 1) for name, language in languages.items()}
+        largest, power = max(sizes.values()), 1 - 1 / self.temperature
+        return {name: weights[name] * (largest / sizes[name]) ** power for name in languages}
+
+    def multipliers(
+        self, languages: Mapping[str, LanguageCounts]
+    ) -> Iterator[tuple[str, str | None, int]]:
+        """Yield (language, corpus, factor). The sum of counts times factors is the weighted count.
+
+        A corpus of None is the whole language. A corpus with a weight of its own is also part of
+        that whole, so its factor is only the difference. A factor of `UNIT` is a weight of 1.
+        """
+        for name, weight in self.language_weights(languages).items():
+            whole = max(round(UNIT * weight), 1)
+            yield name, None, whole
+            for corpus in languages[name].corpora:
+                yield name, corpus, max(round(UNIT * weight * self.weights[corpus]), 1) - whole

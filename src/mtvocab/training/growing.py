@@ -28,12 +28,10 @@ from mtvocab.core.subwords import appended, is_unigram, lowest_score, scores_of,
 from mtvocab.errors import MtvocabError, UsageError, warn
 from mtvocab.settings import MAX_VOCAB_SIZE, SWITCHED_OFF, Options, Settings, check_new_symbols
 from mtvocab.specials import BYTE_LIKE, ESCAPE, WORD_START
-from mtvocab.training import thinning
-from mtvocab.training.alphabet import Alphabet, count_characters
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts, count_block
+from mtvocab.training import merging
+from mtvocab.training.counting import Balance, LanguageCounts, count_block
 from mtvocab.training.merging import merge_pieces, weighted_pieces
-from mtvocab.training.piece_counts import END, PieceCounts
+from mtvocab.training.pieces import END, Alphabet, PieceCounts, count_characters
 
 # The settings that stand for a pipeline that is not ours, which prepares its text itself.
 AS_IT_COMES = {"unicode_form": "none", **SWITCHED_OFF}
@@ -158,7 +156,7 @@ def _grow_one(backend: Tokenizer, plan: Plan, free: Collection[str], *, only_fre
         )
 
     if is_unigram(backend):
-        sample = thinning.thin(pieces, thinning.choose_step(pieces, total, size))
+        sample = merging.thin(pieces, merging.choose_step(pieces, total, size))
         old_text, wanted = _old_text(text.old_lines, splitter), 0 if only_free else room
         for times in _CANDIDATES_PER_PIECE:
             merges, thinned = learn(room * times)

@@ -1,25 +1,85 @@
-"""Turns word counts into a finished vocabulary, and warns of likely mistakes."""
+"""Trains a vocabulary. `train` has every step from counted words to tokens, in order.
+
+The command, `JointBPETokenizer.train` and a sweep all count their text, and then call it.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from mtvocab.codec.splitter import Splitter
-from mtvocab.core.backend import Merge
 from mtvocab.core.pipeline import build_backend
 from mtvocab.core.vocabulary import Vocabulary
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.errors import MtvocabError, warn
 from mtvocab.settings import AUTO_TAGS, BYTES_FROM, Settings, tags_for
 from mtvocab.specials import BYTE_TOKENS
-from mtvocab.training.alphabet import Alphabet, count_characters
-from mtvocab.training.balance import Balance
-from mtvocab.training.counting import LanguageCounts, count_words
+from mtvocab.training.counting import UNIT, Balance, LanguageCounts, count_words
 from mtvocab.training.merging import merge_pieces, weighted_pieces
-from mtvocab.training.piece_counts import count_tokens
-from mtvocab.training.tally import Tally
-from mtvocab.training.thinning import UNIT
+from mtvocab.training.pieces import Alphabet, count_characters, count_tokens
+
+
+class Trained(NamedTuple):
+    """Holds a new vocabulary. Its merges are in the order in which they were learned."""
+
+    vocabulary: Vocabulary
+    characters: int  # in the weighted text, word markers included
+
+
+def train(
+    languages: Mapping[str, LanguageCounts],
+    settings: Settings,
+    balance: Balance,
+    *,
+    progress: bool = False,
+) -> Trained:
+    """Learn one vocabulary from the counted words of all `languages`."""
+    auto = settings.language_tags == AUTO_TAGS
+    settings = settings.resolved(language_tags=tags_for(languages)) if auto else settings.resolved()
+
+    # Cut the words into pieces, within which BPE may merge.
+    splitter = Splitter(settings)
+    by_language, pieces = weighted_pieces(languages, settings, splitter, balance, progress=progress)
+
+    # The reserved tokens and the alphabet come first, and merges fill the room that is left.
+    characters = count_characters(pieces)
+    alphabet, size = Alphabet(characters, settings), int(characters.sum())
+    tokens = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
+    if (room := settings.vocab_size - len(tokens)) < 0:
+        raise TooSmall(settings.vocab_size, settings.reserved_tokens, len(alphabet.characters))
+    merges, thinned = merge_pieces(
+        pieces, alphabet, settings, characters=size, room=room, progress=progress
+    )
+    tokens += [left + right for left, right in merges]
+    backend = build_backend(settings, tokens, merges)
+
+    # The frequencies come from the full counts, so neither weights nor thinning skew them.
+    vocabulary = Vocabulary(
+        backend,
+        settings,
+        thinned,
+        token_counts=count_tokens(by_language, backend, progress=progress),
+        corpus=describe_corpus(languages, balance),
+    )
+    return Trained(vocabulary, math.ceil(size / UNIT))
+
+
+def count_for_training(
+    corpora: Sequence[Corpus], balance: Balance, *, progress: bool
+) -> dict[str, LanguageCounts]:
+    """Count the words of each language, and apart from it each input that has its own weight."""
+    return count_words(corpora, apart=balance.inputs_apart(corpora), progress=progress)
+
+
+def describe_corpus(languages: Mapping[str, LanguageCounts], balance: Balance) -> dict[str, Any]:
+    """Return the sizes and weights of each language, as the saved `config.json` shows them."""
+    corpus: dict[str, Any] = {name: counts.sizes() for name, counts in languages.items()}
+    for name, weight in balance.language_weights(languages).items():
+        # The files' names are left out, since people upload the folder.
+        own = [balance.weights[key] for key in languages[name].corpora]
+        if weight != 1 or own:
+            corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
+    return corpus
 
 
 class TooSmall(MtvocabError):
@@ -36,42 +96,6 @@ class TooSmall(MtvocabError):
             f"reserved tokens need at least {len(reserved) + alphabet}. Raise vocab_size, or lower "
             f"character_coverage (0.9995 suits Chinese and Japanese).{bytes_}"
         )
-
-
-def count_for_training(
-    corpora: Sequence[Corpus], balance: Balance, *, progress: bool
-) -> dict[str, LanguageCounts]:
-    """Count the words of each language, and apart from it each input that has its own weight."""
-    return count_words(corpora, apart=balance.inputs_apart(corpora), progress=progress)
-
-
-@dataclass(frozen=True)
-class Learned:
-    """Holds merges in the order they were learned, so that any prefix is a smaller vocabulary."""
-
-    settings: Settings
-    base: list[str]  # the reserved tokens and the alphabet
-    merges: list[Merge]
-    thinned: bool
-    characters: int  # in the weighted text, word markers included
-
-    def vocabulary(self) -> Vocabulary:
-        """Build the vocabulary that has all the merges."""
-        tokens = [*self.base, *(left + right for left, right in self.merges)]
-        backend = build_backend(self.settings, tokens, self.merges)
-        return Vocabulary(backend, self.settings, self.thinned)
-
-
-def train(
-    languages: Mapping[str, LanguageCounts],
-    settings: Settings,
-    balance: Balance,
-    *,
-    progress: bool = False,
-) -> Vocabulary:
-    """Learn one vocabulary from all of `languages`."""
-    _, vocabulary = learn(languages, settings, balance, progress=progress)
-    return vocabulary
 
 
 def warn_if_small(vocabulary: Vocabulary) -> None:
@@ -99,43 +123,3 @@ def what_is_lost(vocabularies: Iterable[Vocabulary]) -> str:
         "Without byte fallback, unseen characters will be lost: each becomes <unk>.\n"
         f"To keep them, train with {marker}byte_fallback, the default from {BYTES_FROM:,} tokens."
     )
-
-
-def learn(
-    languages: Mapping[str, LanguageCounts], settings: Settings, balance: Balance, *, progress: bool
-) -> tuple[Learned, Vocabulary]:
-    """Learn the merges. Return them, and the vocabulary with its frequencies in each language."""
-    auto = settings.language_tags == AUTO_TAGS
-    settings = settings.resolved(language_tags=tags_for(languages)) if auto else settings.resolved()
-    splitter = Splitter(settings)
-    by_language, pieces = weighted_pieces(languages, settings, splitter, balance, progress=progress)
-    learned = _learn_from_pieces(pieces, settings, progress)
-    vocabulary = learned.vocabulary()
-    counts = count_tokens(by_language, vocabulary.backend, progress=progress)
-    corpus = describe_corpus(languages, balance)
-    return learned, replace(vocabulary, token_counts=counts, corpus=corpus)
-
-
-def _learn_from_pieces(pieces: Tally, settings: Settings, progress: bool) -> Learned:
-    """Choose the alphabet, and fill the rest of `vocab_size` with merges."""
-    counts = count_characters(pieces)
-    alphabet, size = Alphabet(counts, settings), int(counts.sum())
-    base = [*settings.reserved_tokens, *map(alphabet.spell, alphabet.characters)]
-    room = settings.vocab_size - len(base)
-    if room < 0:
-        raise TooSmall(settings.vocab_size, settings.reserved_tokens, len(alphabet.characters))
-    merges, thinned = merge_pieces(
-        pieces, alphabet, settings, characters=size, room=room, progress=progress
-    )
-    return Learned(settings, base, merges, thinned, math.ceil(size / UNIT))
-
-
-def describe_corpus(languages: Mapping[str, LanguageCounts], balance: Balance) -> dict[str, Any]:
-    """Return the sizes and weights of each language, as the saved `config.json` shows them."""
-    corpus: dict[str, Any] = {name: counts.sizes() for name, counts in languages.items()}
-    for name, weight in balance.language_weights(languages).items():
-        # The files' names are left out, since people upload the folder.
-        own = [balance.weights[key] for key in languages[name].corpora]
-        if weight != 1 or own:
-            corpus[name] |= {"weight": round(weight, 2), "corpus_weights": own}
-    return corpus

@@ -10,9 +10,8 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from mtvocab._support.files import MAX_CONFIG_BYTES, open_bytes, read_text
+from mtvocab._support.files import MAX_CONFIG_BYTES, open_bytes, read_text, reading_yaml
 from mtvocab._support.protection import real_path
-from mtvocab._support.yaml_errors import reading_yaml
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.models.files import CONFIG as MODEL_CONFIG

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from mtvocab._support.files import refuse_cr_line_ends, require_file, text_size
 from mtvocab._support.protection import refuse_input
 from mtvocab.core.backend import tags_of
-from mtvocab.core.tags import tag_for
+from mtvocab.core.pipeline import tag_for
 from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.lines import read_blocks, read_lines
 from mtvocab.errors import MtvocabError, UsageError, quote, worded

@@ -33,7 +33,7 @@ from mtvocab.toolkits.interface import Exporter
 from mtvocab.toolkits.manifest import write_export
 from mtvocab.toolkits.verify.findings import Findings, framing_notes, tag_notes
 from mtvocab.training.counting import LanguageCounts, count_words
-from mtvocab.training.piece_counts import PieceCounts
+from mtvocab.training.pieces import PieceCounts
 from mtvocab.vocab import Vocab
 
 

@@ -3,7 +3,7 @@
 import itertools
 
 from mtvocab.core.backend import tags_of
-from mtvocab.core.tags import tag_for
+from mtvocab.core.pipeline import tag_for
 from mtvocab.core.vocabulary import Role
 from mtvocab.errors import quote, worded
 from mtvocab.specials import BOS_ID, EOS_ID, SPECIAL_TOKENS

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from mtvocab._support.atomic import write_file
 from mtvocab._support.files import read_bytes, whole_text
+from mtvocab._support.output import write_file
 from mtvocab.errors import MtvocabError, quote
 from mtvocab.specials import SPECIAL_TOKENS
 from mtvocab.vocab import Vocab

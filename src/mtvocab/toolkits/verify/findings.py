@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mtvocab._support.files import read_text
+from mtvocab.core.pipeline import tag_for
 from mtvocab.core.standard import Framing, Template, describe_framing
-from mtvocab.core.tags import tag_for
 from mtvocab.core.vocabulary import Role, TokenizerData
 from mtvocab.errors import quote
 from mtvocab.formats.agreement import Agreement, Encode, Limit, Mismatch, encoder, limit_of

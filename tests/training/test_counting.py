@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from mtvocab import MtvocabError
 from mtvocab._support.arrays import WordCounts
-from mtvocab.training import tally, thinning
-from mtvocab.training.tally import Tally
+from mtvocab.training import counting, merging
+from mtvocab.training.counting import Tally
 from support import files_in, sample, trained
 
 
@@ -19,8 +19,8 @@ from support import files_in, sample, trained
 @given(st.lists(st.lists(st.text("abü好", min_size=1, max_size=3), max_size=12), max_size=5))
 def test_counts_are_exact_on_disk_too(batches):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tally, "MAX_WORDS_IN_MEMORY", 8)
-        patch.setattr(tally, "_WORDS_PER_HASH_TABLE", 5)
+        patch.setattr(counting, "MAX_WORDS_IN_MEMORY", 8)
+        patch.setattr(counting, "_WORDS_PER_HASH_TABLE", 5)
         total = Tally()
         for words in batches:
             total.add(WordCounts(pa.array(words, pa.string()), np.ones(len(words), np.int64)))
@@ -34,7 +34,7 @@ def test_counts_are_exact_on_disk_too(batches):
 def test_spilling_loses_nothing_and_cleans_up(monkeypatch, tmp_path):
     lines = sample("de") + sample("en")
     trained(lines).save(tmp_path / "memory")
-    monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
+    monkeypatch.setattr(counting, "MAX_WORDS_IN_MEMORY", 300)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     trained(lines).save(tmp_path / "disk")
     gc.collect()
@@ -43,15 +43,15 @@ def test_spilling_loses_nothing_and_cleans_up(monkeypatch, tmp_path):
 
 
 def test_pruning_does_not_depend_on_order(monkeypatch):
-    monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
-    monkeypatch.setattr(thinning, "budget", lambda _: 15_000)
+    monkeypatch.setattr(counting, "MAX_WORDS_IN_MEMORY", 300)
+    monkeypatch.setattr(merging, "budget", lambda _: 15_000)
     de, en = sample("de"), sample("en")
     one, other = trained(de + en, 300), trained({"en": en[::-1], "de": de}, 300)
     assert one.merges == other.merges
 
 
 def test_a_tmpdir_that_takes_nothing_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr(tally, "MAX_WORDS_IN_MEMORY", 300)
+    monkeypatch.setattr(counting, "MAX_WORDS_IN_MEMORY", 300)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     with pytest.raises(MtvocabError, match=r"gone: the word counts.*TMPDIR"):
         trained(sample("de"))

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from mtvocab import MtvocabError, MtvocabWarning
-from mtvocab._support import atomic
-from mtvocab._support.atomic import scratch_folder, write_files
+from mtvocab._support import output
+from mtvocab._support.output import scratch_folder, write_files
 from support import files_in, write
 
 LARGE = 16 << 20
@@ -76,14 +76,14 @@ def test_no_room_is_an_error_and_old_files_need_none(tmp_path):
 def test_a_private_file_stays_private(tmp_path):
     for name in ("alone", "in-folder"):
         (tmp_path / name).touch(0o600)
-    atomic.write_file(tmp_path / "alone", b"new")
-    atomic.write_files(tmp_path, {"in-folder": b"new"})
+    output.write_file(tmp_path / "alone", b"new")
+    output.write_files(tmp_path, {"in-folder": b"new"})
     assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600, 0o600]
 
 
 _STAGES_A_MODEL = """
 import pathlib, sys
-from mtvocab._support.atomic import scratch_folder
+from mtvocab._support.output import scratch_folder
 with scratch_folder(pathlib.Path(sys.argv[1])) as scratch:
     (scratch / "model.safetensors").write_text("weights")
     print(flush=True)
@@ -95,10 +95,10 @@ def test_the_next_run_removes_what_a_killed_one_left_and_spares_a_live_one(tmp_p
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", _STAGES_A_MODEL, tmp_path], **pipes) as other:
         other.stdout.readline()
-        atomic.write_files(tmp_path, {"a": b"1"})
+        output.write_files(tmp_path, {"a": b"1"})
         assert list(tmp_path.rglob("model.safetensors"))
         other.kill()
-    atomic.claim_output(tmp_path, folder=True, overwrite=True)
+    output.claim_output(tmp_path, folder=True, overwrite=True)
     assert [path.name for path in tmp_path.iterdir()] == ["a"]
 
 
@@ -106,5 +106,5 @@ def test_what_another_machine_left_is_named(tmp_path):
     (left := tmp_path / ".mtvocab-scratch-x" / "work").mkdir(parents=True)
     (left.parent / "host").write_text("elsewhere")
     with pytest.warns(MtvocabWarning, match=r"mtvocab-scratch-x: .* delete this folder"):
-        atomic.write_files(tmp_path, {"a": b"1"})
+        output.write_files(tmp_path, {"a": b"1"})
     assert left.exists()

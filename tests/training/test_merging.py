@@ -5,7 +5,6 @@ import threading
 
 import pytest
 
-from mtvocab.training import bpe
 from support import sample, trained
 
 NAME = "TOKENIZERS_PARALLELISM"
@@ -41,8 +40,8 @@ def test_so_does_one_that_is_interrupted_while_it_merges(parallelism, monkeypatc
         assert os.environ[NAME] == "false"
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(bpe, "Tokenizer", lambda model: SlowLearner())
-    monkeypatch.setattr(bpe, "in_new_thread", interrupted)
+    monkeypatch.setattr(merging, "Tokenizer", lambda model: SlowLearner())
+    monkeypatch.setattr(merging, "in_new_thread", interrupted)
     try:
         with pytest.raises(KeyboardInterrupt):
             trained(sample("de"), 200)

@@ -318,7 +318,7 @@ def test_other_columns_pass_through(spark):
 
 
 def test_the_first_rows_give_the_warnings(frame):
-    with pytest.warns(MtvocabWarning, match=r"DataFrame: truncated \d+ of 372 pairs"):
+    with pytest.warns(MtvocabWarning, match=r"DataFrame: dropped \d+ of 372 pairs"):
         encode_dataset(frame, tagged(), **DE_EN, tgt_lang="en", max_length=12)
 
 

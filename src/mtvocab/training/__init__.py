@@ -1,6 +1,6 @@
 """Learns a vocabulary from counts, so that the text is read only once, and edits one.
 
-`counting` turns text into word counts, and `piece_counts` those into counts of pieces. `alphabet`
-chooses the characters, `thinning` scales the counts down if there are many, and `bpe` has the
-trainer of `tokenizers` learn the merges. `train` puts these steps together.
+Start at `train`. `counting` turns text into word counts, `pieces` turns those into counts of pieces
+and chooses the alphabet, and `merging` has the trainer of `tokenizers` learn the merges. `growing`
+and `shrinking` choose the tokens that an edit adds or drops.
 """

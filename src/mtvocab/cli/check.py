@@ -8,9 +8,8 @@ from pydantic import Field
 
 from mtvocab.cli.command import POSITIONAL, File, Writing
 from mtvocab.errors import MtvocabError, UsageError
-from mtvocab.toolkits.eole.checking import Problem, check_vocab
-from mtvocab.toolkits.eole.vocab_file import write_eole_vocab
-from mtvocab.toolkits.exchange import IMPORTERS, owner_of
+from mtvocab.toolkits.eole.vocab_file import Problem, check_vocab, write_eole_vocab
+from mtvocab.toolkits.exchange import TOOLKITS, owner_of
 from mtvocab.toolkits.fairseq import could_be_dictionary
 
 _SHOWN_PER_KIND = 5
@@ -57,7 +56,7 @@ class Check(Writing):
     def _refuse_other_formats(self) -> None:
         """Refuse a config, a model or another toolkit's file, which EOLE would take for words."""
         if self.vocab.is_file() and (owner := owner_of(self.vocab)):
-            kind = "a config or model of EOLE" if owner == "eole" else IMPORTERS[owner].file_kind
+            kind = TOOLKITS[owner].file_kind
             raise MtvocabError(
                 f"{self.vocab}: is {kind}, not an EOLE vocabulary file. `mtvocab import` reads "
                 "it, and `mtvocab verify` compares its IDs with a tokenizer's."

@@ -10,10 +10,14 @@ from pydantic import Field, create_model
 from mtvocab.cli.command import POSITIONAL, File, Files, Folder, Writing
 from mtvocab.corpus.corpora import text_file
 from mtvocab.formats import stock_folder
-from mtvocab.formats.loading import load
 from mtvocab.settings import Options
-from mtvocab.toolkits import TOOLKITS
-from mtvocab.toolkits.exchange import EXPORTERS, IMPORTERS, exporter_for, read_tokenizer
+from mtvocab.toolkits.exchange import (
+    EXPORT_OPTIONS,
+    IMPORT_OPTIONS,
+    TOOLKITS,
+    export,
+    read_tokenizer,
+)
 
 
 def _flags_of(classes: Mapping[str, type[Options]]) -> Any:
@@ -39,9 +43,9 @@ def _given(command: Options, flags: type[Options]) -> dict[str, Any]:
     }
 
 
-_ExportFlags, _ImportFlags = _flags_of(EXPORTERS), _flags_of(IMPORTERS)
-_To: Any = Literal[tuple(EXPORTERS)]
-_From: Any = Literal[tuple(IMPORTERS)]
+_ExportFlags, _ImportFlags = _flags_of(EXPORT_OPTIONS), _flags_of(IMPORT_OPTIONS)
+_To: Any = Literal[tuple(EXPORT_OPTIONS)]
+_From: Any = Literal[tuple(IMPORT_OPTIONS)]
 
 
 class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
@@ -52,12 +56,10 @@ class Export(Writing, _ExportFlags):  # type: ignore[misc,valid-type]
     out: File = Field(description="the folder to write")
 
     def run(self) -> None:
-        exporter = exporter_for(self.to, _given(self, _ExportFlags))
         self.claim(self.out, folder=True)
-        model = self.dir if exporter.converts_model else None
-        written = exporter.export(data := load(self.dir), self.out, model)
-        print(f"Checked and exported. {exporter.next_step(written)}")
-        for remark in exporter.remarks(data):
+        exported = export(self.dir, self.out, self.to, _given(self, _ExportFlags))
+        print(f"Checked and exported. {exported.next_step}")
+        for remark in exported.remarks:
             print(remark)
 
 

@@ -1,1 +1,1 @@
-"""Reads and writes other people's file formats. Nothing here knows a toolkit."""
+"""The file formats that opening and saving a tokenizer need. Nothing here knows a toolkit."""

@@ -23,8 +23,7 @@ from mtvocab.core.standard import Framing, standardise
 from mtvocab.core.vocabulary import ROLES, Role, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged
 from mtvocab.formats.sentencepiece.reading import SentencePieceModel
-from mtvocab.formats.sentencepiece.subword_model import subword_model
-from mtvocab.formats.sentencepiece.writing import from_piece, read_note, to_piece
+from mtvocab.formats.sentencepiece.writing import from_piece, read_note, subword_model, to_piece
 from mtvocab.settings import TextSettings
 
 

@@ -1,6 +1,7 @@
-"""Helps every importer to make our tokens and merges of the rows of a vocabulary file."""
+"""Makes our tokens and merges of another program's, and recognises its specials and tags."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ from tokenizers import Regex, pre_tokenizers
 
 from mtvocab.core.backend import Merge, any_of
 from mtvocab.corpus.corpora import LANGUAGE_CODE
-from mtvocab.errors import MtvocabError
-from mtvocab.formats.agreement import Limit
+from mtvocab.errors import MtvocabError, damaged, quote
+from mtvocab.settings import MAX_VOCAB_SIZE
 from mtvocab.specials import ESCAPE, SPECIAL_TOKENS, WORD_END
 
 SPECIAL_NAMES = "(?:" + "|".join(token[1:] for token in SPECIAL_TOKENS) + ")"  # all but the "<"
@@ -69,6 +70,15 @@ def numbered(rows: Iterable[str], needed: Iterable[str] = ()) -> list[str]:
     return list(tokens | dict.fromkeys(needed))
 
 
+def with_joiner(token: str, joiner: str) -> str:
+    """Spell a token as subword-nmt does, which marks the pieces whose word goes on.
+
+    >>> with_joiner("Hun", "@@"), with_joiner("d</w>", "@@")
+    ('Hun@@', 'd')
+    """
+    return token.removesuffix(WORD_END) if token.endswith(WORD_END) else token + joiner
+
+
 def pieces_in(merges: Iterable[Merge]) -> list[str]:
     """Return every piece that the merges use or make, in their order."""
     return [piece for left, right in merges for piece in (left, right, left + right)]
@@ -112,16 +122,6 @@ def cut_specials(*, bytes_too: bool = False, controls: Collection[str] = ()) -> 
     return pre_tokenizers.Split(Regex(pattern), "merged_with_previous")
 
 
-def typed_specials(theirs: Iterable[str]) -> Limit:
-    """Return the limit that text never gives a special token here, neither ours nor `theirs`."""
-    specials = (*theirs, *SPECIAL_TOKENS)
-    return Limit(
-        "a special token typed in a sentence",
-        "it stays text here",
-        lambda line: any(token in line for token in specials),
-    )
-
-
 def require_own_model(rows: Sequence[str], pieces: Collection[str], model: Path) -> None:
     """Refuse a subword model that cannot have produced most of the rows."""
     subwords = [row for row in rows if len(row.removesuffix(WORD_END)) > 1]
@@ -132,3 +132,11 @@ def require_own_model(rows: Sequence[str], pieces: Collection[str], model: Path)
             f"of {len(subwords):,} subwords, such as {strangers[:3]}. "
             "Give the subword model that cut the text from which the vocabulary was made."
         )
+
+
+def require_distinct_ids(ids: Mapping[str, int], path: Path) -> None:
+    """Refuse a file in which two tokens share an ID, or an ID is negative or too large."""
+    for id_, times in Counter(ids.values()).items():
+        if times > 1 or not 0 <= id_ < MAX_VOCAB_SIZE:
+            tokens = [token for token, other in ids.items() if other == id_]
+            raise damaged(path, f"the ID {id_} of {quote(tokens)} is repeated or out of range")

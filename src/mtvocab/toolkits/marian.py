@@ -4,24 +4,41 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-from mtvocab.core.vocabulary import TokenizerData, Vocabulary
+from mtvocab.core.vocabulary import TokenizerData
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, UsageError, option, quote
-from mtvocab.formats.listing import Listing
-from mtvocab.formats.paths import PathKind, kind_of
-from mtvocab.formats.sniffing import first_lines, is_json, is_sentencepiece_model, mostly
+from mtvocab.formats.manifest import exported_files
+from mtvocab.formats.paths import PathKind, is_json, is_sentencepiece_model, kind_of
 from mtvocab.specials import EOS_ID, PAD_ID, UNK_ID
 from mtvocab.toolkits.huggingface import carry_settings
-from mtvocab.toolkits.interface import Exporter
-from mtvocab.toolkits.json_vocabulary import read_json_ids
-from mtvocab.toolkits.listed import ListedImporter, ListedVerifier, SideFiles
-from mtvocab.toolkits.manifest import exported_files, write_export
+from mtvocab.toolkits.interface import (
+    Converted,
+    Exported,
+    ExportJob,
+    Judged,
+    Toolkit,
+    ToolkitOptions,
+    first_lines,
+    framing_notes,
+    mostly,
+    tag_notes,
+)
+from mtvocab.toolkits.listing import Listing
 from mtvocab.toolkits.sentencepiece import check_model, fusing_notes, import_model, model_files
-from mtvocab.toolkits.verify.findings import Findings, framing_notes, tag_notes
+from mtvocab.toolkits.vocabulary_files import (
+    ListOptions,
+    SideFiles,
+    check_list,
+    convert_list,
+    read_json_ids,
+    side_files,
+)
+from mtvocab.verifying.findings import Findings
+
+_KIND = "a Marian vocabulary"
 
 _ROW = r"(.+?) *: +(\d+)(?: +#.*| *)"
 _ESCAPE = re.compile(r"\\(?:x..|u....|U........|.)")
@@ -31,55 +48,22 @@ _NEMATUS_SPECIALS = {"</s>": ("eos", 0), "<unk>": ("UNK", 1)}
 _NEMATUS_JSON = re.compile(r'\s*\{\s*"eos"\s*:\s*0\s*,')
 
 
-class MarianExporter(Exporter):
-    """Writes a SentencePiece model of exactly our tokens, under the name that Marian needs."""
-
-    def export(self, data: TokenizerData, folder: Path, model: Any) -> Path:
-        write_export(folder, "marian", model_files(data, "Marian", ".spm"))
-        return folder
-
-    def remarks(self, data: TokenizerData) -> list[str]:
-        return [*_framing_notes(data), *fusing_notes(data, "Marian")]
-
-    def next_step(self, written: Path) -> str:
-        files = exported_files(written, "marian")
-        return f"Give Marian {shlex.join(['--vocabs', str(files[0]), str(files[-1])])}"
+def export(job: ExportJob, options: ToolkitOptions) -> Exported:
+    """Make a SentencePiece model of exactly our tokens, under the name that Marian needs."""
+    files = model_files(job.data, "Marian", ".spm")
+    paths = [str(job.folder / name) for name in files]
+    next_step = f"Give Marian {shlex.join(['--vocabs', paths[0], paths[-1]])}"
+    remarks = [*_framing_notes(job.data), *fusing_notes(job.data, "Marian")]
+    return Exported(files, job.folder, next_step, remarks)
 
 
-class MarianImporter(ListedImporter):
-    """Imports any of Marian's vocabularies, an export's folder, or an OPUS-MT model's."""
+def convert(path: Path, options: ListOptions) -> Converted:
+    """Import any of Marian's vocabularies, an export's folder, or an OPUS-MT model's."""
+    sides = side_files(path, _in_folder(path), options)
 
-    file_kind = "a Marian vocabulary"
-    also_reads = ("json", "sentencepiece")
-
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        if path.is_dir():
-            return bool(exported_files(path, "marian")) or (path / "source.spm").is_file()
-        start = "".join(first_lines(path))
-        return _is_yaml(path) or _is_config(path) or bool(_NEMATUS_JSON.match(start))
-
-    def in_folder(self, folder: Path) -> list[SideFiles]:
-        if files := exported_files(folder, "marian"):
-            return [SideFiles(file) for file in files]
-        # As OPUS-MT's models come, for Marian or for `transformers`.
-        vocabularies = [*folder.glob("vocab.json"), *sorted(folder.glob("*vocab.yml"))]
-        if len(vocabularies) != 1:
-            return super().in_folder(folder)
-        separate = folder / "target_vocab.json"
-        return [
-            SideFiles(vocabularies[0], folder / "source.spm"),
-            SideFiles(separate if separate.exists() else vocabularies[0], folder / "target.spm"),
-        ]
-
-    def convert(self, path: Path) -> TokenizerData:
-        data = super().convert(path)
-        is_checkpoint = path.is_dir() and kind_of(path) is PathKind.CHECKPOINT
-        return carry_settings(data, path) if is_checkpoint else data
-
-    def convert_side(self, files: SideFiles, others: set[str]) -> Vocabulary:
+    def convert_side(files: SideFiles) -> Judged:
         if not is_sentencepiece_model(files.vocabulary):
-            return super().convert_side(files, others)
+            return convert_list(_read, files, sides, options)
         if files.model:
             raise UsageError(
                 f"{files.vocabulary}: is a subword model itself, so it needs no other. "
@@ -87,58 +71,77 @@ class MarianImporter(ListedImporter):
             )
         return import_model(files.vocabulary)
 
-    def read(self, path: Path) -> Listing:
-        if _is_config(path):
-            raise MtvocabError(
-                f"{path}: is a Marian config, not a vocabulary. Give the files that its key "
-                "`vocabs` names: the first as the vocabulary, and the second as "
-                f"{option('tgt_vocab', 'FILE')}."
-            )
-        if _is_yaml(path) or is_json(path):
-            ids = _read_yaml(path) if _is_yaml(path) else read_json_ids(path)
-            end, unknown = (_special_of(ids, name, path) for name in _NEMATUS_SPECIALS)
-        else:
-            ids = _read_text(path)
-            end, unknown = _NEMATUS_SPECIALS
-        if end not in ids or unknown not in ids:
-            raise MtvocabError(
-                f"{path}: is no whole Marian vocabulary: it lacks "
-                f"{end if end not in ids else unknown}, without which Marian does not load it."
-            )
-        listing = Listing.of(path, self.file_kind, ids, ("<pad>", unknown, "<s>", end))
-        # Marian's decoder starts from zeros. Only a model that was converted for `transformers`
-        # has a row of them, for <pad>.
-        padding = listing.special_ids[PAD_ID]
-        return replace(listing, decoder_start=ids[unknown] if padding is None else padding)
+    converted = Converted.of(list(map(convert_side, sides)))
+    if path.is_dir() and kind_of(path) is PathKind.CHECKPOINT:
+        return converted._replace(data=carry_settings(converted.data, path))
+    return converted
 
 
-class MarianVerifier(ListedVerifier):
-    """Verifies a vocabulary of Marian's, and what Marian puts around a source."""
-
-    importer = MarianImporter
-    toolkit = "Marian"
-
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return path.suffix == ".spm" and is_sentencepiece_model(path)
-
-    def check(self, findings: Findings, path: Path) -> str:
-        kind = super().check(findings, path)
-        findings.notes += _framing_notes(findings.data)
-        findings.notes.append("Marian's decoder starts from a vector of zeros, not from <bos>.")
-        return kind
-
-    def check_side(self, findings: Findings, ours: Vocabulary, name: str, files: SideFiles) -> None:
+def verify(findings: Findings, path: Path) -> str:
+    """Check a vocabulary or an export's folder, and say what Marian puts around a sentence."""
+    for role, name, files in findings.roles_with(side_files(path, _in_folder(path))):
         if files.vocabulary.suffix == ".spm":
             check_model(
-                findings, ours, name, files.vocabulary, roles=(UNK_ID, EOS_ID), older_library=True
+                findings, role, name, files.vocabulary, (UNK_ID, EOS_ID), older_library=True
             )
         else:
-            super().check_side(findings, ours, name, files)
+            check_list(findings, role, name, _read(files.vocabulary), files.model, "Marian")
+    if findings.here.data:
+        findings.notes += _framing_notes(findings.here.data)
+        findings.notes.append("Marian's decoder starts from a vector of zeros, not from <bos>.")
+    return "a folder for Marian" if path.is_dir() else _KIND
 
 
 def _framing_notes(data: TokenizerData) -> list[str]:
     return [*framing_notes(data, "Marian", adds_eos=True), *tag_notes(data, "Marian")]
+
+
+def _owns(path: Path) -> bool:
+    if path.is_dir():
+        return bool(exported_files(path, "marian")) or (path / "source.spm").is_file()
+    start = "".join(first_lines(path))
+    return _is_yaml(path) or _is_config(path) or bool(_NEMATUS_JSON.match(start))
+
+
+def _in_folder(folder: Path) -> list[SideFiles]:
+    """Find the files in a folder: the source's, and the target's if it has its own."""
+    if files := exported_files(folder, "marian"):
+        return [SideFiles(file) for file in files]
+    # As OPUS-MT's models come, for Marian or for `transformers`.
+    vocabularies = [*folder.glob("vocab.json"), *sorted(folder.glob("*vocab.yml"))]
+    if len(vocabularies) != 1:
+        return []
+    separate = folder / "target_vocab.json"
+    return [
+        SideFiles(vocabularies[0], folder / "source.spm"),
+        SideFiles(separate if separate.exists() else vocabularies[0], folder / "target.spm"),
+    ]
+
+
+def _read(path: Path) -> Listing:
+    """Read a list in YAML, JSON or text, and number its tokens as Marian does."""
+    if _is_config(path):
+        raise MtvocabError(
+            f"{path}: is a Marian config, not a vocabulary. Give the files that its key "
+            "`vocabs` names: the first as the vocabulary, and the second as "
+            f"{option('tgt_vocab', 'FILE')}."
+        )
+    if _is_yaml(path) or is_json(path):
+        ids = _read_yaml(path) if _is_yaml(path) else read_json_ids(path)
+        end, unknown = (_special_of(ids, name, path) for name in _NEMATUS_SPECIALS)
+    else:
+        ids = _read_text(path)
+        end, unknown = _NEMATUS_SPECIALS
+    if end not in ids or unknown not in ids:
+        raise MtvocabError(
+            f"{path}: is no whole Marian vocabulary: it lacks "
+            f"{end if end not in ids else unknown}, without which Marian does not load it."
+        )
+    listing = Listing.of(path, _KIND, ids, ("<pad>", unknown, "<s>", end))
+    # Marian's decoder starts from zeros. Only a model that was converted for `transformers`
+    # has a row of them, for <pad>.
+    padding = listing.special_ids[PAD_ID]
+    return replace(listing, decoder_start=ids[unknown] if padding is None else padding)
 
 
 def _special_of(ids: dict[str, int], name: str, path: Path) -> str:
@@ -226,3 +229,16 @@ def _parse_row(line: str) -> tuple[str, int]:
     token = _ESCAPE.sub(lambda escape: yaml.safe_load(f'"{escape[0]}"'), key[1:-1])
     # An escaped character beyond U+FFFF comes as two halves, which this joins.
     return token.encode("utf-16", "surrogatepass").decode("utf-16"), id_
+
+
+TOOLKIT = Toolkit(
+    title="Marian",
+    file_kind=_KIND,
+    owns=_owns,
+    also_reads=("json", "sentencepiece"),
+    convert=convert,
+    import_options=ListOptions,
+    verify=verify,
+    verifies=lambda path: path.suffix == ".spm" and is_sentencepiece_model(path),
+    export=export,
+)

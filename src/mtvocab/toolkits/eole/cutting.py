@@ -6,7 +6,7 @@ EOLE does around them is repeated here.
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tokenizers import models
@@ -15,27 +15,33 @@ from mtvocab._support.files import read_bytes
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.corpus.lines import read_lines
 from mtvocab.errors import MtvocabError, quote
-from mtvocab.formats.agreement import Encode, Limit, encoder
-from mtvocab.formats.probes import word_of
-from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
+from mtvocab.formats.agreement import Cut, Limit, looking_up, word_of
 from mtvocab.formats.sentencepiece.reading import SentencePieceModel
-from mtvocab.formats.subword_nmt import Codes
+from mtvocab.formats.sentencepiece.writing import sentencepiece_limits
+from mtvocab.opening import Encoder
 from mtvocab.specials import ASCII_WHITESPACE, SPECIAL_TOKENS, UNK_ID
-from mtvocab.toolkits.eole.causes import to_write
-from mtvocab.toolkits.eole.config import Config
-from mtvocab.toolkits.eole.pipelines import (
+from mtvocab.toolkits.codes import Codes
+from mtvocab.toolkits.eole.config import Config, to_write
+from mtvocab.toolkits.eole.transforms import (
+    HARD_EOS,
+    NEWLINE,
     TOKENIZERS,
     VALIDATION,
+    CuttingStep,
     Pipeline,
     corpus_pipelines,
+    cutting_steps,
     prediction_pipeline,
 )
-from mtvocab.toolkits.eole.transforms import HARD_EOS, NEWLINE, CuttingStep, cutting_steps
-from mtvocab.toolkits.verify.findings import Cause, Cutter, Findings, changed_since_export
-from mtvocab.toolkits.verify.scores import with_scores_checked
-from mtvocab.toolkits.verify.sides import Side
-
-Cut = Callable[[list[str]], Iterable[list[str]]]  # from texts to the pieces of each
+from mtvocab.toolkits.sentencepiece import compare_with_model
+from mtvocab.verifying.findings import (
+    Cause,
+    Findings,
+    Judge,
+    Side,
+    as_encoder,
+    changed_since_export,
+)
 
 _SAMPLE_LINES = 200
 _PIECES_SHARE = 0.9  # of the words of a corpus that was cut beforehand; raw text has far fewer
@@ -57,7 +63,7 @@ def check_cutting(findings: Findings, config: Config, roles: Sequence[Role], sid
             reason = step.obstacle or "onmt_tokenize needs pyonmttok"
             findings.leave_out("how text is cut", f"{reason}.")
         elif step.model and step.transform == "sentencepiece":
-            findings.compare_cuts(side, _sentencepiece(config, step, step.model, side))
+            _check_sentencepiece(findings, config, step, step.model, side)
         elif step.model:
             findings.compare_cuts(side, _subword_nmt(config, step, step.model, side))
         elif _has_whole_words(side):
@@ -68,50 +74,43 @@ def check_cutting(findings: Findings, config: Config, roles: Sequence[Role], sid
         _check_uncut_text(findings, config, roles[0], side)
 
 
-def _sentencepiece(config: Config, step: CuttingStep, model: Path, side: Side) -> Cutter:
-    opened, backend = SentencePieceModel.open(model), side.vocabulary.backend
+def _check_sentencepiece(
+    findings: Findings, config: Config, step: CuttingStep, model: Path, side: Side
+) -> None:
+    opened = SentencePieceModel.open(model)
     replaces = config.options("sentencepiece")["replace_newline_sentinel"]
 
     def cut(texts: list[str]) -> list[list[str]]:
         return opened.cut([text.replace(NEWLINE, "\n") for text in texts] if replaces else texts)
 
-    def explain(line: str) -> Cause:
+    def explain(line: str) -> Cause | None:
         if replaces and NEWLINE in line:
             place = config.place("transforms_configs", "sentencepiece", "replace_newline_sentinel")
             remedy = to_write("replace_newline_sentinel", False)
             return Cause(place, f"EOLE reads {NEWLINE} as a line feed.", remedy)
-        return _other_model(config, step, model)
+        return None
 
-    limits = [_HARD_EOS_IN_TEXT, *sentencepiece_limits(backend, fuses_unknowns=False)]
+    limits = [_HARD_EOS_IN_TEXT, *sentencepiece_limits(side.backend, fuses_unknowns=False)]
     if not any(NEWLINE in token for token in side.ours):
         limits.append(_NEWLINE_IN_TEXT)
-    # Their single characters can be a hundred thousand, and no merge shows in one.
-    words = (word_of(piece) for piece in opened.pieces if piece[1:] and piece not in side.theirs)
-    probes = [word for word in words if len(word.strip()) > 1]
-    cutter = Cutter("SentencePiece", _as_eole_encodes(cut, side), True, explain, limits, probes)
-    return with_scores_checked(cutter, opened, side)
+    theirs = _as_eole_encodes(opened.owner, cut, side)
+    judge = Judge(theirs, _other_model(config, step, model), limits)
+    compare_with_model(findings, side, opened, judge, explain)
 
 
-def _subword_nmt(config: Config, step: CuttingStep, model: Path, side: Side) -> Cutter:
+def _subword_nmt(config: Config, step: CuttingStep, model: Path, side: Side) -> Judge:
     codes = Codes(model)
     if codes.owner != "subword-nmt":
         raise MtvocabError(
             f"{config.place(*step.key)}: {model} holds codes of {codes.owner}, which EOLE's "
             "transform bpe cannot read. Name codes of subword-nmt."
         )
-    if codes.runs_itself:
-        encode = _as_eole_encodes(codes.cut, side)
-    else:
-        ordinary = side.ours[len(SPECIAL_TOKENS) :]
-        backend = codes.backend(ordinary, others=ordinary)
-        ids = [side.theirs.get(token, UNK_ID) for token in side.ours]
-        encode = encoder(backend, ids + [ids[UNK_ID]] * (backend.get_vocab_size() - len(ids)))
-    cause = _other_model(config, step, model)
+    theirs = _as_eole_encodes(codes.owner, codes.cut, side)
     limits = [_HARD_EOS_IN_TEXT, *codes.limits]
-    return Cutter(codes.owner, encode, codes.runs_itself, lambda _: cause, limits)
+    return Judge(theirs, _other_model(config, step, model), limits, codes.runs_itself)
 
 
-def _at_spaces(config: Config, side: Side) -> Cutter:
+def _at_spaces(config: Config, side: Side) -> Judge:
     """Return what EOLE does without a tokenizing transform: it looks up what spaces separate."""
     specials = set(side.ours[: len(SPECIAL_TOKENS)])
 
@@ -131,12 +130,11 @@ def _at_spaces(config: Config, side: Side) -> Cutter:
         ),
     ]
     cause = Cause(config.place("transforms"), "EOLE parts words at plain spaces, and nowhere else.")
-    return Cutter(
-        "EOLE", _looked_up(functools.partial(map, words), side), False, lambda _: cause, limits
-    )
+    theirs = _looking_up("EOLE", functools.partial(map, words), side)
+    return Judge(theirs, cause, limits, own_code=False)
 
 
-def _as_eole_encodes(cut: Cut, side: Side) -> Encode:
+def _as_eole_encodes(program: str, cut: Cut, side: Side) -> Encoder:
     """Return the way from lines to IDs of a tokenizing transform whose subword model does `cut`."""
 
     def pieces(lines: list[str]) -> Iterator[list[str]]:
@@ -149,15 +147,12 @@ def _as_eole_encodes(cut: Cut, side: Side) -> Encode:
                 found += [*next(cuts), *([space] if part.endswith(" ") else []), HARD_EOS]
             yield found[:-1]
 
-    return _looked_up(pieces, side)
+    return _looking_up(program, pieces, side)
 
 
-def _looked_up(cut: Cut, side: Side) -> Encode:
-    def encode(lines: list[str]) -> Iterator[list[int]]:
-        unknown = side.theirs[side.ours[UNK_ID]]
-        return ([side.theirs.get(piece, unknown) for piece in row] for row in cut(lines))
-
-    return encode
+def _looking_up(program: str, cut: Cut, side: Side) -> Encoder:
+    unknown = side.theirs.get(side.ours[UNK_ID], UNK_ID)
+    return as_encoder(program, side.theirs, looking_up(cut, side.theirs, unknown))
 
 
 def _other_model(config: Config, step: CuttingStep, model: Path) -> Cause:
@@ -167,7 +162,7 @@ def _other_model(config: Config, step: CuttingStep, model: Path) -> Cause:
 
 
 def _has_whole_words(side: Side) -> bool:
-    return isinstance(side.vocabulary.backend.model, models.WordLevel)
+    return isinstance(side.backend.model, models.WordLevel)
 
 
 def _check_sampling(findings: Findings, config: Config, role: Role, side: Side) -> None:

@@ -7,22 +7,23 @@ from pathlib import Path
 from pydantic import Field
 
 from mtvocab.core.standard import Framing
-from mtvocab.core.vocabulary import ROLES, Role, TokenizerData, Vocabulary
+from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.errors import MtvocabError, UsageError, option, quote, warn
-from mtvocab.formats.listing import Listing
-from mtvocab.formats.measuring import refuse_inexact
+from mtvocab.formats.manifest import exported_files
 from mtvocab.settings import TextSettings
 from mtvocab.specials import SPECIAL_TOKENS, WORD_START
-from mtvocab.toolkits.eole import transforms
-from mtvocab.toolkits.eole.config import Config, is_config, read_eole_config
-from mtvocab.toolkits.eole.keys import Key
-from mtvocab.toolkits.eole.numbering import Numbering, is_joint, numbering
-from mtvocab.toolkits.eole.pipelines import (
+from mtvocab.toolkits.eole.config import Config, Key, is_config, read_eole_config
+from mtvocab.toolkits.eole.transforms import (
     AFFIXES,
     AUGMENTING,
     DROP_SENTENCES,
     TOKENIZERS,
+    Numbering,
+    additions,
+    cutting_steps,
+    is_joint,
     named_transforms,
+    numbering,
 )
 from mtvocab.toolkits.eole.vocab_file import (
     EOLE_MAX_SIZE,
@@ -31,17 +32,24 @@ from mtvocab.toolkits.eole.vocab_file import (
     specials_in_use,
     unknown_first,
 )
-from mtvocab.toolkits.interface import Importer, name_of_option
-from mtvocab.toolkits.manifest import exported_files
+from mtvocab.toolkits.interface import (
+    Converted,
+    ImportOptions,
+    Judged,
+    name_of_option,
+    refuse_inexact,
+)
+from mtvocab.toolkits.listing import Listing
 
 _FRAMING = Framing("bare")  # EOLE ends only the target with <eos>
+_FILE_ALONE = (
+    "A vocabulary file does not say which tokens a config adds, as with the transform prefix. If "
+    "yours adds any, import the config or the trained model's folder."
+)
 
 
-class EoleImporter(Importer):
-    """Imports a config, a trained model or a bare vocabulary file of EOLE.
-
-    The fields are the options of `import`. They supply what a bare file does not say.
-    """
+class EoleImportOptions(ImportOptions):
+    """Supplies what a bare vocabulary file does not say."""
 
     model: Path | None = Field(None, description="subword-nmt codes or a SentencePiece model")
     min_frequency: int = Field(0, ge=0, description="EOLE's src_words_min_frequency")
@@ -55,84 +63,78 @@ class EoleImporter(Importer):
         None, gt=len(SPECIAL_TOKENS), description="EOLE's tgt_vocab_size"
     )
 
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return is_config(path)
 
-    def convert(self, path: Path) -> TokenizerData:
-        if is_config(path):
-            return self._from_config(read_eole_config(path))
-        if not self.tgt_vocab and (self.tgt_model or self.tgt_min_frequency or self.tgt_vocab_size):
-            raise UsageError(f"The target's options need {option('tgt_vocab', 'FILE')}.")
-        source = self._from_file(path, self.model, self.min_frequency, self.vocab_size)
-        if not self.tgt_vocab:
-            return TokenizerData(source, framing=_FRAMING)
-        model = self.tgt_model or self.model
-        target = self._from_file(self.tgt_vocab, model, self.tgt_min_frequency, self.tgt_vocab_size)
-        return TokenizerData(source, target, _FRAMING)
+def convert(path: Path, options: EoleImportOptions) -> Converted:
+    """Import a config, a trained model or a bare vocabulary file."""
+    if is_config(path):
+        return Converted.of(_from_config(read_eole_config(path), options), _FRAMING)
+    files = [(path, options.model, options.min_frequency, options.vocab_size)]
+    if options.tgt_vocab:
+        model = options.tgt_model or options.model
+        files.append((options.tgt_vocab, model, options.tgt_min_frequency, options.tgt_vocab_size))
+    elif options.tgt_model or options.tgt_min_frequency or options.tgt_vocab_size:
+        raise UsageError(f"The target's options need {option('tgt_vocab', 'FILE')}.")
+    sides = [_from_file(*file, approximate=options.approximate) for file in files]
+    return Converted.of(sides, _FRAMING)._replace(remarks=[_FILE_ALONE])
 
-    def remarks(self, path: Path) -> list[str]:
-        if is_config(path):
-            return []
-        return [
-            "A vocabulary file does not say which tokens a config adds, as with the transform "
-            "prefix. If yours adds any, import the config or the trained model's folder."
-        ]
 
-    def _from_config(self, config: Config) -> TokenizerData:
-        """Import a config or a trained model, which says all but where a moved subword model is."""
-        joint = is_joint(config)
-        allowed = {"approximate", "model", *(() if joint else ("tgt_model",))}
-        if given := sorted(self.model_fields_set - allowed):
-            raise UsageError(
-                f"{config.path}: gives the vocabularies, with their sizes and thresholds. "
-                f"Leave out {', '.join(map(name_of_option, given))}, or import a vocabulary alone."
-            )
-        for key, home in config.misplaced.items():
-            raise MtvocabError(
-                f"{config.place(*key)}: EOLE takes {key[-1]} only {home}. Move it there, also if "
-                "this is a config of OpenNMT-py."
-            )
-        for key, problem in _left_behind(config):
-            refuse_inexact(config.place(*key), problem, approximate=self.approximate)
-        source = self._from_side(config, "src", self.model)
-        target = None if joint else self._from_side(config, "tgt", self.tgt_model or self.model)
-        return TokenizerData(source, target, _FRAMING)
+def _from_config(config: Config, options: EoleImportOptions) -> list[Judged]:
+    """Import a config or a trained model, which says all but where a moved subword model is."""
+    joint = is_joint(config)
+    allowed = {"approximate", "model", *(() if joint else ("tgt_model",))}
+    if given := sorted(options.model_fields_set - allowed):
+        raise UsageError(
+            f"{config.path}: gives the vocabularies, with their sizes and thresholds. "
+            f"Leave out {', '.join(map(name_of_option, given))}, or import a vocabulary alone."
+        )
+    for key, home in config.misplaced.items():
+        raise MtvocabError(
+            f"{config.place(*key)}: EOLE takes {key[-1]} only {home}. Move it there, also if "
+            "this is a config of OpenNMT-py."
+        )
+    for key, problem in _left_behind(config):
+        refuse_inexact(config.place(*key), problem, approximate=options.approximate)
+    models: dict[Role, Path | None] = {"src": options.model}
+    if not joint:
+        models["tgt"] = options.tgt_model or options.model
+    return [_from_side(config, *side, approximate=options.approximate) for side in models.items()]
 
-    def _from_file(
-        self, path: Path, model: Path | None, min_frequency: int, size: int | None
-    ) -> Vocabulary:
-        """Import a vocabulary file as EOLE numbers it by default, or under an export's config."""
-        vocab = read_eole_vocab(path, min_frequency)
-        listed = read_eole_vocab(path).tokens if min_frequency else vocab.tokens
-        specials = specials_in_use(listed)
-        tokens = eole_order(vocab.tokens, unknown_first(specials))
-        is_export = listed[: len(SPECIAL_TOKENS)] == SPECIAL_TOKENS
-        if is_export and path.with_suffix(".model") in exported_files(path.parent, "eole"):
-            model = model or path.with_suffix(".model")
-        if size is None and not is_export and len(tokens) > EOLE_MAX_SIZE:
-            size = EOLE_MAX_SIZE
-            warn(
-                f"As EOLE does by default, the import keeps {size:,} of {len(tokens):,} tokens. If "
-                f"its config has another size, give that: {option('vocab_size', len(tokens))}."
-            )
-        counts = dict(zip(vocab.tokens, vocab.counts or (), strict=False))
-        found = Numbering(path, tokens[:size], specials, listed=listed, counts=counts)
-        return _vocabulary_of(found, model, tags={}, approximate=self.approximate)
 
-    def _from_side(self, config: Config, role: Role, model: Path | None) -> Vocabulary:
-        """Import the source's or the target's vocabulary of a config."""
-        found = numbering(config, role)
-        if len(found.added) > 1:
-            raise MtvocabError(
-                f"{config.path}: EOLE adds {quote(found.added)} to {found.path.name} in an order "
-                "that can change from run to run. Import the trained model's folder. If there is "
-                "none yet, list them in that file."
-            )
-        model = model or _subword_model(config, role)
-        start = config.keys.decoder_start_token if role == "tgt" or is_joint(config) else None
-        tags = _tags_in(config, role)
-        return _vocabulary_of(found, model, tags, start, approximate=self.approximate)
+def _from_side(config: Config, role: Role, model: Path | None, *, approximate: bool) -> Judged:
+    """Import the source's or the target's vocabulary of a config."""
+    found = numbering(config, role)
+    if len(found.added) > 1:
+        raise MtvocabError(
+            f"{config.path}: EOLE adds {quote(found.added)} to {found.path.name} in an order "
+            "that can change from run to run. Import the trained model's folder. If there is "
+            "none yet, list them in that file."
+        )
+    model = model or _subword_model(config, role)
+    start = config.keys.decoder_start_token if role == "tgt" or is_joint(config) else None
+    tags = _tags_in(config, role)
+    return _vocabulary_of(found, model, tags, start, approximate=approximate)
+
+
+def _from_file(
+    path: Path, model: Path | None, min_frequency: int, size: int | None, *, approximate: bool
+) -> Judged:
+    """Import a vocabulary file as EOLE numbers it by default, or under an export's config."""
+    vocab = read_eole_vocab(path, min_frequency)
+    listed = read_eole_vocab(path).tokens if min_frequency else vocab.tokens
+    specials = specials_in_use(listed)
+    tokens = eole_order(vocab.tokens, unknown_first(specials))
+    is_export = listed[: len(SPECIAL_TOKENS)] == SPECIAL_TOKENS
+    if is_export and path.with_suffix(".model") in exported_files(path.parent, "eole"):
+        model = model or path.with_suffix(".model")
+    if size is None and not is_export and len(tokens) > EOLE_MAX_SIZE:
+        size = EOLE_MAX_SIZE
+        warn(
+            f"As EOLE does by default, the import keeps {size:,} of {len(tokens):,} tokens. If "
+            f"its config has another size, give that: {option('vocab_size', len(tokens))}."
+        )
+    counts = dict(zip(vocab.tokens, vocab.counts or (), strict=False))
+    found = Numbering(path, tokens[:size], specials, listed=listed, counts=counts)
+    return _vocabulary_of(found, model, tags={}, approximate=approximate)
 
 
 def _left_behind(config: Config) -> Iterator[tuple[Key, str]]:
@@ -147,7 +149,7 @@ def _left_behind(config: Config) -> Iterator[tuple[Key, str]]:
         "tgt_suffix": [config.keys.eos_token],
     }
     for role in ROLES:
-        for addition in transforms.additions(config, role):
+        for addition in additions(config, role):
             name, text = addition.key[-1], addition.written
             if addition.transform in AFFIXES and text not in ours.get(name, ()):
                 yield addition.key, f"the import does not add the {name} {quote(text)}."
@@ -155,7 +157,7 @@ def _left_behind(config: Config) -> Iterator[tuple[Key, str]]:
 
 def _subword_model(config: Config, role: Role) -> Path | None:
     """Return the subword model that the config names, or refuse text that is cut otherwise."""
-    first, *others = transforms.cutting_steps(config, role)
+    first, *others = cutting_steps(config, role)
     obstacle = (
         f"it has both {first.transform} and {others[0].transform}" if others else first.obstacle
     )
@@ -171,7 +173,7 @@ def _tags_in(config: Config, role: Role) -> dict[str, str]:
     """Return the language tags that `prefix` and `suffix` add, each with EOLE's token for it."""
     tags = {}
     for side in (role, "tgt") if is_joint(config) else (role,):
-        for addition in transforms.additions(config, side):
+        for addition in additions(config, side):
             tag = addition.token.strip(WORD_START)
             is_special = addition.token in config.specials
             if addition.transform in AFFIXES and _is_tag(tag) and not is_special:
@@ -194,7 +196,7 @@ def _vocabulary_of(
     start: str | None = None,
     *,
     approximate: bool,
-) -> Vocabulary:
+) -> Judged:
     """Return the specials, the other tokens in EOLE's order, and what only the model has.
 
     `tags` leads from each language tag to EOLE's token for it. `start` is the token that the

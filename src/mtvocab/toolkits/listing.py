@@ -1,28 +1,52 @@
-"""Turns another program's list of tokens and IDs into our vocabulary, with the way back."""
+"""Turns another program's list of tokens and IDs into our vocabulary, with the way back.
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+Every import reads its toolkit's file into a `Listing`. With the subword model that goes with it,
+the result cuts text as the toolkit does. Without one it is exact for whole words, and approximate
+for subwords.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
+from mtvocab._support.files import read_bytes
 from mtvocab.core.backend import tags_of
+from mtvocab.core.pipeline import end_symbol_steps
 from mtvocab.core.renumbering import renumbered
+from mtvocab.core.standard import standardise
 from mtvocab.core.tags import add_tags
 from mtvocab.core.vocabulary import Vocabulary
-from mtvocab.errors import MtvocabError, damaged, option, quote
-from mtvocab.formats import without_model
-from mtvocab.formats.agreement import Encode, Limit
-from mtvocab.formats.measuring import Reference, refuse_inexact, with_reference
-from mtvocab.formats.segmenters import Segmenter, open_segmenter
-from mtvocab.formats.sentencepiece.limits import sentencepiece_limits
-from mtvocab.formats.subword_nmt import JOINER, Codes
-from mtvocab.formats.token_lists import find_specials
-from mtvocab.settings import MAX_VOCAB_SIZE
-from mtvocab.specials import BOS_ID, UNK_ID, WORD_START
+from mtvocab.errors import MtvocabError, option, quote
+from mtvocab.formats.agreement import Limit
+from mtvocab.formats.paths import starts_as_model
+from mtvocab.formats.sentencepiece.reading import SentencePieceModel
+from mtvocab.formats.sentencepiece.writing import sentencepiece_limits
+from mtvocab.formats.token_lists import (
+    SPECIAL_NAMES,
+    cut_specials,
+    find_specials,
+    numbered,
+    require_distinct_ids,
+)
+from mtvocab.opening import Encoder
+from mtvocab.specials import (
+    BOS_ID,
+    BYTE_TOKENS,
+    END_SYMBOL,
+    ESCAPE,
+    SPECIAL_TOKENS,
+    UNK_ID,
+    UNK_TOKEN,
+    WORD_START,
+)
+from mtvocab.toolkits.codes import JOINER, Codes, is_codes, respell
+from mtvocab.toolkits.interface import Judged, first_lines, many, mostly, refuse_inexact
+from mtvocab.verifying.findings import Judge, as_encoder, other_cuts
 
 _MAX_COUNT = np.iinfo(np.int64).max
 _ONMT_JOINER = "￭"
@@ -38,6 +62,13 @@ _PIECES_PARTED = Limit(
     lambda line: any(char.isspace() for char in line.replace(" ", "")),
 )
 
+_BYTE_LEVEL_SPACE = "Ġ"
+
+
+# Either has `owner`, the name of its program; `cut`, which runs that program if `runs_itself`;
+# and `backend`, our reproduction of it.
+Segmenter = SentencePieceModel | Codes
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -51,6 +82,7 @@ class Listing:
     tags: Mapping[str, int] = field(default_factory=dict)  # as typed in a sentence; rows or not
     specials: Mapping[str, int] = field(default_factory=dict)  # as the owner spells them
     decoder_start: int | None = None  # the ID that its decoder starts from, if not the start's
+    placeholders: Collection[str] = ()  # rows that only hold an ID, which no subword model gives
     any_space_parts: bool = False  # it parts tokens at all whitespace, not only at plain spaces
 
     @classmethod
@@ -101,10 +133,10 @@ class Listing:
         self._refuse_onmt_modes(marker)
         return marker if marked[marker] > _MARKED_SHARE * len(self.rows) else None
 
-    def encoder(self, segmenter: Segmenter | None) -> Encode:
+    def encoder(self, program: str, segmenter: Segmenter | None) -> Encoder:
         """Return the owner's way from lines to IDs: `segmenter` cuts, and each piece is looked up.
 
-        Without a segmenter, the words are looked up whole.
+        Without a segmenter, the words are looked up whole. `program` is the name for messages.
         """
         ids, unknown = self.ids, self.unknown_id
         separator = None if self.any_space_parts else " "
@@ -123,11 +155,11 @@ class Listing:
                 for tag, text in zip(tags, texts, strict=True)
             ]
 
-        return encode
+        return as_encoder(program, ids, encode)
 
     def cut_by(
         self, model: Path | None, *, approximate: bool, others: Collection[str] = ()
-    ) -> Vocabulary:
+    ) -> Judged:
         """Return the vocabulary that cuts text as `model`, codes or SentencePiece's, does.
 
         Without a model, words are looked up whole, and subwords are refused unless `approximate`.
@@ -137,18 +169,18 @@ class Listing:
         rows, marker = list(self.rows), self.marker()
         if model:
             joiner = _ONMT_JOINER if marker == _ONMT_JOINER else JOINER
-            return self.with_segmenter(open_segmenter(model.expanduser(), joiner), others)
+            return self.with_segmenter(_open_segmenter(model.expanduser(), joiner), others)
         if marker is None:
-            return self.around(without_model.from_words(rows, any_space=self.any_space_parts))
+            return self.around(_from_words(rows, any_space=self.any_space_parts)), None
         problem = f"lists subwords, marked with {marker!r}, and does not say how words are cut."
         remedy = f"Name its codes or SentencePiece model with {option('model', 'FILE')}"
         refuse_inexact(self.path, problem, remedy, approximate=approximate)
         # Without counts, go by Zipf's law: vocabularies list the commonest tokens first.
         counts = [self.counts.get(row, len(rows) // rank) for rank, row in enumerate(rows, 1)]
-        return self.around(without_model.from_frequencies(rows, counts, marker), _APPROXIMATE)
+        return self.around(_from_frequencies(rows, counts, marker), _APPROXIMATE), None
 
-    def with_segmenter(self, segmenter: Segmenter, others: Collection[str] = ()) -> Vocabulary:
-        """Return the vocabulary that cuts as `segmenter` does, ready to be measured against it."""
+    def with_segmenter(self, segmenter: Segmenter, others: Collection[str] = ()) -> Judged:
+        """Return the vocabulary that cuts as `segmenter` does, and the judge of that."""
         vocabulary = self.around(segmenter.backend(list(self.rows), others, self.tags))
         limits = [self.tags_inside_text(), *([_PIECES_PARTED] if self.any_space_parts else [])]
         if isinstance(segmenter, Codes):
@@ -156,10 +188,8 @@ class Listing:
         else:
             limits += sentencepiece_limits(vocabulary.backend, fuses_unknowns=False)
             limits.append(segmenter.ties(vocabulary.backend))
-        encode = self.encoder(segmenter) if segmenter.runs_itself else None
-        return with_reference(
-            vocabulary, Reference(segmenter.path, segmenter.owner, encode, limits)
-        )
+        theirs = self.encoder(segmenter.owner, segmenter)
+        return vocabulary, Judge(theirs, other_cuts(segmenter.path), limits, segmenter.runs_itself)
 
     def around(self, backend: Tokenizer, note: str | None = None) -> Vocabulary:
         """Return the vocabulary of `backend`, whose IDs from 4 on are the rows, and add the tags.
@@ -214,9 +244,96 @@ class Listing:
             )
 
 
-def require_distinct_ids(ids: Mapping[str, int], path: Path) -> None:
-    """Refuse a file in which two tokens share an ID, or an ID is negative or too large."""
-    for id_, times in Counter(ids.values()).items():
-        if times > 1 or not 0 <= id_ < MAX_VOCAB_SIZE:
-            tokens = [token for token, other in ids.items() if other == id_]
-            raise damaged(path, f"the ID {id_} of {quote(tokens)} is repeated or out of range")
+def typed_specials(theirs: Iterable[str]) -> Limit:
+    """Return the limit that text never gives a special token here, neither ours nor `theirs`."""
+    specials = (*theirs, *SPECIAL_TOKENS)
+    return Limit(
+        "a special token typed in a sentence",
+        "it stays text here",
+        lambda line: any(token in line for token in specials),
+    )
+
+
+def _open_segmenter(path: Path, joiner: str) -> Segmenter:
+    """Open a SentencePiece model or a codes file. `joiner` marks the pieces that codes cut."""
+    if starts_as_model(data := read_bytes(path)):
+        return SentencePieceModel(data, path)
+    refuse_companion(path)
+    return Codes(path, joiner)
+
+
+def refuse_companion(path: Path) -> None:
+    """Refuse, by name, a file that lies beside a tokenizer's main file and means little alone."""
+    lines = first_lines(path)
+    scored = mostly(r".+\t(?:-[\d.e+-]+|0)", lines) and any("\t-" in line for line in lines)
+    if scored and any(WORD_START in line or line.startswith("<unk>\t") for line in lines):
+        raise MtvocabError(
+            f"{path}: is SentencePiece's .vocab, a list of scores for people to read, and not a "
+            "vocabulary with counts. Import the .model that was written beside it."
+        )
+    if is_codes(path):
+        refuse_byte_level([line.partition(" ")[0] for line in lines], path)
+
+
+def refuse_byte_level(tokens: Sequence[str], path: Path) -> None:
+    """Refuse the tokens of a byte-level BPE, whose files do not say how text is split."""
+    if many(token.startswith(_BYTE_LEVEL_SPACE) for token in tokens):
+        raise MtvocabError(
+            f"{path}: is a part of a byte-level BPE, as GPT-2 has, and does not say how text is "
+            "split. Import its tokenizer.json, which AutoTokenizer's save_pretrained writes."
+        )
+
+
+def _from_words(rows: Sequence[str], *, any_space: bool) -> Tokenizer:
+    """Build a backend that looks whole words up.
+
+    Only a plain space parts words, so a token may hold a tab or a no-break space. With
+    `any_space`, all that Python takes for whitespace does.
+    """
+    vocab = {token: id_ for id_, token in enumerate(numbered(rows))}
+    backend = Tokenizer(models.WordLevel(vocab, UNK_TOKEN))
+    backend.normalizer = normalizers.Sequence(
+        [
+            *([normalizers.Replace(Regex(r"[\s\x1c-\x1f]"), " ")] if any_space else []),
+            normalizers.Replace(Regex(r"\A[\t-\r ]+|[\t-\r ]+\z"), ""),
+            # A word that spells one of our specials stays text.
+            normalizers.Replace(Regex(f"(?<![^ ])<(?={SPECIAL_NAMES}(?![^ ]))"), ESCAPE),
+        ]
+    )
+    backend.pre_tokenizer = pre_tokenizers.Split(" ", "removed")
+    backend.decoder = decoders.Sequence(
+        [decoders.Replace(ESCAPE, "<"), decoders.WordPiece(ESCAPE, cleanup=False)]
+    )
+    return standardise(backend)
+
+
+def _from_frequencies(rows: Sequence[str], counts: Sequence[int], marker: str) -> Tokenizer:
+    """Build a unigram model of subword rows: without merges, the likeliest cut is the best guess.
+
+    `marker` is `WORD_START`, or the joiner of the pieces whose word goes on.
+    """
+    joiner = None if marker == WORD_START else marker
+    tokens = numbered(respell(row, joiner, END_SYMBOL) if joiner else row for row in rows)
+    total = sum(counts) + len(counts)
+    scores = [math.log((count + 1) / total) for count in (*[0] * len(SPECIAL_TOKENS), *counts)]
+    byte_fallback = set(rows).issuperset(BYTE_TOKENS)
+    backend = Tokenizer(
+        models.Unigram(list(zip(tokens, scores, strict=True)), UNK_ID, byte_fallback)
+    )
+    splitting: list[Any] = [pre_tokenizers.WhitespaceSplit()]
+    if joiner:
+        backend.normalizer = normalizers.Sequence(end_symbol_steps())
+        backend.decoder = decoders.BPEDecoder(END_SYMBOL)
+    elif many(row[1:].endswith(WORD_START) for row in rows):  # the marker follows a word
+        backend.normalizer = normalizers.Replace(Regex(r"(?<=\S)(?!\S)"), WORD_START)
+        backend.decoder = decoders.BPEDecoder(WORD_START)
+    else:
+        backend.normalizer = normalizers.NFKC()  # SentencePiece's default
+        splitting.append(pre_tokenizers.Metaspace(WORD_START))
+        backend.decoder = decoders.Sequence(
+            [decoders.ByteFallback(), decoders.Metaspace(WORD_START)]
+        )
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [*splitting, cut_specials(bytes_too=byte_fallback)]
+    )
+    return standardise(backend)

@@ -13,7 +13,6 @@ from pydantic import BaseModel, ValidationError
 from mtvocab._support.atomic import write_files
 from mtvocab._support.files import read_bytes, read_json
 from mtvocab._support.protection import reading_own_output
-from mtvocab.core.vocabulary import ROLES, TokenizerData, Vocabulary
 from mtvocab.errors import MtvocabError, damaged
 
 MANIFEST = "mtvocab-export.json"
@@ -24,13 +23,6 @@ class Manifest(BaseModel, defer_build=True):
 
     toolkit: str
     sha256: dict[str, str]  # by file name
-
-
-def by_stem(data: TokenizerData) -> dict[str, Vocabulary]:
-    """Return each vocabulary under the stem of its files: `joint`, or `src` and `tgt`."""
-    if data.separate_target:
-        return {role: data.of(role) for role in ROLES}
-    return {"joint": data.source}
 
 
 def write_export(

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import io
+import json
+import shutil
 import warnings
 from collections import Counter
 
@@ -11,7 +13,7 @@ from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from mtvocab import MtvocabWarning
-from support import bare, sample
+from support import bare, sample, write
 
 LINES = [*sample("de", "val"), *sample("en", "val")]
 
@@ -20,6 +22,21 @@ def their_ids(tok, lines):
     """Our IDs for `lines`, in the numbering of the tokenizer's origin."""
     original = tok.original_ids
     return [[original[id_] for id_ in row] for row in bare(tok, lines)]
+
+
+def copy_with_swapped_tokens(checkpoint, folder, one, other):
+    """Copy a checkpoint without its weights, and give two tokens each other's IDs."""
+    left_out = shutil.ignore_patterns("*.safetensors", "*.bin")
+    shutil.copytree(checkpoint, folder, ignore=left_out, copy_function=shutil.copyfile)
+    is_whole = (folder / "tokenizer.json").is_file()
+    path = folder / ("tokenizer.json" if is_whole else "vocab.json")
+    content = json.loads(path.read_text())
+    vocab = content["model"]["vocab"] if is_whole else content
+    if isinstance(vocab, list):  # a unigram model's pieces, with their scores
+        one, other = map([piece for piece, _ in vocab].index, (one, other))
+    vocab[one], vocab[other] = vocab[other], vocab[one]
+    write(path, json.dumps(content))
+    return folder
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from sentencepiece import sentencepiece_model_pb2 as proto
 
 from external.random_changes import hard_lines
 from mtvocab import TranslationTokenizer, export_tokenizer
-from mtvocab.formats.probes import probes_for, word_of
+from mtvocab.formats.agreement import probes_for, word_of
 from support import bare, on_sample, sample
 from toolkit_support import sentencepiece_model
 

@@ -16,7 +16,7 @@ import random
 from collections import Counter
 
 from mtvocab import MtvocabError, verify
-from mtvocab.formats.probes import SPACES
+from mtvocab.formats.agreement import SPACES
 from support import sample
 
 SAME, OTHER, UNSURE = "the same IDs", "other IDs", "no difference found"
@@ -73,4 +73,4 @@ class Tally:
         for (truth, answer), count in self.counts.items():
             differing[answer] += count if truth != SAME else 0
         assert 0 < differing.total() < self.counts.total(), "the changes are all of one kind"
-        assert differing[UNSURE] <= max(differing.total() / 10, 3)  # for the quick share
+        assert differing[UNSURE] <= differing.total() / 10

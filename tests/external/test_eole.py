@@ -106,8 +106,7 @@ def test_a_joint_export_gives_our_ids(tmp_path, pipeline):
         "type <eos> or <s> here",
         "Vie\u0302\u0323t â\u0323",
     ]
-    lines = held_out()[:: 1 if pipeline == "default" else 5]
-    assert_same_ids(TranslationTokenizer(on_multi30k(pipeline)), tmp_path, lines + tagged)
+    assert_same_ids(TranslationTokenizer(on_multi30k(pipeline)), tmp_path, held_out() + tagged)
 
 
 def test_the_defaults_carry_no_break_spaces(tmp_path):
@@ -129,7 +128,7 @@ def test_a_separate_export_gives_our_ids(tmp_path, marker):
     source = trained(news, 40_003, word_marker=marker, character_coverage=0.9995)
     assert len(source) == 40_003
     pair = TranslationTokenizer(source, trained(multi30k("en"), 3001, word_marker=marker))
-    assert_same_ids(pair, tmp_path, held_out()[::3])
+    assert_same_ids(pair, tmp_path, held_out())
 
 
 @pytest.mark.parametrize("joint", [True, False])

@@ -18,7 +18,7 @@ from external.random_changes import ERROR, OTHER, SAME, Tally, answer_of, genera
 from external.real_eole import WHAT_THE_USER_ADDS, eole
 from mtvocab import TranslationTokenizer, export_eole, read_eole_vocab
 from mtvocab.core.backend import tags_of
-from mtvocab.formats.probes import HARD_SENTENCES
+from mtvocab.formats.agreement import HARD_SENTENCES
 from support import SAMPLE, lines_of, on_sample, sample, trained, write
 
 pytestmark = pytest.mark.external
@@ -332,7 +332,8 @@ def in_prediction(pair, model, rows, lines, has_learned=True):
 
 def test_verify_and_eole_agree_on_random_changes(start, tmp_path):
     (names, prepare), tally = start, Tally("EOLE")
-    for rng in generators(quick=24):
+    # About one in twenty that differ cannot be checked, so fewer changes pass a tenth by chance.
+    for rng in generators(quick=100):
         name = rng.choice(names)
         pair, original = prepare(name)
         folder = shutil.copytree(original, tmp_path / "run", symlinks=True)

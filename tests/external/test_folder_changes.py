@@ -11,7 +11,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, MarianConfig
 
 from external.random_changes import ERROR, OTHER, SAME, Tally, answer_of, generators, hard_lines
 from mtvocab import TranslationTokenizer, export_tokenizer
-from mtvocab.formats.probes import probes_for
+from mtvocab.formats.agreement import probes_for
 from support import on_sample, sample, tiny_model, write
 
 pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore")]

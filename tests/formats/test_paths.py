@@ -6,7 +6,7 @@ from tokenizers import Tokenizer, models
 
 from mtvocab import JointBPETokenizer, MtvocabError
 from mtvocab.formats.paths import PathKind, kind_of
-from support import cli, on_sample, shared, write
+from support import on_sample, shared, write
 from toolkit_support import sentencepiece_model
 
 UNIGRAM = Tokenizer(models.Unigram([("<unk>", 0.0), ("a", -1.0)], 0)).to_str()
@@ -59,9 +59,8 @@ def test_what_load_cannot_open_gets_one_message(tmp_path):
     for path in (t5, t5 / "tokenizer.json", shared("opus-mt-fr-en")):
         with pytest.raises(MtvocabError, match=r"pretrained checkpoint.*AutoTokenizer.*extend"):
             JointBPETokenizer.load(path)
-    done = cli("encode", write(tmp_path / "m", sentencepiece_model()), stdin="a")
-    assert "is a SentencePiece model" in done.err
-    assert "`mtvocab import` converts it, which changes its IDs" in done.err
+    with pytest.raises(MtvocabError, match=r"is a SentencePiece model.*which changes its IDs"):
+        JointBPETokenizer.load(write(tmp_path / "m", sentencepiece_model()))
 
 
 def test_a_checkpoint_with_our_specials_still_opens(tmp_path):

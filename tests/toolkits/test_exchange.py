@@ -1,22 +1,35 @@
-"""What all toolkits share: their options, telling their files apart, and whole exports."""
+"""What all toolkits share: their options, telling their files apart, and what can be given."""
 
 import functools
+import json
+import os
 import shutil
+import tempfile
 
 import pytest
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerFast
 
 from mtvocab import (
     JointBPETokenizer,
     MtvocabError,
     TranslationTokenizer,
+    export_eole,
     export_tokenizer,
     import_eole,
     import_tokenizer,
     verify,
 )
-from mtvocab.toolkits.exchange import identify
-from support import cli, files_in, on_sample, separate, succeed, write
-from toolkit_support import sentencepiece_model
+from support import bare, cli, files_in, on_sample, separate, succeed, write
+from toolkit_support import (
+    LINES,
+    codes,
+    cut,
+    piece_counts,
+    processor,
+    sentencepiece_model,
+    their_ids,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
 
@@ -36,7 +49,6 @@ FOREIGN = [
 @pytest.mark.parametrize(("content", "toolkit", "kind"), FOREIGN, ids=[row[1] for row in FOREIGN])
 def test_a_file_is_named_for_what_it_is(tmp_path, content, toolkit, kind):
     path = write(tmp_path / "file", content)
-    assert identify(path) == toolkit
     with pytest.raises(MtvocabError, match=f"is {kind}, not one of EOLE's"):
         import_eole(path)
     checked = cli("check", path, "--fix", "--out", tmp_path / "fixed")
@@ -52,7 +64,7 @@ def test_a_file_is_named_for_what_it_is(tmp_path, content, toolkit, kind):
     ["[\t9\n{\t3\n", '{"\t9\n":\t3\n', "\na\t2\n", "note:\t7\nthe\t3\n", "New York\nthe\n"],
 )
 def test_odd_words_are_still_words(tmp_path, content):
-    assert identify(write(tmp_path / "v", content)) == "eole"
+    assert verify(on_sample(), write(tmp_path / "v", content)).other.endswith("(read as EOLE's)")
 
 
 @pytest.mark.parametrize("command", [["check"], ["check", "--fix", "--out"], ["import", "--out"]])
@@ -84,6 +96,26 @@ def test_an_option_of_another_toolkit_is_refused(tmp_path):
         export_tokenizer(tok, tmp_path, to="Marian")
     with pytest.raises(MtvocabError, match="holds the vocabulary alone"):
         export_tokenizer(tok, tmp_path, to="fairseq", model=tmp_path)
+
+
+@pytest.mark.parametrize("place", ["tok", "tok/tokenizer.json"])
+def test_an_export_takes_the_place_of_a_tokenizer(tmp_path, place):
+    on_sample().save(tmp_path / "tok")
+    for name, tokenizer in {"object": on_sample(), "place": str(tmp_path / place)}.items():
+        export_tokenizer(tokenizer, tmp_path / name / "fairseq", to="fairseq")
+        export_eole(tokenizer, tmp_path / name / "eole", relative=True)
+    for toolkit in ("fairseq", "eole"):
+        assert files_in(tmp_path / "place" / toolkit) == files_in(tmp_path / "object" / toolkit)
+
+
+def test_an_export_of_somebody_elses_tokenizer_names_what_takes_it(tmp_path):
+    model, out = write(tmp_path / "m", sentencepiece_model()), tmp_path / "out"
+    for export, given in ((export_eole, model), (export_tokenizer, processor(model.read_bytes()))):
+        with pytest.raises(MtvocabError, match=r"an export needs .* verify, extend_tokenizer"):
+            export(given, out)
+    done = cli("export", model, "--to", "marian", "--out", out)
+    assert (done.status, "verify, extend and shrink take it as it is" in done.err) == (1, True)
+    assert not out.exists()
 
 
 def test_a_folder_of_no_toolkit(tmp_path):
@@ -166,7 +198,8 @@ def test_a_refused_export_of_an_imported_pipeline_is_a_sentence(tmp_path):
 def test_a_list_with_only_some_of_eoles_specials_needs_its_toolkit_named(tmp_path, content):
     with pytest.raises(MtvocabError, match='format="eole" or format="marian" or format="ctransl'):
         import_tokenizer(write(tmp_path / "v", content))
-    assert identify(write(tmp_path / "v", "<unk>\n<blank>\n<s>\n</s>\na\n")) == "eole"
+    whole = write(tmp_path / "v", "<unk>\n<blank>\n<s>\n</s>\na\n")
+    assert "with EOLE's IDs" in succeed("import", whole, "--out", tmp_path / "out").out
 
 
 def test_an_export_does_not_damage_that_for_another_toolkit(tmp_path):
@@ -221,3 +254,70 @@ def test_weights_that_were_not_fetched_do_not_stop_an_import(tmp_path):
     on_sample().save(tmp_path)
     write(tmp_path / "model.safetensors", POINTER)
     assert import_tokenizer(tmp_path).vocab == on_sample().vocab
+
+
+@pytest.fixture
+def pipe():
+    """Return the name of a pipe that holds some content, as a shell's `<(...)` does."""
+    ends = []
+
+    def make(content):
+        reading, writing = os.pipe()
+        ends.append(reading)
+        os.write(writing, content.encode())
+        os.close(writing)
+        return f"/dev/fd/{reading}"
+
+    yield make
+    for end in ends:
+        os.close(end)
+
+
+@pytest.mark.parametrize(
+    ("content", "old_ids"),
+    [
+        ("</s>: 0\n<unk>: 1\nthe: 2\n", [1, 1, 1, 0, 2]),
+        ("the 9\nmadeupword0000 0\n", [1, 3, 2, 2, 4, 5]),
+    ],
+)
+def test_a_pipe_is_told_from_its_content(tmp_path, pipe, content, old_ids):
+    assert import_tokenizer(pipe(content)).original_ids == old_ids
+    succeed("import", "-", "--out", tmp_path, stdin=content)
+    assert JointBPETokenizer.load(tmp_path).original_ids == old_ids
+
+
+def test_messages_name_the_pipe_and_not_its_copy(tmp_path, pipe):
+    name = pipe("the 9\ndog 4\n")
+    with pytest.raises(MtvocabError, match=f"^{name}: several toolkits read rows such as"):
+        import_tokenizer(name)
+    failed = cli("import", "-", "--out", tmp_path, stdin="</s>: 0\n<unk>: 1\na: 2\na: 3\n")
+    assert "stdin:4: 'a' already has the ID 2" in failed.err
+    done = succeed("import", "-", "--out", tmp_path, stdin=codes())
+    assert done.out.startswith("stdin: gives the IDs of subword-nmt")
+
+
+def test_the_subword_model_through_a_pipe(tmp_path, pipe):
+    rows = ["<unk>", *(token for token, _ in piece_counts())]
+    tok = import_tokenizer(write(tmp_path / "v", json.dumps(rows)), pipe(codes()))
+    expected = [[rows.index(piece) if piece in rows else 0 for piece in row] for row in cut(LINES)]
+    assert their_ids(tok, LINES) == expected
+
+
+def test_tokenizer_objects(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    theirs = processor(sentencepiece_model())
+    assert their_ids(import_tokenizer(theirs), LINES) == theirs.encode(LINES)
+
+    ours = on_sample()
+    backend = Tokenizer.from_str(ours.backend_tokenizer.to_str())
+    stock = PreTrainedTokenizerFast(tokenizer_object=backend, model_max_length=77)
+    for given in (ours, backend, stock):
+        tok = import_tokenizer(given)
+        assert their_ids(tok, LINES) == bare(ours, LINES)
+    assert tok.model_max_length == 77
+    assert not list(tmp_path.iterdir())
+
+
+def test_any_other_object_is_named():
+    with pytest.raises(MtvocabError, match=r"A dict is no tokenizer\. Give a saved folder"):
+        import_tokenizer({"<unk>": 0})

@@ -8,7 +8,6 @@ import pytest
 
 from eole_codes import as_subword_nmt_cuts, config_with_codes
 from mtvocab import MtvocabError, TranslationTokenizer, export_eole, import_tokenizer, verify
-from mtvocab.toolkits.eole.config import is_config
 from support import (
     SAMPLE,
     cli,
@@ -359,4 +358,6 @@ def test_a_config_is_known_however_it_is_saved(folder, start, newline):
 
 @pytest.mark.parametrize("rows", ["src_vocab:\t5\nx\t1\n", "src_vocab:\nx\n", "src_vocab: 4\n"])
 def test_a_vocabulary_is_not_taken_for_a_config(tmp_path, rows):
-    assert not is_config(write(tmp_path / "v", rows))
+    said = "is a config or model of EOLE"
+    assert said in cli("check", write(tmp_path / "c", "src_vocab: joint.vocab\n")).err
+    assert said not in cli("check", write(tmp_path / "v", rows)).err

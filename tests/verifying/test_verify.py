@@ -5,11 +5,13 @@ import json
 import shutil
 
 import pytest
-from tokenizers import AddedToken, normalizers
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from tokenizers import AddedToken, Tokenizer, normalizers
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, MarianConfig, T5Config
 
 from mtvocab import MtvocabError, TranslationTokenizer, export_tokenizer, verify
-from support import bare, cli, on_sample, sample, separate, trained, write
+from support import bare, cli, on_sample, sample, separate, shared, succeed, trained, write
+from toolkit_support import LINES, copy_with_swapped_tokens, processor, sentencepiece_model
 
 TINY = {"d_model": 8, "max_position_embeddings": 16} | {
     f"{part}_{key}": value
@@ -145,10 +147,13 @@ def test_weights_of_another_size_are_found_without_the_manifest(folder, original
     shutil.copy(originals / "separate" / "hf" / "model.safetensors", folder / "hf")
     shutil.copy(originals / "separate" / "ct2" / "model.bin", folder / "ct2")
     (folder / "ct2" / "mtvocab-export.json").unlink()
-    for kind in ("hf", "ct2"):
-        [difference] = verify(joint(), folder / kind).differences
-        assert "has 500 rows for 800 " in difference.what
-        assert "has 400 rows for 800 " in difference.what
+    [difference] = verify(joint(), folder / "ct2").differences
+    assert "encoder/embeddings_0/weight has 500 rows for 800 source tokens" in difference.what
+    assert "decoder/embeddings/weight has 400 rows for 800 target tokens" in difference.what
+    # The rule of `check_model` names a side only if the tokenizer has two vocabularies.
+    [difference] = verify(joint(), folder / "hf").differences
+    assert "encoder.embed_tokens.weight has 500 rows for 800 tokens" in difference.what
+    assert "decoder.embed_tokens.weight has 400 rows for 800 tokens" in difference.what
 
 
 def test_weights_of_the_same_size_from_another_export_are_noticed(folder, tmp_path):
@@ -219,3 +224,60 @@ def test_single_files(tmp_path):
     assert (result.status, "no such file" in result.err) == (1, True)
     with pytest.raises(MtvocabError, match="Expected the path"):
         verify(tok, tok)
+
+
+def test_our_tokenizer_can_be_given_by_its_place(folder):
+    for place in (folder / "hf", str(folder / "hf" / "tokenizer.json")):
+        assert verify(place, folder / "ct2") == verify(joint(), folder / "ct2")
+
+
+@pytest.mark.filterwarnings("ignore:Recommended")
+def test_opus_mt_against_itself_a_copy_and_a_changed_copy(tmp_path):
+    opus = shared("opus-mt-fr-en")
+    same = copy_with_swapped_tokens(opus, tmp_path / "same", "▁the", "▁the")
+    changed = copy_with_swapped_tokens(opus, tmp_path / "changed", "▁le", "▁la")
+    stock, other = map(AutoTokenizer.from_pretrained, (opus, changed))
+    [here], [there] = (bare(tok, ["le"])[0] for tok in (stock, other))
+    assert here != there
+    assert verify(opus, opus).differences == ()
+    verdict = verify(opus, same, texts=LINES)
+    assert verdict.differences == ()
+    assert "lines of target text are cut, by AutoTokenizer itself" in verdict.checked[-1]
+    done = cli("verify", opus, changed)
+    assert (done.status, f"'▁le' is {here} here and {there} there" in done.out) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["m.model", "m.spm"])
+def test_a_lone_sentencepiece_model_against_itself_and_changed_copies(tmp_path, name):
+    model = write(tmp_path / name, sentencepiece_model())
+    assert "the same IDs" in succeed("verify", model, model, "--strict").out
+    assert verify(processor(sentencepiece_model()), model, texts=LINES).answer == "the same IDs"
+
+    swapped, reranked = (ModelProto.FromString(sentencepiece_model()) for _ in range(2))
+    first, second = swapped.pieces[10], swapped.pieces[11]
+    first.piece, second.piece = second.piece, first.piece
+    for piece in reranked.pieces[3:200]:
+        piece.score = -200 - piece.score
+    for changed, said in ((swapped, "is 10 here and 11 there"), (reranked, "other merges")):
+        data = changed.SerializeToString()
+        assert processor(data).encode(LINES) != processor(sentencepiece_model()).encode(LINES)
+        verdict = verify(model, write(tmp_path / f"changed-{name}", data))
+        assert (verdict.answer, said in str(verdict)) == ("other IDs", True)
+
+
+def test_somebody_elses_tokenizer_json_against_itself_and_a_changed_copy(checkpoint, tmp_path):
+    file = checkpoint("chat") / "tokenizer.json"
+    assert verify(file, file).answer == "the same IDs"
+    changed = Tokenizer.from_file(str(file))
+    assert verify(changed, file).answer == "the same IDs"
+    changed.normalizer = normalizers.Lowercase()
+    changed.save(str(tmp_path / "changed.json"))
+    [difference] = verify(file, tmp_path / "changed.json").differences
+    assert "normalises otherwise" in difference.cause
+
+
+@pytest.mark.parametrize("toolkit", ["eole", "fairseq"])
+def test_a_toolkit_that_cannot_hold_somebody_elses_ids_is_refused(tmp_path, toolkit):
+    export_tokenizer(on_sample("bytes-tags"), tmp_path, toolkit)
+    with pytest.raises(MtvocabError, match=r"is none of them.* `mtvocab import` the tokenizer"):
+        verify(processor(sentencepiece_model()), tmp_path)

@@ -1,4 +1,4 @@
-"""Against real CTranslate2, with random weights, so that every sentence is unseen."""
+"""The export to CTranslate2, and the import of one of its vocabulary files."""
 
 import copy
 import functools
@@ -17,8 +17,16 @@ from transformers import (
     set_seed,
 )
 
-from mtvocab import MtvocabError, MtvocabWarning, TranslationTokenizer, export_tokenizer, verify
-from support import cli, files_in, on_sample, sample, separate, succeed, trained
+from mtvocab import (
+    MtvocabError,
+    MtvocabWarning,
+    TranslationTokenizer,
+    export_tokenizer,
+    import_tokenizer,
+    verify,
+)
+from support import cli, files_in, on_sample, sample, separate, succeed, trained, write
+from toolkit_support import their_ids
 
 DE, EN = sample("de", "val")[:6], sample("en", "val")[:6]
 MARKED = ["<2de> Ein <b>Hund</b>｟1｠ läuft 山.", ">>en<< ｟1｠<b>"]
@@ -252,3 +260,22 @@ def test_folders_that_cannot_serve(tmp_path, monkeypatch):
     assert "its model does not load" in error()
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert '".[ctranslate2]"' in error()
+
+
+pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
+
+
+@pytest.mark.parametrize(
+    ("name", "format_"), [("target_vocabulary.txt", None), ("renamed", "ctranslate2")]
+)
+def test_a_missing_unknown_token_comes_last(tmp_path, name, format_):
+    tok = import_tokenizer(write(tmp_path / name, "<blank>\n<s>\n</s>\na\nb\n"), format=format_)
+    assert tok.original_ids == [0, 5, 1, 2, 3, 4]
+    assert their_ids(tok, ["a b c"]) == [[3, 4, 5]]
+
+
+def test_a_repeated_token_keeps_its_place_and_its_first_id(tmp_path):
+    rows = "<s>\n<pad>\n</s>\n<unk>\na\na\nb\n"
+    tok = import_tokenizer(write(tmp_path / "shared_vocabulary.txt", rows))
+    assert tok.original_ids == [1, 3, 0, 2, 4, 5, 6]
+    assert their_ids(tok, ["a b"]) == [[4, 6]]

@@ -204,7 +204,7 @@ SAMPLE_ARGS = ("--src", SAMPLE / "train.de", "--tgt", SAMPLE / "train.en")
 def download(name):
     """The folder of a checkpoint on the Hub, which is then also found by name, offline."""
     code = (
-        "import sys; from mtvocab.formats.checkpoints import download; "
+        "import sys; from mtvocab.formats.paths import download; "
         "print(download(sys.argv[1], with_weights=True))"
     )
     return Path(python(code, name, env={"HF_HUB_OFFLINE": "0"}).strip())

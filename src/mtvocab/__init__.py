@@ -25,26 +25,26 @@ if TYPE_CHECKING:
     from mtvocab.hf.joint import JointBPETokenizer as JointBPETokenizer
     from mtvocab.hf.parallel import load_parallel as load_parallel
     from mtvocab.hf.translation import TranslationTokenizer as TranslationTokenizer
-    from mtvocab.toolkits.eole.exporting import export_eole as export_eole
+    from mtvocab.toolkits.eole.vocab_file import Vocab as Vocab
     from mtvocab.toolkits.eole.vocab_file import read_eole_vocab as read_eole_vocab
     from mtvocab.toolkits.eole.vocab_file import write_eole_vocab as write_eole_vocab
+    from mtvocab.toolkits.exchange import export_eole as export_eole
     from mtvocab.toolkits.exchange import export_tokenizer as export_tokenizer
-    from mtvocab.toolkits.verify_dispatch import verify as verify
-    from mtvocab.vocab import Vocab as Vocab
+    from mtvocab.verifying.verify import verify as verify
 
 _MODULES = {
     "JointBPETokenizer": "hf.joint",
     "MtvocabError": "errors",
     "MtvocabWarning": "errors",
     "TranslationTokenizer": "hf.translation",
-    "Vocab": "vocab",
+    "Vocab": "toolkits.eole.vocab_file",
     "adapt_model": "editing.functions",
     "analyze_corpus": "analysis.corpus",
     "analyze_tokenization_quality": "analysis.text",
     "analyze_tokenizer": "analysis.vocabulary",
     "compare": "analysis.comparison",
     "encode_dataset": "hf.encoding",
-    "export_eole": "toolkits.eole.exporting",
+    "export_eole": "toolkits.exchange",
     "export_tokenizer": "toolkits.exchange",
     "extend_tokenizer": "editing.functions",
     "import_eole": "hf.importing",
@@ -54,7 +54,7 @@ _MODULES = {
     "read_eole_vocab": "toolkits.eole.vocab_file",
     "shrink_tokenizer": "editing.functions",
     "sweep": "analysis.sweep",
-    "verify": "toolkits.verify_dispatch",
+    "verify": "verifying.verify",
     "write_eole_vocab": "toolkits.eole.vocab_file",
 }
 __all__ = list(_MODULES)

@@ -23,10 +23,15 @@ from mtvocab.core.folder import TOKENIZER, is_own, parse_backend
 from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import Role, TokenizerData, is_ours
 from mtvocab.errors import MtvocabError, damaged, worded
-from mtvocab.formats.checkpoints import download, is_hub_name, stock_tokenizer
-from mtvocab.formats.loading import load
-from mtvocab.formats.paths import PathKind, kind_of, main_file
-from mtvocab.formats.tokenizer_json import ForeignTokenizerError
+from mtvocab.formats.loading import ForeignTokenizerError, load
+from mtvocab.formats.paths import (
+    PathKind,
+    download,
+    is_hub_name,
+    kind_of,
+    main_file,
+    stock_tokenizer,
+)
 from mtvocab.specials import BYTE_TOKENS, UNK_ID
 
 _KINDS = (

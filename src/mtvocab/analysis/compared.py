@@ -21,9 +21,8 @@ from mtvocab.core.folder import parse_backend
 from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import Role, TokenizerData, data_of, is_ours
 from mtvocab.errors import MtvocabError, damaged
-from mtvocab.formats.checkpoints import is_hub_name, stock_tokenizer
 from mtvocab.formats.loading import load
-from mtvocab.formats.paths import PathKind, kind_of, main_file
+from mtvocab.formats.paths import PathKind, is_hub_name, kind_of, main_file, stock_tokenizer
 from mtvocab.specials import BYTE_TOKENS, UNK_ID
 
 _KINDS = (

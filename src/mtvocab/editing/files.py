@@ -19,10 +19,15 @@ from mtvocab.editing.piece_model import PieceEditor, PieceModel
 from mtvocab.editing.pretrained import StockEditor
 from mtvocab.errors import MtvocabError
 from mtvocab.formats import stock_folder
-from mtvocab.formats.checkpoints import download, is_hub_name, stock_tokenizer
-from mtvocab.formats.loading import load
-from mtvocab.formats.paths import PathKind, kind_of, main_file
-from mtvocab.formats.tokenizer_json import ForeignTokenizerError
+from mtvocab.formats.loading import ForeignTokenizerError, load
+from mtvocab.formats.paths import (
+    PathKind,
+    download,
+    is_hub_name,
+    kind_of,
+    main_file,
+    stock_tokenizer,
+)
 from mtvocab.models import files as model_files
 from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings
 from mtvocab.models.token_ids import renumbered_settings

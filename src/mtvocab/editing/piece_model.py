@@ -21,8 +21,7 @@ from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.corpora import Corpus
 from mtvocab.editing.editor import Editor, Shrunk, refuse_side
 from mtvocab.errors import MtvocabError, UsageError, quote
-from mtvocab.formats.sentencepiece.normalizing import normalizer
-from mtvocab.formats.sentencepiece.reading import SentencePieceModel
+from mtvocab.formats.sentencepiece.reading import SentencePieceModel, normalizer
 from mtvocab.formats.sentencepiece.writing import Piece, read_note
 from mtvocab.formats.token_lists import every_split
 from mtvocab.settings import AUTO_TAGS, Settings, tags_for

@@ -20,7 +20,7 @@ from mtvocab.core.folder import TOKENIZER_CONFIG
 from mtvocab.core.vocabulary import Role
 from mtvocab.editing.editor import Editor
 from mtvocab.errors import MtvocabError, UsageError, quote
-from mtvocab.formats.checkpoints import local_file
+from mtvocab.formats.paths import local_file
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.models.adapting import RowMap, adapt_rows, require_adaptable, starting_rows
 from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings

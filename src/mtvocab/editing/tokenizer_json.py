@@ -22,8 +22,7 @@ from mtvocab.corpus.corpora import Corpus
 from mtvocab.editing.editor import Shrunk, refuse_side
 from mtvocab.editing.pretrained import StockEditor, write_json
 from mtvocab.errors import warn
-from mtvocab.formats.agreement import Agreement, encoder
-from mtvocab.formats.probes import probe_lines
+from mtvocab.formats.agreement import Agreement, encoder, probe_lines
 from mtvocab.models.files import read_settings
 from mtvocab.training import shrinking
 from mtvocab.training.extension import Extension

@@ -20,7 +20,7 @@ from mtvocab.editing.effects import Edit
 from mtvocab.editing.stock import is_stock, require_same_setup
 from mtvocab.errors import MtvocabError, UsageError
 from mtvocab.formats import stock_folder
-from mtvocab.formats.checkpoints import is_hub_name, stock_tokenizer
+from mtvocab.formats.paths import is_hub_name, stock_tokenizer
 from mtvocab.models.adapting import require_adaptable
 from mtvocab.models.files import (
     ADAPTER_CONFIG,

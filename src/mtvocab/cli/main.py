@@ -36,8 +36,8 @@ COMMANDS = {
     "compare": "measuring",
     "export": "toolkits",
     "import": "toolkits",
-    "check": "check",
-    "verify": "verify",
+    "check": "toolkits",
+    "verify": "toolkits",
 }
 
 _FAILED, _BAD_USAGE = 1, 2

@@ -29,9 +29,8 @@ from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.editing import effects, ours, pieces, stock, tokenizer_json
 from mtvocab.editing.effects import Edit, Effect, HeldOut, Samples
 from mtvocab.errors import MtvocabError, UsageError, warn, worded
-from mtvocab.formats.loading import load
+from mtvocab.formats.loading import ForeignTokenizerError, load
 from mtvocab.formats.paths import PathKind, kind_of, main_file
-from mtvocab.formats.tokenizer_json import ForeignTokenizerError
 from mtvocab.models.adapting import adapt_rows, adapt_to_ours, require_adaptable
 from mtvocab.models.fit import Needs
 from mtvocab.opening import Opened, of_ours, open_tokenizer

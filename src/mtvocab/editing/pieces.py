@@ -26,8 +26,7 @@ from mtvocab.core.backend import any_of
 from mtvocab.core.vocabulary import ROLES, Role
 from mtvocab.editing import stock
 from mtvocab.errors import MtvocabError, UsageError, quote, warn
-from mtvocab.formats.sentencepiece.normalizing import normalizer
-from mtvocab.formats.sentencepiece.reading import SentencePieceModel
+from mtvocab.formats.sentencepiece.reading import SentencePieceModel, normalizer
 from mtvocab.formats.sentencepiece.writing import Piece, read_note
 from mtvocab.formats.token_lists import every_split
 from mtvocab.opening import Encoder, Opened, open_tokenizer

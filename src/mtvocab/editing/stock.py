@@ -17,7 +17,7 @@ from typing import Any
 
 from mtvocab.core.folder import TOKENIZER_CONFIG
 from mtvocab.errors import MtvocabError, UsageError, quote
-from mtvocab.formats.checkpoints import local_file
+from mtvocab.formats.paths import local_file
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.models.adapting import RowMap
 from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings, token_ids

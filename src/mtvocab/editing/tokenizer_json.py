@@ -20,8 +20,7 @@ from mtvocab.core.folder import TOKENIZER
 from mtvocab.core.vocabulary import Role
 from mtvocab.editing import stock
 from mtvocab.errors import warn
-from mtvocab.formats.agreement import Agreement, encoder
-from mtvocab.formats.probes import probe_lines
+from mtvocab.formats.agreement import Agreement, encoder, probe_lines
 from mtvocab.models.files import read_settings
 from mtvocab.opening import Opened
 from mtvocab.training.growing import Extension, Grown, NewText, Plan

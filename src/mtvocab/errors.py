@@ -3,14 +3,13 @@
 import contextlib
 import difflib
 import inspect
+import itertools
 import json
-import os
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-_PACKAGE = f"{Path(__file__).parent}{os.sep}"
+_CALL_US_FOR_THE_USER = ("transformers", "datasets", "contextlib")
 _is_command_line = False  # not a context variable, because other threads write messages too
 
 
@@ -31,9 +30,11 @@ def warn(message: str) -> None:
 
     It points at the user's own line: the one that led to the outermost call into this package.
     """
-    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe())]
-    ours = [level for level, file in enumerate(files, 1) if file.startswith(_PACKAGE)]
-    warnings.warn(message, MtvocabWarning, stacklevel=ours[-1] + 1)
+    stack = traceback.walk_stack(inspect.currentframe())
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in stack]
+    outermost = max(level for level, name in enumerate(packages, 1) if name == __package__)
+    between = itertools.takewhile(_CALL_US_FOR_THE_USER.__contains__, packages[outermost:])
+    warnings.warn(message, MtvocabWarning, stacklevel=outermost + len(list(between)) + 1)
 
 
 @contextlib.contextmanager
@@ -90,6 +91,16 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name.lower(), known, n=1):
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(map(repr, known))}."
+
+
+def who_takes_any_tokenizer() -> str:
+    """Return the sentences that tell the owner of somebody else's tokenizer what works with it."""
+    return worded(
+        command="encode, decode, stats, report, compare, verify, extend and shrink take it as it "
+        "is. `mtvocab import` converts it, which changes its IDs.",
+        python="analyze_corpus, compare, verify, extend_tokenizer, shrink_tokenizer and "
+        "adapt_model take it as it is. import_tokenizer converts it, which changes its IDs.",
+    )
 
 
 def damaged(path: object, reason: object, remedy: str = "Copy or save it again.") -> MtvocabError:

@@ -23,7 +23,7 @@ from mtvocab.core.backend import describe, parse
 from mtvocab.core.folder import TOKENIZER, is_own, parse_backend
 from mtvocab.core.standard import standard_copy
 from mtvocab.core.vocabulary import Role, TokenizerData, is_ours
-from mtvocab.errors import MtvocabError, damaged, worded
+from mtvocab.errors import MtvocabError, damaged, who_takes_any_tokenizer
 from mtvocab.formats.loading import ForeignTokenizerError, load
 from mtvocab.formats.paths import (
     PathKind,
@@ -99,15 +99,9 @@ class Opened:
                 return load(self.path)
             except ForeignTokenizerError:
                 pass
-        others = worded(
-            command="encode, decode, stats, report, compare, verify, extend and shrink take it as "
-            "it is. `mtvocab import`",
-            python="analyze_corpus, compare, verify, extend_tokenizer, shrink_tokenizer and "
-            "adapt_model take it as it is. import_tokenizer",
-        )
         raise MtvocabError(
             f"{self.name}: {job} needs a tokenizer with mtvocab's special tokens, and this one has "
-            f"its own. {others} converts it, which changes its IDs."
+            f"its own. {who_takes_any_tokenizer()}"
         )
 
 

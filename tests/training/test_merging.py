@@ -33,19 +33,19 @@ def test_training_restores_the_parallelism(parallelism):
 
 
 def test_so_does_one_that_is_interrupted_while_it_merges(parallelism, monkeypatch):
-    merging, done = threading.Event(), threading.Event()
+    started, done = threading.Event(), threading.Event()
 
     class SlowLearner:
         """Real merging is over before a test could interrupt it."""
 
         def train_from_iterator(self, stream, trainer):
             list(stream)
-            merging.set()
+            started.set()
             done.wait()
 
     def interrupted(work, tick):
         threading.Thread(target=work, daemon=True).start()
-        merging.wait()
+        started.wait()
         assert os.environ[NAME] == "false"
         raise KeyboardInterrupt
 

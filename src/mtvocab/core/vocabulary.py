@@ -14,7 +14,7 @@ from mtvocab._support.arrays import Counts
 from mtvocab.core import subwords
 from mtvocab.core.backend import merges_of, tokens_of
 from mtvocab.core.standard import Framing, Template, standardise
-from mtvocab.errors import MtvocabError, UsageError
+from mtvocab.errors import MtvocabError, UsageError, who_takes_any_tokenizer
 from mtvocab.settings import PairOptions, Settings
 from mtvocab.specials import UNK_ID
 
@@ -101,9 +101,7 @@ def data_of(tokenizer: AnyTokenizer) -> TokenizerData:
         raise MtvocabError(
             f"This is a stock {type(tokenizer).__name__}, but only mtvocab's own classes will do "
             "here. Encode with it as usual: dataset.map(lambda rows: tokenizer(rows['src'], "
-            "text_target=rows['tgt']), batched=True). extend_tokenizer, shrink_tokenizer, "
-            "adapt_model, compare and verify take it as it is. import_tokenizer converts it, "
-            "which changes its IDs."
+            "text_target=rows['tgt']), batched=True). " + who_takes_any_tokenizer()
         )
     if not is_ours(tokenizer):
         raise MtvocabError(

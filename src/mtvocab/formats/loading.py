@@ -19,7 +19,7 @@ from mtvocab.core.folder import parse_backend
 from mtvocab.core.pipeline import bpe_model, end_symbol_steps
 from mtvocab.core.standard import Framing, standardise
 from mtvocab.core.vocabulary import TokenizerData, Vocabulary, renumbered
-from mtvocab.errors import MtvocabError, damaged, quote, warn
+from mtvocab.errors import MtvocabError, damaged, quote, warn, who_takes_any_tokenizer
 from mtvocab.formats.paths import PathKind, config_beside, is_json, kind_of, kind_of_json, main_file
 from mtvocab.formats.stock_folder import load_without_tokenizer_json
 from mtvocab.formats.token_lists import (
@@ -92,9 +92,8 @@ def _require_json(path: Path, file: Path) -> None:
 def _use_as_it_is(path: Path, kind: PathKind) -> ForeignTokenizerError:
     return ForeignTokenizerError(
         f"{path}: is {kind.value}, with its own special tokens and IDs, so mtvocab's tokenizer "
-        f"classes do not open it. To encode text, use {_ENCODERS[kind]}. `mtvocab extend`, "
-        "`shrink`, `compare` and `verify` take it as it is. `mtvocab import` converts it, which "
-        "changes its IDs."
+        f"classes do not open it. To encode text, use {_ENCODERS[kind]}. "
+        + who_takes_any_tokenizer()
     )
 
 

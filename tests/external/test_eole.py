@@ -45,9 +45,14 @@ from support import (
 pytestmark = pytest.mark.external
 
 
-def assert_read_alike(path, min_frequency=0):
+def assert_read_alike(path, min_frequency, repaired=None):
     theirs = eole("read", path, min_frequency)
-    assert cli("check", path).status == ("error" in theirs)
+    checked = cli("check", path)
+    if "is a codes file of fastBPE" in checked.err:  # which EOLE would take for words
+        assert re.match(rb"[^ \n]+ [^ \n]+ \d+\r?(\n|$)", path.read_bytes())
+    else:
+        assert checked.status == ("error" in theirs)
+    theirs = eole("read", repaired, min_frequency) if repaired else theirs
     if "tokens" in theirs:
         assert list(read_eole_vocab(path, min_frequency).tokens) == theirs["tokens"]
     else:
@@ -70,7 +75,16 @@ rows = fields | st.tuples(fields, st.sampled_from("\t\t "), st.sampled_from("012
 @example(["hello 100", "a b\t1"], "\n", False, 0)
 def test_generated_files_read_alike(tmp_path_factory, lines, end, final, min_frequency):
     path = write(tmp_path_factory.mktemp("read") / "v", end.join(lines) + end * final)
-    assert_read_alike(path, min_frequency)
+    text = path.read_bytes()
+    if b"\r" in text and b"\n" not in text:  # CR ends the rows, though EOLE itself needs LF
+        assert_read_alike(
+            path, min_frequency, write(path.with_name("lf"), text.replace(b"\r", b"\n"))
+        )
+    elif re.fullmatch(rb"[^\n]*\r[^\n]+\n", text):  # rows that end in CR, or one row that has one
+        with pytest.raises(MtvocabError, match="CR but no LF between its rows"):
+            read_eole_vocab(path, min_frequency)
+    else:
+        assert_read_alike(path, min_frequency)
 
 
 @pytest.mark.parametrize("name", ["words", "bpe", "sp_bpe", "sp_unigram", "onmt"])

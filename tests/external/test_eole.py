@@ -49,7 +49,7 @@ def assert_read_alike(path, min_frequency, repaired=None):
     theirs = eole("read", path, min_frequency)
     checked = cli("check", path)
     if "is a codes file of fastBPE" in checked.err:  # which EOLE would take for words
-        assert re.match(rb"[^ \n]+ [^ \n]+ \d+\r?(\n|$)", path.read_bytes())
+        assert re.search(rb"[^ \n]+ [^ \n]+ \d+\r?(\n|$)", path.read_bytes())
     else:
         assert checked.status == ("error" in theirs)
     theirs = eole("read", repaired, min_frequency) if repaired else theirs

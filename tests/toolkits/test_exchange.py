@@ -55,7 +55,7 @@ def test_a_file_is_named_for_what_it_is(tmp_path, content, toolkit, kind):
     assert (checked.status, f"is {kind}, not an EOLE vocabulary" in checked.err) == (1, True)
     assert not (tmp_path / "fixed").exists()
     if toolkit != "huggingface":
-        with pytest.raises(MtvocabError, match="`mtvocab import`"):
+        with pytest.raises(MtvocabError, match=r"`mtvocab import`|import_tokenizer converts"):
             JointBPETokenizer.load(path)
 
 

@@ -37,6 +37,7 @@ def with_ctranslate2(folder: Path, args):
         results = translator.translate_batch(
             [pair.tokenize(line) for line in lines],
             beam_size=args.beams,
+            min_decoding_length=0,  # `generate` too may end at once
             max_decoding_length=args.max_length - 2,  # `generate` counts <bos> and <eos>
         )
         ids = [pair.target.convert_tokens_to_ids(result.hypotheses[0]) for result in results]

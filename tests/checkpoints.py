@@ -212,12 +212,8 @@ def assert_same_checkpoint(old, new, line):
         assert written[0] == written[1]
 
 
-def extend_by_russian(original, tmp_path, add, *options, joins_digits=False):
-    """Extend a checkpoint with the command, judge the result, and return what was printed.
-
-    `joins_digits` pins a known fault: a checkpoint that has only single digits learns numbers from
-    the Russian, and those then re-cut the English ones.
-    """
+def extend_by_russian(original, tmp_path, add, *options):
+    """Extend a checkpoint with the command, judge the result, and return what was printed."""
     russian, english, out = ntrex("ru"), sample("en"), tmp_path / "extended"
     text = write(tmp_path / "train.ru", "\n".join(russian[:1800]))
     arguments = ["--lang", f"ru={text}", "--add", add, "--out", out, "--with-model", *options]
@@ -232,12 +228,7 @@ def extend_by_russian(original, tmp_path, add, *options, joins_digits=False):
     assert moved == may_move.union(getattr(old_tok, "lang_token_to_id", ()))
     assert ("Every old ID is kept." in printed) == (not moved)
     both = zip(cuts(old_tok, english), cuts(new_tok, english), strict=True)
-    changed = [set(after) - old_ids.keys() for before, after in both if before != after]
-    if joins_digits:
-        assert changed
-        assert all(tokens and all(t.lstrip("Ġ").isdigit() for t in tokens) for tokens in changed)
-    else:
-        assert len(changed) < 0.01 * len(english)  # the news has some names in Latin letters
+    assert [before for before, after in both if before != after] == []
 
     before, after = (cuts(tok, russian[1800:]) for tok in (old_tok, new_tok))
     if not any(old_tok.unk_token in row for row in before):
@@ -255,7 +246,7 @@ def extend_by_russian(original, tmp_path, add, *options, joins_digits=False):
 def shrink_to(original, tmp_path, lines):
     """Shrink a checkpoint with the command, judge the result, and return what was printed."""
     text, out = write(tmp_path / "text", "\n".join(lines)), tmp_path / "shrunk"
-    printed = succeed("shrink", original, text, "--out", out, "--with-model").out
+    printed = succeed("shrink", original, text, "--out", out, "--with-model", "--only-used").out
     (old_tok, _), (new_tok, new_model) = old, new = load(original), load(out)
     assert_same_checkpoint(old, new, lines[0])
 

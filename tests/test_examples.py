@@ -30,7 +30,7 @@ def test_a_model_is_trained_served_and_given_another_language(tmp_path):
         (tmp_path / f"{split}.de").write_text("Ein Hund.\nEin Hund.\n", encoding="utf-8")
         (tmp_path / f"{split}.en").write_text("A dog.\nA dog.\n", encoding="utf-8")
         (tmp_path / f"{split}.fr").write_text("Un garçon.\nUn garçon.\n", encoding="utf-8")
-    output = example("add_language", model, tmp_path, "--minutes", 0, "--shrink-to", 300)
+    output = example("add_language", model, tmp_path, "--minutes", 0, "--shrink-to", 400)
     sizes = [int(size.replace(",", "")) for size in re.findall(r"([\d,]+) tokens", output)]
     as_it_is, extended, _, shrunk = sizes
-    assert extended > as_it_is > shrunk == 300
+    assert extended > as_it_is > shrunk == 400

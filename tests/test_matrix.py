@@ -15,6 +15,7 @@ from mtvocab import (
     encode_dataset,
     export_tokenizer,
     import_tokenizer,
+    token_changes,
     verify,
 )
 from support import PIPELINES, SYMBOLS, bare, on_sample, sample, succeed, tiny_model, trained, write
@@ -58,7 +59,9 @@ KINDS = {
     "spaces-suffix": lambda: trained(
         PLAIN + SPACED, keep_unicode_spaces=True, word_marker="suffix"
     ),
-    "spaces-edited": lambda: on_sample("spaces").extend(SPACED, add=30).shrink(PLAIN + SPACED),
+    "spaces-edited": lambda: (
+        on_sample("spaces").extend(SPACED, add=30).shrink(PLAIN + SPACED, only_used=True)
+    ),
     "separate": lambda: TranslationTokenizer(
         trained(sample("de"), 700, **EVERYTHING), trained(sample("en"), word_marker="suffix")
     ),
@@ -138,7 +141,11 @@ def adding_symbols(pair, folder):
 
 
 def shrinking(pair, folder):
-    smaller = pair.shrink(LINES[-5:], **side_of(pair))
+    by_script = pair.shrink(PLAIN[:20], **side_of(pair))
+    assert token_changes(pair, by_script, **side_of(pair)).added == {}
+    english = sample("en", "val")
+    assert [*map(by_script.tokenize, english)] == [*map(pair.tokenize, english)]
+    smaller = pair.shrink(LINES[-5:], only_used=True, **side_of(pair))
     assert len(smaller) < len(pair)
     assert their_ids(smaller.source, LINES[-5:]) == bare(pair.source, LINES[-5:])
 

@@ -21,7 +21,7 @@ _LINK = re.compile(r"\[([^\]\n]*)\]\((?!https?:|#)([^)#\s]+)(#[^)]*)?\)")
 JOBS = {
     "The two tokenizers": "JointBPETokenizer TranslationTokenizer",
     "Feeding a model": "load_parallel encode_dataset prepare_batch",
-    "Adapting a checkpoint": "extend_tokenizer shrink_tokenizer adapt_model",
+    "Adapting a checkpoint": "extend_tokenizer shrink_tokenizer adapt_model token_changes",
     "Moving to another toolkit": "export_tokenizer import_tokenizer verify",
     "EOLE": "export_eole import_eole read_eole_vocab write_eole_vocab Vocab",
     "Measuring": "sweep compare analyze_corpus analyze_tokenization_quality analyze_tokenizer",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mtvocab.editing.edits import adapt_model as adapt_model
     from mtvocab.editing.edits import extend_tokenizer as extend_tokenizer
     from mtvocab.editing.edits import shrink_tokenizer as shrink_tokenizer
+    from mtvocab.editing.edits import token_changes as token_changes
     from mtvocab.errors import MtvocabError as MtvocabError
     from mtvocab.errors import MtvocabWarning as MtvocabWarning
     from mtvocab.hf.encoding import encode_dataset as encode_dataset
@@ -54,6 +55,7 @@ _MODULES = {
     "read_eole_vocab": "toolkits.eole.vocab_file",
     "shrink_tokenizer": "editing.edits",
     "sweep": "analysis.sweep",
+    "token_changes": "editing.edits",
     "verify": "verifying.verify",
     "write_eole_vocab": "toolkits.eole.vocab_file",
 }

@@ -136,6 +136,7 @@ def test_a_tokenizer_json_hides_the_files_of_opus_mt(here):
     ("toolkit", "weights"),
     [("eole", "model.00.safetensors"), ("marian", "model.npz"), ("fairseq", "checkpoint_best.pt")],
 )
+@pytest.mark.external
 def test_an_export_beside_the_model_that_was_trained_on_it(here, toolkit, weights):
     export_tokenizer(on_sample(), "run", toolkit)
     write(here / "run" / weights, "weights")

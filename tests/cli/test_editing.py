@@ -41,9 +41,17 @@ def test_extend_gives_what_python_gives_and_says_what_it_did(folder, tmp_path):
         *["--val-lang", f"fr={shared('multi30k/test.fr.gz')}"],
     )
     reserved = {"language_tags": ["<2fr>"], "symbols": ["<b>"]}
-    expected = on_sample().extend(multi30k("fr", "val"), 200, **reserved, verbose=False)
+    expected = on_sample().extend(
+        multi30k("fr", "val"), 200, **reserved, old_text=sample("de"), verbose=False
+    )
     assert JointBPETokenizer.load(tmp_path / "new").token_to_id == expected.token_to_id
-    for part in ("Added 202", "Before  After", "text (old)", "Lines changed", "fr (validation)"):
+    for part in (
+        "Added 202",
+        "Before  After",
+        "text (old, held out)",
+        "Lines changed",
+        "fr (validation)",
+    ):
         assert part in result.out
 
 
@@ -56,8 +64,10 @@ def test_extend_from_counts_or_without_text(folder, tmp_path):
 
 
 def test_shrink_to_a_text_or_a_size(folder, tmp_path):
-    result = succeed("shrink", folder, SAMPLE / "train.en", "--out", tmp_path / "text")
-    expected = on_sample().shrink(sample("en"), verbose=False)
+    result = succeed(
+        "shrink", folder, SAMPLE / "train.en", "--out", tmp_path / "text", "--only-used"
+    )
+    expected = on_sample().shrink(sample("en"), verbose=False, only_used=True)
     assert JointBPETokenizer.load(tmp_path / "text").original_ids == expected.original_ids
     assert "cut as before" in result.out
     succeed("shrink", folder, "--vocab-size", 300, "--out", tmp_path / "size")
@@ -132,7 +142,9 @@ def test_no_file_of_an_earlier_checkpoint_stays(checkpoint, tmp_path):
 
 
 def test_without_the_model_only_the_tokenizer_is_written(checkpoint, tmp_path):
-    result = succeed("shrink", checkpoint("t5") / "tokenizer.json", ENGLISH, "--out", tmp_path)
+    result = succeed(
+        "shrink", checkpoint("t5") / "tokenizer.json", ENGLISH, "--out", tmp_path, "--only-used"
+    )
     assert "Pass --with-model" in result.out
     assert sorted(files_in(tmp_path)) == ["tokenizer.json", "tokenizer_config.json"]
     tok = hf.AutoTokenizer.from_pretrained(tmp_path)
@@ -141,7 +153,7 @@ def test_without_the_model_only_the_tokenizer_is_written(checkpoint, tmp_path):
 
 
 def test_configs_without_weights_follow(tmp_path):
-    succeed("shrink", shared("opus-mt-fr-en"), ENGLISH, "--out", tmp_path)
+    succeed("shrink", shared("opus-mt-fr-en"), ENGLISH, "--out", tmp_path, "--only-used")
     tok = hf.AutoTokenizer.from_pretrained(tmp_path)
     config, generation = (c.from_pretrained(tmp_path) for c in (hf.AutoConfig, hf.GenerationConfig))
     assert (config.vocab_size, config.decoder_vocab_size) == (len(tok), len(tok))
@@ -151,7 +163,7 @@ def test_configs_without_weights_follow(tmp_path):
 
 def test_a_lone_tokenizer_json_keeps_its_own_ids(checkpoint, tmp_path):
     file = shutil.copy(checkpoint("chat") / "tokenizer.json", tmp_path / "alone.json")
-    succeed("shrink", file, ENGLISH, "--out", tmp_path / "out")
+    succeed("shrink", file, ENGLISH, "--out", tmp_path / "out", "--only-used")
     new, old = (hf.AutoTokenizer.from_pretrained(f) for f in (tmp_path / "out", checkpoint("chat")))
     assert cuts(new, sample("en", "val")) == cuts(old, sample("en", "val"))
     assert len(new) < len(old)
@@ -168,7 +180,7 @@ def test_a_token_that_only_a_config_names_stays(checkpoint, tmp_path):
     banned = {"bad_words_ids": [[old.convert_tokens_to_ids(token)]]}
     original = changed_copy(checkpoint("t5"), tmp_path, "generation_config.json", **banned)
     text = write(tmp_path / "text", "A dog")
-    succeed("shrink", original, text, "--with-model", "--out", tmp_path / "out")
+    succeed("shrink", original, text, "--with-model", "--out", tmp_path / "out", "--only-used")
     new, model = load(tmp_path / "out")
     assert new.convert_ids_to_tokens(model.generation_config.bad_words_ids[0]) == [token]
 

@@ -186,7 +186,7 @@ def test_loading_and_a_command_leave_the_garbage_collector_alone(saved, monkeypa
     [
         (lambda: TranslationTokenizer(on_sample("bytes-tags"), tgt_lang="de"), "tgt_lang"),
         (lambda: TranslationTokenizer(on_sample(), model_max_length=9), "model_max_length"),
-        (lambda: on_sample().shrink(["Ein Hund"], verbose=False), "original_ids"),
+        (lambda: on_sample().shrink(["Ein Hund"], verbose=False, only_used=True), "original_ids"),
     ],
 )
 def test_a_single_file_is_refused_where_something_would_be_lost(tmp_path, make, lost):
@@ -215,7 +215,7 @@ def test_no_path_and_no_name_of_a_file_is_saved(tmp_path):
     flags = "--src", text, "--weights", f"{text}=3"
     succeed("train", *flags, "--vocab-size", 300, "--out", tmp_path / "out" / "a")
     succeed("extend", tmp_path / "out" / "a", *flags, "--add", 5, "--out", tmp_path / "out" / "b")
-    succeed("shrink", tmp_path / "out" / "b", text, "--out", tmp_path / "out" / "c")
+    succeed("shrink", tmp_path / "out" / "b", text, "--out", tmp_path / "out" / "c", "--only-used")
     saved = b"".join(files_in(tmp_path / "out").values())
     assert b"corpus_weights" in saved
     assert not re.search(rb"private|client", saved)

@@ -183,7 +183,7 @@ def test_a_language_without_text_is_refused(empty):
     with pytest.raises(MtvocabError, match="no text in 'fr'"):
         trained({"de": DE, "fr": empty})
     with pytest.raises(MtvocabError, match="no text in 'fr'"):
-        on_sample().shrink({"de": DE, "fr": empty}, verbose=False)
+        on_sample().shrink({"de": DE, "fr": empty}, verbose=False, only_used=True)
 
 
 USES = {
@@ -196,7 +196,9 @@ USES = {
     "extend": lambda texts, **options: (
         on_sample().extend(texts, 9, verbose=False, **options).merges
     ),
-    "shrink": lambda texts, **options: on_sample().shrink(texts, verbose=False, **options).merges,
+    "shrink": lambda texts, **options: (
+        on_sample().shrink(texts, verbose=False, only_used=True, **options).merges
+    ),
 }
 
 

@@ -37,10 +37,16 @@ def test_wordpiece_and_other_things_are_refused(checkpoint):
     for call, message in [
         (lambda: extend_tokenizer(bert, ["a"]), "WordPiece model cannot be extended"),
         (lambda: extend_tokenizer(hf.ByT5Tokenizer(), ["a"]), "ByT5Tokenizer cannot be edited"),
-        (lambda: shrink_tokenizer("nobody/nothing", ["a"]), "the Hub gives no such checkpoint"),
-        (lambda: shrink_tokenizer(model, ["a"]), "T5ForConditionalGeneration is no tokenizer"),
+        (
+            lambda: shrink_tokenizer("nobody/nothing", ["a"], only_used=True),
+            "the Hub gives no such checkpoint",
+        ),
+        (
+            lambda: shrink_tokenizer(model, ["a"], only_used=True),
+            "T5ForConditionalGeneration is no tokenizer",
+        ),
         (lambda: shrink_tokenizer(t5), "Give the text"),
-        (lambda: shrink_tokenizer(t5, ["a"], side="src"), "Leave side out"),
+        (lambda: shrink_tokenizer(t5, ["a"], side="src", only_used=True), "Leave side out"),
         (lambda: extend_tokenizer(t5, language_tags=["ru"]), "ordinary text"),
         (lambda: adapt_model(model, t5, on_sample()), "frames text in another way"),
         (lambda: adapt_model(model, t5, t5, start_from={"a": "b"}), "none of the added"),
@@ -58,7 +64,9 @@ def test_the_folder_records_what_it_was_made_from(tmp_path):
     old.save(tmp_path / "old")
     tiny_model(hf.MarianConfig, **old.model_config()).save_pretrained(tmp_path / "old")
     text = SAMPLE / "val.en"
-    succeed("shrink", tmp_path / "old", text, "--with-model", "--out", tmp_path / "new")
+    succeed(
+        "shrink", tmp_path / "old", text, "--with-model", "--out", tmp_path / "new", "--only-used"
+    )
     JointBPETokenizer.load(tmp_path / "new").save(tmp_path / "again")
     assert (
         record("new")["made_from"]
@@ -100,9 +108,12 @@ def test_our_folder_gives_the_class_that_saved_it(make, side, tmp_path):
 @pytest.mark.parametrize("file", ["", "tokenizer.json"])
 def test_a_checkpoints_folder_gives_its_class_and_carries_its_model(checkpoint, file):
     place, (old, model) = str(checkpoint("t5") / file), load(checkpoint("t5"))
-    new = shrink_tokenizer(place, ["A dog"], verbose=False)
+    new = shrink_tokenizer(place, ["A dog"], verbose=False, only_used=True)
     assert type(new) is hf.T5Tokenizer
-    assert new.get_vocab() == shrink_tokenizer(old, ["A dog"], verbose=False).get_vocab()
+    assert (
+        new.get_vocab()
+        == shrink_tokenizer(old, ["A dog"], verbose=False, only_used=True).get_vocab()
+    )
     assert adapt_model(model, place, new).config.vocab_size == len(new) < len(old)
 
 
@@ -120,10 +131,10 @@ def test_a_bare_backend_gives_one_that_pads_and_truncates_alike(checkpoint, tmp_
     old.enable_padding(pad_id=old.token_to_id("<|pad|>"), pad_token="<|pad|>")
     old.enable_truncation(12)
     before, lines = old.to_str(), sample("en")[:50]
-    new = shrink_tokenizer(old, lines, verbose=False)
+    new = shrink_tokenizer(old, lines, verbose=False, only_used=True)
     assert (type(new), old.to_str()) == (Tokenizer, before)
     file = shutil.copy(checkpoint("chat") / "tokenizer.json", tmp_path / "alone.json")
-    from_file = shrink_tokenizer(file, lines, verbose=False)
+    from_file = shrink_tokenizer(file, lines, verbose=False, only_used=True)
     assert (type(from_file), from_file.get_vocab()) == (hf.PreTrainedTokenizerFast, new.get_vocab())
     assert new.get_vocab_size() < old.get_vocab_size()
     cut = [[new.id_to_token(id_) for id_ in row.ids] for row in new.encode_batch(lines)]
@@ -146,4 +157,4 @@ def test_a_shrinking_that_should_be_lossless_is_checked_even_unseen(checkpoint):
 
     old = Lowercasing.from_pretrained(checkpoint("chat"))
     with pytest.raises(MtvocabError, match="changed how the text is cut"):
-        shrink_tokenizer(old, ["A MAN WITH A DOG"], verbose=False)
+        shrink_tokenizer(old, ["A MAN WITH A DOG"], verbose=False, only_used=True)

@@ -1,7 +1,6 @@
 """Our own tokenizers are extended and shrunk, with their settings and frequencies."""
 
 import functools
-import re
 
 import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -50,21 +49,30 @@ def unproducible(new, old):
 
 def assert_extends(new, old, added):
     assert list(new.token_to_id)[: len(old)] == list(old.token_to_id)
-    assert new.merges[: len(old.merges)] == old.merges
+    known = set(old.merges)  # an import of SentencePiece gains the new ways to make its old tokens
+    assert [merge for merge in new.merges if merge in known] == old.merges
+    assert all(set(m) - old.token_to_id.keys() for m in set(new.merges[: len(known)]) - known)
     assert new.original_ids == [*range(len(old)), *[1] * added]
     assert unproducible(new, old) == []
 
 
 def test_french_on_multi30k(capsys):
     old = on_multi30k()
-    new = old.extend({"fr": multi30k("fr")}, add=2000, old_text=multi30k("de") + multi30k("en"))
+    new = old.extend({"fr": multi30k("fr")}, add=2000)
     assert_extends(new, old, 2000)
     quality = analyze_tokenization_quality(new, french())
     assert quality["avg_tokens_per_word"] <= 1.34
     assert quality["unknown_rate"] == 0
-    summary = capsys.readouterr().err
-    assert "Added 2,000 tokens" in summary
-    assert re.search(r"text \(old\) .* 2\.\d\d%$", summary, re.MULTILINE)
+    assert "Added 2,000 tokens" in capsys.readouterr().err
+
+    given, unseen = (multi30k("de", split) + multi30k("en", split) for split in ("train", "val"))
+    sparing = old.extend({"fr": multi30k("fr")}, add=2000, old_text=given, verbose=False)
+    assert_extends(sparing, old, 2000)
+    per_word = analyze_tokenization_quality(sparing, french())["avg_tokens_per_word"]
+    changed = [sum(map(list.__ne__, bare(old, unseen), bare(t, unseen))) for t in (new, sparing)]
+    print(per_word, changed, len(unseen))
+    assert per_word <= 1.4
+    assert changed[1] < 0.01 * len(unseen) < changed[0]
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
@@ -105,7 +113,7 @@ def test_imported_tokenizers_grow_and_shrink(imported):
     tidy = [" ".join(line.split()) for line in french()]
     assert [text.strip() for text in new.batch_decode(bare(new, tidy))] == tidy
 
-    small = new.shrink(tidy[:200], verbose=False)
+    small = new.shrink(tidy[:200], verbose=False, only_used=True)
     assert len(small) < len(new) - 100
     assert list(map(small.tokenize, tidy[:200])) == list(map(new.tokenize, tidy[:200]))
 
@@ -151,7 +159,7 @@ def test_symbols_and_characters_follow_added_tokens():
 
 def test_text_alone_adds_only_its_characters():
     new = on_sample().extend(["œ ç œ"], verbose=False)
-    assert (list(new.token_to_id)[800:], new.merges) == (["ç", "œ"], on_sample().merges)
+    assert (list(new.token_to_id)[800:], new.merges) == (["ç", "œ", "Ç", "Œ"], on_sample().merges)
 
 
 def test_balanced_and_thinned_it_does_not_depend_on_the_order(monkeypatch, tmp_path):
@@ -206,7 +214,7 @@ def test_mistakes(pipeline, arguments, message):
 
 
 def test_too_little_text_is_warned_of():
-    with pytest.warns(MtvocabWarning, match="only 2 of the 99 merges"):
+    with pytest.warns(MtvocabWarning, match="only 2 of the 98 merges"):
         on_sample().extend(["œœ œœ"], add=100, verbose=False)
 
 
@@ -219,7 +227,7 @@ def test_an_imported_sentencepiece_model_of_either_kind(kind, tmp_path):
     assert (len(new), unproducible(new, old)) == (len(old) + 502, [])
     assert sum(map(len, bare(new, russian))) < 0.6 * sum(map(len, russian))
 
-    new.shrink(russian, verbose=False).save(tmp_path)
+    new.shrink(russian, verbose=False, only_used=True).save(tmp_path)
     small, line = JointBPETokenizer.load(tmp_path), "<2ru> что<b> <b>это"
     assert list(map(small.tokenize, russian)) == list(map(new.tokenize, russian))
     assert bare(AutoTokenizer.from_pretrained(tmp_path), russian) == bare(small, russian)
@@ -257,7 +265,7 @@ def in_old_ids(tok, lines):
 def test_english_on_multi30k():
     english = multi30k("en")
     old = trained(multi30k("de") + english, 8000, byte_fallback=False)
-    new = old.shrink(english, verbose=False)
+    new = old.shrink(english, verbose=False, only_used=True)
     assert len(new) < 4500
     assert in_old_ids(new, english) == bare(old, english)
     small = old.shrink(english, vocab_size=3000, verbose=False)
@@ -268,7 +276,7 @@ def test_english_on_multi30k():
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_every_pipeline_shrinks(pipeline, tmp_path):
     old, english, german = on_sample(pipeline), sample("en"), sample("de")
-    new = old.shrink(english, verbose=False)
+    new = old.shrink(english, verbose=False, only_used=True)
     assert in_old_ids(new, english) == bare(old, english)
     assert new.original_ids == sorted(new.original_ids)
     assert new._data().source.token_counts["text"].tolist() == true_counts(new, english)
@@ -307,4 +315,4 @@ def test_without_text_or_frequencies():
     with pytest.raises(MtvocabError, match="no saved frequencies"):
         on_sample().shrink(vocab_size=300, verbose=False).shrink(vocab_size=200)
     with pytest.raises(MtvocabError, match="empty or blank"):
-        on_sample().shrink([" "])
+        on_sample().shrink([" "], only_used=True)

@@ -57,7 +57,7 @@ def test_extending(kind, options, tmp_path):
 @pytest.mark.parametrize(("kind", "options"), KINDS)
 def test_shrinking(kind, options):
     old, english, german = processor(piece_model(kind, **options)), sample("en"), sample("de")
-    new = shrink_tokenizer(old, english, verbose=False)
+    new = shrink_tokenizer(old, english, verbose=False, only_used=True)
     assert isinstance(new, sentencepiece.SentencePieceProcessor)
     assert len(new) < len(old) - 50
     assert new.encode(english, out_type=str) == old.encode(english, out_type=str)
@@ -88,8 +88,11 @@ def test_refusals(tmp_path):
     export_tokenizer(on_sample(), tmp_path / "ours", "sentencepiece")
     exported = processor(next(tmp_path.glob("ours/*.model")).read_bytes())
     for call, message in [
-        (lambda: shrink_tokenizer(processor(piece_model("word")), ["a"]), "word or character"),
-        (lambda: shrink_tokenizer(exported, ["a"]), "export of mtvocab's"),
+        (
+            lambda: shrink_tokenizer(processor(piece_model("word")), ["a"], only_used=True),
+            "word or character",
+        ),
+        (lambda: shrink_tokenizer(exported, ["a"], only_used=True), "export of mtvocab's"),
         (lambda: shrink_tokenizer(old), "Give the text"),
         (lambda: extend_tokenizer(old, symbols=["ing"]), "piece of another kind"),
         (lambda: adapt_model(None, old, old), "edit the checkpoint"),

@@ -32,18 +32,19 @@ def test_shrinking(checkpoint, family, tmp_path):
     assert "cut as before" in shrink_to(checkpoint(family), tmp_path, sample("en")[:200])
     convert(tmp_path / "shrunk", tmp_path / "ct2")
     files = files_in(tmp_path / "shrunk")
-    assert not {"spiece.model", "merges.txt"} & files.keys()
+    assert "merges.txt" not in files
     assert ("model.safetensors.index.json" in files) == (family == "chat")
     assert not any(b"mtvocab-" in content for content in files.values())  # no scratch path
 
 
 @pytest.mark.parametrize("family", ["nllb", "m2m100", "mbart50", "opus", "t5"])
+@pytest.mark.external
 def test_an_edited_checkpoint_trains_with_the_stock_tools(checkpoint, family, tmp_path):
     old, model = load(checkpoint(family))
     before = old.get_vocab(), cuts(old, ntrex("ru")[:5])
     russian, english = ntrex("ru")[:200], ntrex("en")[:200]
     bigger = extend_tokenizer(old, russian, 200, verbose=False)
-    new = shrink_tokenizer(bigger, russian + english, verbose=False)
+    new = shrink_tokenizer(bigger, russian + english, verbose=False, only_used=True)
     assert (old.get_vocab(), cuts(old, russian[:5])) == before
     assert adapt_model(model, old, new) is model
     assert cuts(pickle.loads(pickle.dumps(new)), russian) == cuts(bigger, russian)
@@ -128,7 +129,9 @@ def test_a_tag_for_opus_mt(checkpoint, tmp_path):
     tok = hf.AutoTokenizer.from_pretrained(tmp_path)
     assert cuts(tok, [">>rus<< Un chien"])[0][:2] == [">>rus<<", "▁Un"]
     assert (tok.supported_language_codes[-1], tok.pad_token_id) == (">>rus<<", len(tok) - 1)
-    assert ">>rus<<" in shrink_tokenizer(tok, ["Un chien"], verbose=False).get_vocab()
+    assert (
+        ">>rus<<" in shrink_tokenizer(tok, ["Un chien"], verbose=False, only_used=True).get_vocab()
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -139,7 +142,9 @@ def test_symbols_keep_their_spaces_or_are_refused(checkpoint, family, tmp_path):
             extend_tokenizer(old, symbols=["<b>"])
         return
     new = extend_tokenizer(old, [line] * 5, 5, symbols=["<b>"], verbose=False)
-    shrink_tokenizer(new, ["Ein Hund und Mann"], verbose=False).save_pretrained(tmp_path)
+    shrink_tokenizer(new, ["Ein Hund und Mann"], verbose=False, only_used=True).save_pretrained(
+        tmp_path
+    )
     tok = hf.AutoTokenizer.from_pretrained(tmp_path)
     assert cuts(tok, [line])[0].count("<b>") == 3
     assert tok.decode(tok(line)["input_ids"], skip_special_tokens=True) == line
@@ -148,11 +153,11 @@ def test_symbols_keep_their_spaces_or_are_refused(checkpoint, family, tmp_path):
 
 def test_what_a_prefix_or_a_chat_template_needs_stays(checkpoint):
     old = load(checkpoint("t5"))[0]
-    new = shrink_tokenizer(old, ["A dog"], keep_alphabet=False, verbose=False)
+    new = shrink_tokenizer(old, ["A dog"], keep_alphabet=False, verbose=False, only_used=True)
     assert new.tokenize("Gitarre spielen: A dog") == old.tokenize("Gitarre spielen: A dog")
 
     old = load(checkpoint("chat"))[0]
-    new = shrink_tokenizer(old, ["A dog"], keep_alphabet=False, verbose=False)
+    new = shrink_tokenizer(old, ["A dog"], keep_alphabet=False, verbose=False, only_used=True)
     chat = [{"role": role, "content": "A dog"} for role in ("system", "user")]
     options = {"tokenize": False, "add_generation_prompt": True, "tools": [{"name": "x"}]}
     text = old.apply_chat_template(chat, **options)
@@ -162,12 +167,12 @@ def test_what_a_prefix_or_a_chat_template_needs_stays(checkpoint):
 
 
 @pytest.mark.parametrize("family", ["opus", "m2m100", "t5", "chat"])
-def test_shrinking_to_a_size_says_to_fine_tune(checkpoint, family, capsys):
+def test_shrinking_to_a_size_says_that_the_model_needs_training(checkpoint, family, capsys):
     old, english = load(checkpoint(family))[0], sample("en")
-    size = len(shrink_tokenizer(old, english, verbose=False)) - 40
+    size = len(shrink_tokenizer(old, english, verbose=False, only_used=True)) - 40
     new = shrink_tokenizer(old, english, size)
     assert len(new) == size
-    assert "fine-tune" in capsys.readouterr().err
+    assert "it needs training" in capsys.readouterr().err
     assert new.batch_decode(new(english)["input_ids"]) == old.batch_decode(
         old(english)["input_ids"]
     )
@@ -193,7 +198,7 @@ def test_opus_mts_french_model_learns_german_and_spares_its_french(checkpoint):
 
 def test_shrinking_one_of_opus_mts_models_leaves_the_other_whole(checkpoint):
     old = load(checkpoint("opus"))[0]
-    new = shrink_tokenizer(old, multi30k("fr", "val"), side="src", verbose=False)
+    new = shrink_tokenizer(old, multi30k("fr", "val"), side="src", verbose=False, only_used=True)
     assert len(new) < len(old) - 10_000
     assert cuts(new, ntrex("en"), "text_target") == cuts(old, ntrex("en"), "text_target")
 
@@ -204,7 +209,7 @@ def test_a_change_that_saving_would_lose_is_refused(checkpoint):
     tok = load(checkpoint("t5"))[0]
     tok.backend_tokenizer.normalizer = normalizers.Lowercase()
     with pytest.raises(MtvocabError, match="does not load the edited files as they were meant"):
-        shrink_tokenizer(tok, ["A dog"])
+        shrink_tokenizer(tok, ["A dog"], only_used=True)
 
 
 def test_positions_that_count_from_pad_keep_it_in_place(checkpoint):
@@ -219,7 +224,7 @@ def test_positions_that_count_from_pad_keep_it_in_place(checkpoint):
 def test_what_was_set_in_memory_stays(checkpoint):
     old = load(checkpoint("t5"))[0]
     old.padding_side = old.truncation_side = "left"
-    new = shrink_tokenizer(old, ["A dog"], verbose=False)
+    new = shrink_tokenizer(old, ["A dog"], verbose=False, only_used=True)
     assert (new.padding_side, new.truncation_side) == ("left", "left")
 
 

@@ -222,7 +222,7 @@ def test_edited_tokenizers_give_our_ids(tmp_path, pipeline):
     bigger = on_sample(pipeline).extend(
         multi30k("fr", "val"), add=500, language_tags=["<2fr>"], symbols=symbols
     )
-    lossless = bigger.shrink(multi30k("fr", "val"))
+    lossless = bigger.shrink(multi30k("fr", "val"), only_used=True)
     smaller = bigger.shrink(multi30k("fr", "val"), vocab_size=700)
     lines = [*multi30k("fr", "test"), *multi30k("de", "test"), "<2fr> Ein <b>Hund{0} <2de> <2fr>"]
     for tok in (bigger, lossless, smaller):

@@ -58,7 +58,7 @@ def ended(rows):
 
 def edited():
     tok = trained(sample("de"), 700, symbols=["<b>"], split_digits=True, byte_fallback=True)
-    return tok.extend(sample("en"), add=99, language_tags=["<2en>"]).shrink(LINES)
+    return tok.extend(sample("en"), add=99, language_tags=["<2en>"]).shrink(LINES, only_used=True)
 
 
 @pytest.mark.parametrize("make", [on_multi30k, lambda: on_multi30k("suffix"), edited])

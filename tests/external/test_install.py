@@ -95,5 +95,6 @@ def test_the_lowest_extras_train_a_model_and_serve_it(tmp_path, installed):
 
     assert "BLEU|nrefs:1" in example("train_translation", SAMPLE, "--out", tmp_path, "--steps", 3)
     test = SAMPLE / "test.de", SAMPLE / "test.en"
-    table = example("serve_translation", tmp_path, *test, "--lines", 2, "--max-length", 8)
+    greedy = "--beams", 1  # the two beam searches end an untrained model's lines differently
+    table = example("serve_translation", tmp_path, *test, "--lines", 2, "--max-length", 8, *greedy)
     assert re.search(r"CTranslate2 float32 +[\d.]+ +[\d.]+ +100\.0%", table)

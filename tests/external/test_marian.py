@@ -54,7 +54,9 @@ class Marian:
 def edited_pair():
     source = trained(sample("de"), 600, byte_fallback=True)
     target = trained(sample("de"), 700, byte_fallback=True, symbols=["<b>"], split_digits=True)
-    target = target.extend(sample("en"), add=99, language_tags=["<2de>"]).shrink(sample("en"))
+    target = target.extend(sample("en"), add=99, language_tags=["<2de>"]).shrink(
+        sample("en"), only_used=True
+    )
     return TranslationTokenizer(source, target)
 
 

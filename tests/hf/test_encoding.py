@@ -92,6 +92,7 @@ def test_mistakes(dataset, options, message):
         encode_dataset(dataset, separate(), **options)
 
 
+@pytest.mark.external
 def test_a_new_process_hits_the_cache_and_workers_change_nothing(tmp_path):
     code = """
 import sys

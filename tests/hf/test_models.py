@@ -86,6 +86,7 @@ def test_resuming_with_dropout_and_workers(tmp_path):
     assert pair(DE, text_target=EN) == separate()(DE, text_target=EN)
 
 
+@pytest.mark.external
 def test_tgt_lang_alone_picks_the_language(tmp_path):
     rows = {language: multi30k(language, "val")[:6] for language in ("de", "en", "fr")}
     pair = TranslationTokenizer(trained(rows, 300, language_tags="auto"))

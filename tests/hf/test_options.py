@@ -325,7 +325,7 @@ def test_what_a_later_release_has_saved_is_kept(tmp_path):
     write(tmp_path / "tokenizer_config.json", json.dumps(config))
     tok = JointBPETokenizer.load(tmp_path)
     assert tok.merges == on_sample().merges
-    edited = tok.extend(["ça"], verbose=False).shrink(["ça"], verbose=False)
+    edited = tok.extend(["ça"], verbose=False).shrink(["ça"], verbose=False, only_used=True)
     for each in (tok, pickle.loads(pickle.dumps(TranslationTokenizer(edited)))):
         each.save(tmp_path / "again")
         record = json.loads((tmp_path / "again" / "tokenizer_config.json").read_text())["mtvocab"]

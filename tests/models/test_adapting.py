@@ -13,7 +13,14 @@ from transformers import (
     T5Config,
 )
 
-from mtvocab import MtvocabError, TranslationTokenizer
+import architectures
+from mtvocab import (
+    MtvocabError,
+    TranslationTokenizer,
+    adapt_model,
+    extend_tokenizer,
+    shrink_tokenizer,
+)
 from support import multi30k, on_sample, sample, separate, tiny_model
 
 IDS = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "decoder_start_token_id": 2}
@@ -65,7 +72,9 @@ def edited(kind, edit):
         if edit == "extend":
             pair = pair.extend(multi30k("fr", "val"), 100, side=side, verbose=False)
         else:
-            pair = pair.shrink(sample("de")[:20] + sample("en")[:20], side=side, verbose=False)
+            pair = pair.shrink(
+                sample("de")[:20] + sample("en")[:20], side=side, verbose=False, only_used=True
+            )
     return pair
 
 
@@ -156,7 +165,7 @@ def test_a_model_that_does_not_fit_the_old_tokenizer_is_left_alone():
 
 def split_in_two():
     return TranslationTokenizer(
-        *(on_sample().shrink(sample(code), verbose=False) for code in ("de", "en"))
+        *(on_sample().shrink(sample(code), verbose=False, only_used=True) for code in ("de", "en"))
     )
 
 
@@ -198,3 +207,81 @@ def test_spare_rows_are_dropped(tmp_path):
     model.resize_token_embeddings(len(old), pad_to_multiple_of=64, mean_resizing=False)
     assert_same_logits(model, old, new, tmp_path)
     assert len(model.get_input_embeddings().weight) == len(new)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"{family}ForCausalLM" for family in ("Gemma2", "Gemma3", "Gemma4", "Llama")),
+        *(f"{family}ForCausalLM" for family in ("Mistral", "Mixtral", "Qwen2", "Qwen3Moe")),
+        *(f"{family}ForConditionalGeneration" for family in ("M2M100", "MBart", "NllbMoe")),
+        *(f"{family}ForConditionalGeneration" for family in ("T5Gemma", "T5Gemma2")),
+        *("DeepseekV4ForCausalLM", "MarianMTModel", "MobileBertForMaskedLM"),
+        *("Phi4MultimodalForCausalLM", "SeamlessM4Tv2ForTextToText"),
+    ],
+)
+@pytest.mark.external
+def test_a_family_is_right_after_saving_and_loading(name, tmp_path):
+    (old, new), model = architectures.tokenizers(), architectures.tiny(name)
+    before = architectures.run(model, old).logits
+    architectures.assert_carried_over(adapt_model(model, old, new), before, had_loss=True)
+    model.save_pretrained(tmp_path)
+    architectures.assert_carried_over(type(model).from_pretrained(tmp_path), before, had_loss=True)
+
+
+def test_a_model_that_scores_otherwise_is_refused_and_left_as_it_was():
+    (old, new), model = architectures.tokenizers(), architectures.tiny("LlamaForCausalLM")
+    table = torch.rand(len(old), 1)  # a row for each token, which nothing tells of
+    model.model.embed_tokens.register_forward_hook(lambda _, ids, out: out + table[ids[0]])
+    before, settings = architectures.run(model, old).logits, model.config.to_dict()
+    state = torch.get_rng_state()
+    with pytest.raises(MtvocabError, match="gives the tokens that stay other scores"):
+        adapt_model(model.train(), old, new)
+    assert (model.training, torch.get_rng_state().equal(state)) == (True, True)
+    assert (model.config.to_dict(), model.vocab_size) == (settings, len(old))
+    assert model.generation_config.eos_token_id == old.eos_token_id
+    assert architectures.run(model.eval(), old).logits.equal(before)
+
+
+def test_gemma_3n_is_refused_for_its_second_table_of_another_size():
+    with pytest.raises(MtvocabError, match="vocab_size_per_layer_input is 262,144"):
+        adapt_model(architectures.tiny("Gemma3nForCausalLM"), *architectures.tokenizers())
+
+
+def test_a_table_of_language_codes_follows_and_gains_the_new_code():
+    old = extend_tokenizer(architectures.tokenizers()[0], language_tags=["__deu__"], verbose=False)
+    new = shrink_tokenizer(old, ["A dog"], only_used=True, verbose=False)
+    new = extend_tokenizer(new, language_tags=["__gsw__"], verbose=False)
+    model = architectures.tiny("SeamlessM4Tv2ForTextToText")
+    adapt_model(model, architectures.tokenizers()[0], old)
+    model.generation_config.text_decoder_lang_to_code_id = {"deu": len(old) - 1}
+    table = adapt_model(model, old, new).generation_config.text_decoder_lang_to_code_id
+    assert table == {code: new.convert_tokens_to_ids(f"__{code}__") for code in ("deu", "gsw")}
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [(-4, {}), (1000, {}), (0, {"eos_token_id": [architectures.SIZE - 29, 50]})],
+    ids=["special tokens without rows", "spare rows", "an ordinary stop token"],
+)
+def test_sound_checkpoints_are_taken(rows, settings):
+    (old, new), model = architectures.tokenizers(), architectures.tiny("LlamaForCausalLM")
+    model.resize_token_embeddings(len(old) + rows, mean_resizing=False)
+    model.generation_config.update(**settings)
+    assert adapt_model(model, old, new).config.vocab_size == len(new)
+
+
+def test_a_translation_model_may_have_two_ends():
+    (old, new), model = architectures.tokenizers(), architectures.tiny("MarianMTModel")
+    model.generation_config.eos_token_id = [old.eos_token_id, len(old) - 1]
+    ends = adapt_model(model, old, new).generation_config.eos_token_id
+    assert new.convert_ids_to_tokens(ends) == [old.eos_token, architectures.SPECIAL[-1]]
+
+
+def test_a_bias_of_another_size_does_not_fit():
+    pair = pair_of("joint")
+    model = tiny_model(MarianConfig, **pair.model_config())
+    model.resize_token_embeddings(len(pair), pad_to_multiple_of=64, mean_resizing=False)
+    with pytest.raises(MtvocabError, match="final_logits_bias has 800 values for 832 rows"):
+        pair.check_model(model)

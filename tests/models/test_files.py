@@ -91,5 +91,5 @@ def test_a_token_that_the_settings_name_is_not_dropped(saved):
     pair, model = saved
     model.generation_config.forced_bos_token_id = 799
     with pytest.raises(MtvocabError, match="forced_bos_token_id is 799, a token that the new"):
-        pair.shrink(["Hund"], verbose=False).adapt_model(model, pair)
+        pair.shrink(["Hund"], verbose=False, only_used=True).adapt_model(model, pair)
     pair.check_model(model)

@@ -98,7 +98,7 @@ def test_unicode_spaces_are_carried(tmp_path, settings):
 def test_an_imported_bpe_model_can_be_edited(tmp_path):
     model = sentencepiece_model(user_defined_symbols="<b>")
     tok = import_tokenizer(write(tmp_path / "m", model))
-    edited = tok.extend(["ещё ещё"] * 3, add=6).shrink([*sample("en"), "ещё"])
+    edited = tok.extend(["ещё ещё"] * 3, add=9).shrink([*sample("en"), "ещё"], only_used=True)
     assert edited.tokenize("ещё<b>") == ["▁ещё", "<b>"]
 
 
@@ -356,7 +356,7 @@ def test_an_export_does_not_promise_the_same_ids_for_all_text(tmp_path):
 @pytest.mark.parametrize("swap", [True, False])
 def test_merges_in_another_order_are_found_where_no_token_shows_them(tmp_path, swap):
     tok = trained(["xab"] * 3 + ["ybc"] * 2 + ["ab"] * 9 + ["bc"] * 5, 267, byte_fallback=True)
-    tok = tok.extend(["zbc"] * 3, add=2, verbose=False)
+    tok = tok.extend(["zbc"] * 3, add=3, verbose=False)
     assert {("a", "b"), ("b", "c")} <= set(tok.merges)
     model = proto.ModelProto.FromString(
         (export_tokenizer(tok, tmp_path / "sp", "sentencepiece") / "joint.model").read_bytes()

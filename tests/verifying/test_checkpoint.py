@@ -45,7 +45,7 @@ def tokens_without_rows(folder):
 
 def shrunk_without_the_configs(folder):
     tok, model = load(folder)
-    new = shrink_tokenizer(tok, sample("en")[:50], verbose=False)
+    new = shrink_tokenizer(tok, sample("en")[:50], verbose=False, only_used=True)
     model.model.embed_tokens.padding_idx = None
     model.resize_token_embeddings(len(new))
     for path in folder.glob("model*"):
@@ -117,7 +117,7 @@ def test_a_token_after_opus_mts_pad_is_pointed_out(checkpoint, tmp_path):
 
 def test_a_checkpoint_against_an_edit_and_a_conversion(checkpoint, tmp_path):
     old = load(checkpoint("t5"))[0]
-    new = shrink_tokenizer(old, sample("en"), verbose=False)
+    new = shrink_tokenizer(old, sample("en"), verbose=False, only_used=True)
     ctranslate2.converters.TransformersConverter(str(checkpoint("t5"))).convert(
         str(tmp_path / "ct2")
     )

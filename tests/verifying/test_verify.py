@@ -232,6 +232,7 @@ def test_our_tokenizer_can_be_given_by_its_place(folder):
 
 
 @pytest.mark.filterwarnings("ignore:Recommended")
+@pytest.mark.external
 def test_opus_mt_against_itself_a_copy_and_a_changed_copy(tmp_path):
     opus = shared("opus-mt-fr-en")
     same = copy_with_swapped_tokens(opus, tmp_path / "same", "▁the", "▁the")

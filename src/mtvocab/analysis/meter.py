@@ -175,7 +175,7 @@ class Meter:
         has_words = block.words > 0
         self._ratio_sum += float((block.tokens[has_words] / block.words[has_words]).sum())
         self._lines_with_words += int(has_words.sum())
-        changed = _changed(block.lines, self.encoder.decode(block.ids))
+        changed = not_given_back(block.lines, self.encoder.decode(block.ids))
         self._round_trips += int(np.count_nonzero(~changed))
         # A tokenizer without an unknown token drops what it cannot encode.
         lossy = changed if self.encoder.unknown_id is None else block.unknowns
@@ -269,10 +269,10 @@ def _unknown_characters(encoder: Encoder, lines: list[str]) -> dict[str, int]:
     return dict(found.most_common(_COMMONEST_UNKNOWN))
 
 
-def _changed(lines: pa.Array, decoded: pa.Array) -> NDArray[np.bool_]:
+def not_given_back(lines: pa.Array, decoded: pa.Array) -> NDArray[np.bool_]:
     r"""Say which lines differ from their decoding in more than runs of ASCII whitespace.
 
-    >>> _changed(pa.array([" a \t b ", "a\xa0b"]), pa.array(["a b", "a b"])).tolist()
+    >>> not_given_back(pa.array([" a \t b ", "a\xa0b"]), pa.array(["a b", "a b"])).tolist()
     [False, True]
     """
 

@@ -1,53 +1,44 @@
 """Defines `mtvocab extend` and `mtvocab shrink`, which write an edit as files of the same kind."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from mtvocab._support.output import Content, scratch_folder, write_files
-from mtvocab._support.protection import protect, reading_own_output
+from mtvocab._support.protection import protect
 from mtvocab.cli.command import POSITIONAL, File, Files, Writing
 from mtvocab.cli.inputs import Counting, HeldOut, Input
 from mtvocab.core.vocabulary import Role
 from mtvocab.corpus.corpora import UNNAMED, Corpus, text_file
-from mtvocab.editing.edits import adapt, editable, edited_tokens, extend, needs_of, shrink
+from mtvocab.editing.edits import (
+    adapt,
+    changes_between,
+    editable,
+    edited_tokens,
+    extend,
+    needs_of,
+    shrink,
+)
 from mtvocab.editing.effects import Edit
-from mtvocab.editing.stock import is_stock, require_same_setup
-from mtvocab.errors import MtvocabError, UsageError
-from mtvocab.formats import stock_folder
-from mtvocab.formats.paths import is_hub_name, stock_tokenizer
-from mtvocab.models.adapting import require_adaptable
+from mtvocab.editing.saving import save_edit
+from mtvocab.editing.scoring import with_bits_per_byte
+from mtvocab.editing.stock import is_stock
+from mtvocab.errors import UsageError
+from mtvocab.formats.paths import is_hub_name
+from mtvocab.models.adapting import require_adaptable, sharing_weights
 from mtvocab.models.files import (
     ADAPTER_CONFIG,
-    CONFIG,
-    GENERATION_CONFIG,
     has_weights,
     load_model,
-    read_settings,
-    renumbered_settings,
     require_plain_folder,
-    save_model,
+    require_text_folder,
 )
 from mtvocab.opening import Opened, open_tokenizer
 from mtvocab.training.counting import Balance, LanguageCounts
 from mtvocab.training.growing import Extension
 from mtvocab.training.shrinking import Shrinking
-
-# What an earlier checkpoint may have left in the output, and some reader would prefer to ours.
-_TOKENIZER_FILE = re.compile(
-    r"(tokenizer|vocab|target_vocab|added_tokens|special_tokens_map)\.json|merges\.txt"
-    r"|(spiece|sentencepiece\.bpe|tokenizer)\.model|(source|target)\.spm"
-    r"|chat_template\.jinja|token_counts\.parquet"
-)
-_SHARD = r"(-\d+-of-\d+)?"
-_WEIGHTS_FILE = re.compile(
-    rf"(model{_SHARD}\.safetensors|pytorch_model{_SHARD}\.bin)(\.index\.json)?"
-)
 
 _Edited = Annotated[
     File,
@@ -65,6 +56,7 @@ class Editing(Writing):
         None, description="which of two separate vocabularies, or of OPUS-MT's models, to edit"
     )
     with_model: bool = Field(False, description="also carry over the model that is saved in DIR")
+    list_tokens: bool = Field(False, description="print each added or dropped token, with its ID")
 
     def open(self) -> tuple[Opened, Any]:
         """Open the tokenizer, and the model if it is wanted."""
@@ -72,6 +64,8 @@ class Editing(Writing):
         source = old.path or self.dir
         if (source / ADAPTER_CONFIG).is_file():
             require_plain_folder(source)
+        if is_stock(old) and (has_weights(source) or is_hub_name(self.dir)):
+            require_text_folder(source)
         if is_stock(old):  # `transformers` has read the files, unnoticed
             protect(*source.glob("*"))
         names_a_file = self.out.suffix.lower() == ".json"
@@ -87,42 +81,30 @@ class Editing(Writing):
     def finish(self, old: Opened, edit: Edit, model: Any, start_from: Mapping[str, str]) -> None:
         """Carry the model over, write everything, and say what changed."""
         new, source = edit.new, old.path or self.dir
+
+        def adapted_copy(tokenizer: Opened) -> Any:
+            return adapt(sharing_weights(model), old, tokenizer, self.side, {})
+
         if model:
-            before = _sizes_of(model)
+            edit, before = with_bits_per_byte(edit, old, model, adapted_copy), _sizes_of(model)
             after = _sizes_of(adapt(model, old, new, self.side, start_from))
             sizes = {name: (before[name], after[name]) for name in before}
             edit = replace(edit, sizes={**edit.sizes, **sizes})
-        had_weights = is_hub_name(self.dir) or has_weights(source)
-        self._save(old, new, model, had_weights=had_weights)
-        print(edit, f"Saved to {self.out}", sep="\n\n")
+        lacks_model = not model and (is_hub_name(self.dir) or has_weights(source))
+        left_out = save_edit(old, new, model, source, self.out, alone=lacks_model)
+        print(edit, end="\n\n")
+        if self.list_tokens:
+            added, dropped, _ = changes_between(old, new, self.side)
+            for sign, tokens in (("+", added), ("-", dropped)):
+                for token, id_ in tokens.items():
+                    print(sign, id_, json.dumps(token, ensure_ascii=False))
+        print(f"Saved to {self.out}")
+        if left_out:
+            print(f"Left out, since they may hold the old vocabulary: {', '.join(left_out)}.")
         if model:
             print("The model came along, without an optimizer's state: train it from step 0.")
-        elif had_weights and edited_tokens(new, self.side) != edited_tokens(old, self.side):
+        elif lacks_model and edited_tokens(new, self.side) != edited_tokens(old, self.side):
             print("That is the tokenizer alone. Pass --with-model to get a model that fits it.")
-
-    def _save(self, old: Opened, new: Opened, model: Any, *, had_weights: bool) -> None:
-        """Write the edited tokenizer, with `model` if there is one, all at once or not at all."""
-        source, stale = old.path or self.dir, []
-        with scratch_folder(self.out) as scratch:
-            if model:
-                save_model(model, scratch, like=source)
-                stale.append(_WEIGHTS_FILE)
-            if is_stock(new):
-                new.native.save_pretrained(scratch)
-                if not had_weights:  # then no weights can disagree with the configs
-                    _write_renumbered_configs(source, scratch, old, new)
-                _require_loads_as_meant(scratch, new, model)
-                stale.append(_TOKENIZER_FILE)
-            elif not new.data:
-                (scratch / source.name).write_bytes(new.native.serialized_model_proto())
-            left = (p.name for p in self.out.glob("*") for name in stale if name.fullmatch(p.name))
-            written = (path for path in scratch.rglob("*") if path.is_file())
-            files: dict[str, Content] = dict.fromkeys(left)  # no content, so they are removed
-            files |= {path.relative_to(scratch).as_posix(): path for path in written}
-            if new.data:
-                stock_folder.save(new.data, self.out, beside=files)
-            else:
-                write_files(self.out, files)
 
 
 class Extend(Editing, Input, Extension, Balance):
@@ -162,7 +144,7 @@ class Extend(Editing, Input, Extension, Balance):
 
 
 class Shrink(Editing, HeldOut, Counting, Shrinking):
-    """Drop the tokens that some text does not need, or the rarest, and keep the order."""
+    """Drop the tokens of other scripts than a text's, or go on to a size, and keep the order."""
 
     dir: _Edited  # again, because it comes before the files
     files: Annotated[Files, POSITIONAL] = Field((), description="text (default: as in training)")
@@ -182,30 +164,3 @@ def _sizes_of(model: Any) -> dict[str, float]:
         "Parameters": sum(tensor.numel() for tensor in weights),
         "Megabytes": sum(tensor.nbytes for tensor in weights) / 1e6,
     }
-
-
-def _write_renumbered_configs(source: Path, scratch: Path, old: Opened, new: Opened) -> None:
-    """Copy the configs of a model that has no weights, with the new IDs and sizes."""
-    ids = new.source.ids
-    new_ids = {id_: ids[token] for token, id_ in old.source.ids.items() if token in ids}
-    for name in (CONFIG, GENERATION_CONFIG):
-        if settings := read_settings(source / name):
-            sizes = settings.keys() & {"vocab_size", "decoder_vocab_size"}
-            settings |= renumbered_settings(settings, new_ids) | dict.fromkeys(sizes, len(ids))
-            (scratch / name).write_text(json.dumps(settings, indent=2) + "\n")
-
-
-@reading_own_output()
-def _require_loads_as_meant(folder: Path, new: Opened, model: Any) -> None:
-    """Have the stock classes load what was written, and compare it with what was meant."""
-    require_same_setup(new, loaded := open_tokenizer(stock_tokenizer(folder)), new.source.ids)
-    if not model:
-        return
-    require_adaptable(reloaded := load_model(folder), needs_of(loaded))
-    for layer in ("get_input_embeddings", "get_output_embeddings"):
-        ours, theirs = (getattr(each, layer)() for each in (model, reloaded))
-        if ours is not None and not ours.weight.equal(theirs.weight):
-            raise MtvocabError(
-                f"A saved {type(model).__name__} does not load with the rows that it was given, "
-                "so nothing was written. Check that the original loads and saves unchanged."
-            )

@@ -8,12 +8,12 @@ import contextlib
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
@@ -27,8 +27,8 @@ from mtvocab.corpus.columns import GivenColumns
 from mtvocab.corpus.corpora import Corpus, Format, Reading
 from mtvocab.corpus.inputs import Texts, as_corpora
 from mtvocab.editing import effects, ours, pieces, stock, tokenizer_json
-from mtvocab.editing.effects import Edit, Effect, HeldOut, Samples
-from mtvocab.errors import MtvocabError, UsageError, warn, worded
+from mtvocab.editing.effects import HELD_OUT, Edit, Effect, HeldOut, Samples, Unseen
+from mtvocab.errors import MtvocabError, MtvocabWarning, UsageError, warn, worded
 from mtvocab.formats.loading import ForeignTokenizerError, load
 from mtvocab.formats.paths import PathKind, kind_of, main_file
 from mtvocab.models.adapting import adapt_rows, adapt_to_ours, require_adaptable
@@ -36,11 +36,20 @@ from mtvocab.models.fit import Needs
 from mtvocab.opening import Opened, of_ours, open_tokenizer
 from mtvocab.settings import AUTO_TAGS
 from mtvocab.training.counting import Balance, LanguageCounts
-from mtvocab.training.growing import Extension, Grown, NewText, Plan, grow
-from mtvocab.training.shrinking import Dropped, Inventory, Shrinking, count_ids, tokens_to_drop
+from mtvocab.training.growing import Extension, Grown, NewText, Plan, grow, refuse_removed
+from mtvocab.training.scripts import name_of_script, scripts_of
+from mtvocab.training.shrinking import (
+    Dropped,
+    Inventory,
+    Shrinking,
+    count_ids,
+    ids_in,
+    tokens_to_drop,
+)
 from mtvocab.training.train import count_for_training
 
 _STEERING_LINES = 100_000  # of each old language
+_LITTLE_WENT = 0.9  # a shrinking that keeps this share of the tokens says how to go further
 _SUFFERS = 0.05  # a language that needs this share more tokens gets a warning
 
 _Tokenizer = TypeVar("_Tokenizer")
@@ -71,31 +80,39 @@ def extend(
     samples = Samples(corpora)
     languages = count(samples.corpora)
     wanted.check(has_text=bool(languages))
-    steering = pa.concat_arrays(list(old_lines.values())) if old_lines else None
-
     kind = _kind_of(old)
-    plan = kind.plan(old, side, NewText(languages, balance, steering, verbose), wanted)
-    new = kind.extended(old, side, plan, grow(plan))
-    new = _recorded(old, new, side, "extend", [*corpora, *tables])
 
-    texts = {}
+    def extended_by(words: Mapping[str, LanguageCounts], spared: Mapping[str, pa.Array]) -> Opened:
+        steering = pa.concat_arrays(list(spared.values())) if spared else None
+        plan = kind.plan(old, side, NewText(words, balance, steering, verbose), wanted)
+        refuse_removed(wanted.required_characters, plan.backends[0])
+        return kind.extended(old, side, plan, grow(plan))
+
+    new = _recorded(old, extended_by(languages, old_lines), side, "extend", [*corpora, *tables])
+
+    unseen = []
     if verbose:
-        texts = samples.lines()
-        for name in [name for name in languages if name not in texts]:
-            texts[f"{name} (counted words)"] = effects.some_words(languages[name])
-        texts |= {f"{name} (old)": effects.some_lines(lines) for name, lines in old_lines.items()}
-        texts |= effects.held_out_lines(held_out)
+        trial, held = new, effects.last_lines(samples.lines())
+        texts = {f"{name} ({HELD_OUT})": lines for name, lines in held.items()}
+        texts |= {f"{k} (old, {HELD_OUT})": v for k, v in effects.last_lines(old_lines).items()}
+        if texts and languages:
+            rest = {**languages, **{name: languages[name].without(held[name]) for name in held}}
+            with warnings.catch_warnings(action="ignore", category=MtvocabWarning):  # given above
+                trial = extended_by(rest, effects.before_those(old_lines))
+        unseen = [Unseen(trial, texts), Unseen(new, effects.held_out_lines(held_out))]
 
     before, after = edited_tokens(old, side), edited_tokens(new, side)
     sentences = [f"Added {len(after) - len(before):,} tokens, for {len(after):,} in all."]
-    if wanted.add and not old_text:
-        given = worded(command="--old-text", python="old_text")
-        sentences.append(f"New tokens can change how old text is cut: {given} measures how much.")
     if after[: len(before)] == before:
         sentences[0] += " Every old ID is kept."
     else:
         sentences.append(pieces.why_ids_moved(old, new))
-    return _result(old, new, side, sentences, effects.measure(old, new, side, texts))
+    if len(after) > len(before):
+        sentences.append("A model has never seen the new tokens: it needs training to use them.")
+    if wanted.add and not old_text:
+        given = worded(command="--old-text", python="old_text")
+        sentences.append(f"New tokens can change how old text is cut: {given} keeps that rare.")
+    return _result(old, new, side, sentences, unseen)
 
 
 def shrink(
@@ -117,32 +134,61 @@ def shrink(
     counts = count_ids(samples.corpora, inventory) if corpora else saved
     if not counts:
         raise UsageError("This tokenizer has no saved frequencies. Give the text to shrink it to.")
-    dropped = tokens_to_drop(inventory, np.sum(list(counts.values()), axis=0), wanted)
+    lines = samples.lines()
+    dropped = tokens_to_drop(inventory, counts, lines, wanted)
     new = _recorded(old, kind.shrunk(old, side, dropped, counts), side, "shrink", corpora)
-
-    found = effects.measure(old, new, side, samples.lines()) if verbose or dropped.lossless else {}
-    if dropped.lossless and any(effect.lines_changed for effect in found.values()):
+    if dropped.lossless and effects.changes_any(old, new, side, lines):
         raise MtvocabError(
             "Dropping the unused tokens changed how the text is cut, so this tokenizer does "
             "something that mtvocab does not follow. Nothing was changed or written."
         )
+
+    unseen = []
     if verbose:
-        found |= effects.measure(old, new, side, effects.held_out_lines(held_out))
+        trial, held = new, effects.last_lines(lines)
+        scripts = scripts_of("".join(line for each in held.values() for line in each.to_pylist()))
+        # Where whole scripts stay, it makes no difference whether the edit saw a line in them.
+        if held and not (dropped.whole_scripts and scripts <= set(dropped.whole_scripts)):
+            rest = {**counts, **{k: counts[k] - ids_in(v, inventory) for k, v in held.items()}}
+            others = tokens_to_drop(inventory, rest, effects.before_those(lines), wanted)
+            trial = new if others.tokens == dropped.tokens else kind.shrunk(old, side, others, rest)
+        texts = {f"{name} ({HELD_OUT})": each for name, each in held.items()}
+        unseen = [Unseen(trial, texts), Unseen(new, effects.held_out_lines(held_out))]
+    sizes = len(inventory.tokens), len(edited_tokens(new, side))
+    edit = _result(old, new, side, _what_is_kept(*sizes, dropped, wanted, bool(corpora)), unseen)
+
     if saved and (verbose or corpora):
         smaller = ours.vocabulary(new, side).backend
         of_training = effects.effects_by_frequency(ours.vocabulary(old, side), smaller)
-        found |= {f"{name} (saved frequencies)": each for name, each in of_training.items()}
+        rows = {f"{name} (saved frequencies)": each for name, each in of_training.items()}
+        edit = replace(edit, effects={**edit.effects, **rows})
         if corpora:
             _warn_of_languages(of_training)
+    return edit
 
-    text = "The given text" if corpora else "The text of the saved frequencies"
-    outcome = (
-        f"{text} is cut as before; other text may not be."
-        if dropped.lossless
-        else "Some words get more pieces, in ways that a model has never seen: fine-tune it."
-    )
-    kept = f"Kept {len(edited_tokens(new, side)):,} of {len(inventory.tokens):,} tokens."
-    return _result(old, new, side, [f"{kept} {outcome}"], found)
+
+def _what_is_kept(
+    size: int, kept: int, dropped: Dropped, wanted: Shrinking, has_text: bool
+) -> list[str]:
+    """Say how many of `size` tokens a shrinking has left, and what that means for a model."""
+    text = "The given text" if has_text else "The text of the saved frequencies"
+    if dropped.whole_scripts:
+        names = " or ".join(map(name_of_script, dropped.whole_scripts))
+        outcome = f"Any text in {names} script is cut as before, so a model needs no training."
+    elif dropped.lossless:
+        outcome = (
+            f"{text} is cut as before. Other text can get more pieces, which a model reads and "
+            "writes worse: for that, it needs training."
+        )
+    else:
+        outcome = "Words get more pieces, in ways that a model has never seen: it needs training."
+    sentences = [f"Kept {kept:,} of {size:,} tokens. {outcome}"]
+    if kept > _LITTLE_WENT * size and not (wanted.vocab_size or wanted.only_used):
+        given = worded(command="--vocab-size", python="vocab_size")
+        sentences.append(
+            f"Little could go, since few tokens are of another script. {given} goes further."
+        )
+    return sentences
 
 
 def adapt(
@@ -193,7 +239,7 @@ def _recorded(
 
 
 def _result(
-    old: Opened, new: Opened, side: Role | None, sentences: list[str], found: Mapping[str, Effect]
+    old: Opened, new: Opened, side: Role | None, sentences: list[str], unseen: Sequence[Unseen]
 ) -> Edit:
     """Put together the result of either edit."""
     if old.data and ours.vocabulary(old, side).original_ids:
@@ -202,7 +248,10 @@ def _result(
             "back are [old.original_ids[i] for i in new.original_ids]."
         )
     sizes = len(edited_tokens(old, side)), len(edited_tokens(new, side))
-    return Edit(new, sentences, {"Tokens": sizes}, found)
+    found: dict[str, Effect] = {}
+    for tokenizer, texts in unseen:
+        found |= effects.measure(old, tokenizer, side, texts)
+    return Edit(new, sentences, {"Tokens": sizes}, found, unseen)
 
 
 def _warn_of_languages(of_training: Mapping[str, Effect]) -> None:
@@ -342,8 +391,8 @@ def extend_tokenizer(
     - `character_coverage`: the share of the text's characters to cover. By default as in training,
       or all.
     - `exact`: whether never to thin the counts of a large text.
-    - `old_text`: text of the languages that the tokenizer has already. The table says how much of
-      it changes, and a unigram model leaves out the pieces that would change it.
+    - `old_text`: text of the languages that the tokenizer has already. Tokens that would change
+      it are left out, and the table says how much still changes.
     - `val`: held-out text, which is only measured.
     - `side`: `"src"` or `"tgt"`: which of two separate vocabularies to edit, or which of OPUS-MT's
       two models, where the default is both.
@@ -381,6 +430,7 @@ def shrink_tokenizer(
     texts: Texts | None = None,
     vocab_size: int | None = None,
     *,
+    only_used: bool = False,
     keep_alphabet: bool = True,
     columns: GivenColumns | None = None,
     format: Format | None = None,
@@ -398,16 +448,17 @@ def shrink_tokenizer(
     >>> from mtvocab import JointBPETokenizer
     >>> old = JointBPETokenizer(vocab_size=12)
     >>> old.train(["low low lot"], verbose=False)
-    >>> new = shrink_tokenizer(old, ["low low lot"], verbose=False)
-    >>> new.tokenize("low lot") == old.tokenize("low lot")
-    True
+    >>> new = shrink_tokenizer(old, ["lot"], vocab_size=11, verbose=False)
+    >>> new.tokenize("lot") == old.tokenize("lot"), len(new)
+    (True, 11)
 
     - `tokenizer`: a tokenizer of mtvocab, `transformers`, `tokenizers` or SentencePiece; or the
       folder, file or Hub name of one. It stays as it is.
     - `texts`: the text to keep, of both sides, in any form that `JointBPETokenizer.train` takes.
       Without it, one of our own tokenizers goes by its saved frequencies.
-    - `vocab_size`: how many tokens to keep, the rarest going first. By default, all that the text
-      needs, so that it is cut as before.
+    - `vocab_size`: how many tokens to keep: those that the text uses, and then the likeliest in its
+      languages. By default, all of the text's scripts, so that any text in them is cut as before.
+    - `only_used`: whether to keep only what the text uses, although other text will suffer.
     - `keep_alphabet`: whether single characters stay even if the text lacks them.
     - `columns`: the columns of a table or dataset that hold the text.
     - `format`, `header`: how to read files, as for `JointBPETokenizer.train`.
@@ -417,7 +468,8 @@ def shrink_tokenizer(
       two models, where the default is both.
     - `verbose`: whether to measure and show the before-and-after table, on stderr.
     """
-    wanted = Shrinking.parse({"vocab_size": vocab_size, "keep_alphabet": keep_alphabet})
+    values = {"vocab_size": vocab_size, "only_used": only_used, "keep_alphabet": keep_alphabet}
+    wanted = Shrinking.parse(values)
     reading = Reading(format, header, skip_bad_lines)
     old, corpora = editable(open_tokenizer(tokenizer), side), _corpora(texts, columns, reading)
     held_out = {"validation": _corpora(val, columns, reading.for_held_out())}
@@ -432,6 +484,7 @@ def adapt_model(
 
     A token that both have keeps its rows. A new one starts from the mean of the rows of its old
     pieces, and a new language code from the mean of the old codes. Every ID in the configs follows.
+    The old and the new model then run on one probe: unless they agree, the model is left as it was.
     Make the optimizer afterwards: its state belongs to the old matrices.
 
     - `model`: a model of `transformers`, without adapters and not quantised.
@@ -461,6 +514,44 @@ def adapt_model(
             )
         before, after = editable(before, None), editable(after, None)
     return adapt(model, before, after, None, start_from or {})
+
+
+class TokenChanges(NamedTuple):
+    """Holds what an edit did to the tokens and their IDs.
+
+    - `added`: each new token, with its ID.
+    - `dropped`: each token that is gone, with the ID that it had.
+    - `new_ids`: for the old ID of each token that stays, its new ID.
+    """
+
+    added: dict[str, int]
+    dropped: dict[str, int]
+    new_ids: dict[int, int]
+
+
+def changes_between(old: Opened, new: Opened, side: Role | None) -> TokenChanges:
+    """Compare the tokens of two tokenizers, each in ID order."""
+    before, after = ({t: n for n, t in enumerate(edited_tokens(e, side))} for e in (old, new))
+    return TokenChanges(
+        {token: id_ for token, id_ in after.items() if token not in before},
+        {token: id_ for token, id_ in before.items() if token not in after},
+        {id_: after[token] for token, id_ in before.items() if token in after},
+    )
+
+
+def token_changes(old: Any, new: Any, *, side: Role | None = None) -> TokenChanges:
+    """Return the tokens that an edit added and dropped, and the new IDs of those that stay.
+
+    >>> from mtvocab import JointBPETokenizer
+    >>> old = JointBPETokenizer(vocab_size=11)
+    >>> old.train(["low low lot"], verbose=False)
+    >>> token_changes(old, extend_tokenizer(old, ["owl owl"], add=1, verbose=False)).added
+    {'ow': 11}
+
+    - `old`, `new`: the tokenizers before and after, or the folders, files or Hub names of them.
+    - `side`: `"tgt"` for the second of two separate vocabularies.
+    """
+    return changes_between(open_tokenizer(old), open_tokenizer(new), side)
 
 
 def _corpora(texts: Texts | None, columns: GivenColumns | None, reading: Reading) -> list[Corpus]:

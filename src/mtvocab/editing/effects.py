@@ -1,27 +1,33 @@
-"""Measures what an edit does to some text, and prints that as before-and-after tables."""
+"""Measures what an edit does to some text, and prints that as before-and-after tables.
 
+Any edit looks good on the text that it was made from. So the tables show only other text: the
+user's validation text, and the last lines of each given text under a trial edit that lacked them.
+"""
+
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from mtvocab._support.arrays import Counts
-from mtvocab.analysis.meter import JUDGED_LINES, Encoded, is_unspaced
-from mtvocab.analysis.tables import Table, by_row
+from mtvocab.analysis.meter import JUDGED_LINES, Encoded, is_unspaced, not_given_back
+from mtvocab.analysis.tables import FEW, Table, by_row
 from mtvocab.core.backend import byte_ids, cut_part_of_word, tokens_of
 from mtvocab.core.vocabulary import Role, Vocabulary
 from mtvocab.corpus.corpora import Block, Corpus, CountedPart
+from mtvocab.errors import worded
 from mtvocab.opening import Encoder, Opened
 from mtvocab.specials import UNK_ID, WORD_START
-from mtvocab.training import merging
-from mtvocab.training.counting import LanguageCounts
 
 _MEASURED_LINES = 10_000  # of each text
+_MOST_HELD_OUT, _HELD_OUT_PART = 1000, 10  # at most so many lines, and one in so many
 _AS_SIDE: dict[Role, str] = {"src": ", as source", "tgt": ", as target"}
 
+HELD_OUT = "held out"  # in the name of a text that a trial edit lacked
 HeldOut = Mapping[str, Sequence[Corpus]]  # by the name of the split, such as "validation"
 
 
@@ -33,6 +39,16 @@ class Effect:
     tokens_per_word: tuple[float, ...] | None  # None where words cannot be counted
     unknown_rate: tuple[float, ...]
     lines_changed: float | None = None  # a share; None if there were no lines
+    round_trip_rate: tuple[float, ...] | None = None
+    lost: str = ""  # the characters that vanish afterwards, though no token is unknown
+    bits_per_byte: tuple[float, ...] | None = None  # by the model, if that came along
+
+
+class Unseen(NamedTuple):
+    """Holds texts by name, with an edited tokenizer that was not made from them."""
+
+    tokenizer: Opened
+    texts: Mapping[str, pa.Array]
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,7 @@ class Edit:
     sentences: Sequence[str]
     sizes: Mapping[str, tuple[float, float]]  # such as "Tokens", before and after
     effects: Mapping[str, Effect]  # by the name of the text
+    unseen: Sequence[Unseen] = ()  # the text of those effects
 
     def __str__(self) -> str:
         def change(both: Sequence[float] | None, form: str) -> str:
@@ -57,44 +74,96 @@ class Edit:
                 "Tokens per word": lambda e: change(e.tokens_per_word, ".2f"),
                 "Length": lambda e: f"{e.growth:+.1%}",
                 "Unknown": lambda e: change(e.unknown_rate, ".2%"),
+                "Round trip": lambda e: change(e.round_trip_rate, ".1%"),
                 "Lines changed": lambda e: (
                     "" if e.lines_changed is None else f"{e.lines_changed:.2%}"
                 ),
+                "Bits per byte": lambda e: change(e.bits_per_byte, ".2f"),
             },
         )
-        return "\n\n".join(filter(None, ["\n".join(self.sentences), sizes.text(), effects.text()]))
+        parts = ["\n".join(self.sentences), sizes.text(), effects.text(), "\n".join(self._notes())]
+        return "\n\n".join(filter(None, parts))
+
+    def _notes(self) -> Iterator[str]:
+        """Yield the sentences under the table: which text that is, and what it loses."""
+        val = worded(command="--val-lang", python="val")
+        if any(HELD_OUT in name for name in self.effects):
+            yield "Held out: the last lines of each text, under the same edit made without them."
+            yield f"Text of another domain can fare worse. To measure some, give {val}."
+        elif not self.effects:
+            yield f"There are too few lines to hold some out. To measure other text, give {val}."
+        for name, effect in self.effects.items():
+            if effect.lost:
+                names = ", ".join(f"U+{ord(char):04X}" for char in effect.lost)
+                yield f"{name} loses {names}: the tokenizer removes that before it looks tokens up."
 
 
 def measure(
     old: Opened, new: Opened, side: Role | None, texts: Mapping[str, pa.Array]
 ) -> dict[str, Effect]:
     """Return the effect on each text. OPUS-MT cuts it with each of the models that were edited."""
-    ways = {side or "src": ""}
-    if old.separate_target and not old.data:
-        ways = {role: label for role, label in _AS_SIDE.items() if side in (None, role)}
     return {
         name + label: _effect_on(lines, old.of(role), new.of(role))
         for name, lines in texts.items()
-        for role, label in ways.items()
+        for role, label in _ways_to_cut(old, side).items()
     }
+
+
+def changes_any(old: Opened, new: Opened, side: Role | None, texts: Mapping[str, pa.Array]) -> bool:
+    """Say whether any line of the texts gets other tokens."""
+    encoders = [(old.of(role), new.of(role)) for role in _ways_to_cut(old, side)]
+    return any(
+        _changed_lines(_encoded(lines, one), _encoded(lines, other), one, other)
+        for lines in texts.values()
+        for one, other in encoders
+    )
+
+
+def _ways_to_cut(old: Opened, side: Role | None) -> dict[Role, str]:
+    """Return the roles whose encoders were edited, each with the end of its rows' names."""
+    if old.separate_target and not old.data:
+        return {role: label for role, label in _AS_SIDE.items() if side in (None, role)}
+    return {side or "src": ""}
+
+
+def _encoded(lines: pa.Array, encoder: Encoder) -> Encoded:
+    return Encoded.of(lines, encoder.encode(lines), encoder.unknown_ids)
 
 
 def _effect_on(lines: pa.Array, old: Encoder, new: Encoder) -> Effect:
     """Cut `lines` with both encoders, and compare the results."""
-    before, after = both = [Encoded.of(lines, e.encode(lines), e.unknown_ids) for e in (old, new)]
+    before, after = both = [_encoded(lines, old), _encoded(lines, new)]
     tokens = [max(int(each.tokens.sum()), 1) for each in both]
     has_words = before.words > 0
     per_word = None
     if has_words.any() and not is_unspaced(lines[:JUDGED_LINES].to_pylist()):
         per_word = tuple(float(np.mean(e.tokens[has_words] / e.words[has_words])) for e in both)
     unknown = tuple(int(e.unknowns.sum()) / n for e, n in zip(both, tokens, strict=True))
+    changed = _changed_lines(before, after, old, new) / max(len(lines), 1)
+    decoded = old.decode(before.ids), new.decode(after.ids)
+    round_trip = tuple(1 - float(not_given_back(lines, each).mean()) for each in decoded)
+    known = after.unknowns == 0
+    lost = _lost_characters(lines.filter(known), decoded[1].filter(known))
+    return Effect(tokens[1] / tokens[0] - 1, per_word, unknown, changed, round_trip, lost)
+
+
+def _lost_characters(lines: pa.Array, decoded: pa.Array) -> str:
+    """Return the commonest letters and marks that `decoded` lacks, in any case or Unicode form.
+
+    >>> _lost_characters(pa.array(["Smørrebrød", "ﬁ"]), pa.array(["smrrebrd", "fi"]))
+    'ø'
+    """
+    before, after = (
+        Counter(unicodedata.normalize("NFKD", "".join(each.to_pylist()).casefold()))
+        for each in (lines, decoded)
+    )
+    lost = (char for char, _ in (before - after).most_common())
+    return "".join(char for char in lost if unicodedata.category(char)[0] in "LM")[:FEW]
+
+
+def _changed_lines(before: Encoded, after: Encoded, old: Encoder, new: Encoder) -> int:
+    """Count the lines that get other tokens."""
     new_ids = np.array([new.ids.get(token, -1) for token in old.tokens])
-    changed = _changed_lines(before, after, new_ids) / max(len(lines), 1)
-    return Effect(tokens[1] / tokens[0] - 1, per_word, unknown, changed)
-
-
-def _changed_lines(before: Encoded, after: Encoded, new_ids: Counts) -> int:
-    """Count the lines that get other tokens. `new_ids` has the new ID of each old one, or -1."""
     same_length = before.tokens == after.tokens
     one, other = (each.ids.filter(same_length).flatten().to_numpy() for each in (before, after))
     rows = np.repeat(np.flatnonzero(same_length), before.tokens[same_length])
@@ -206,15 +275,13 @@ def held_out_lines(held_out: HeldOut) -> dict[str, pa.Array]:
     }
 
 
-def some_lines(lines: pa.Array) -> pa.Array:
-    """Return an even sample of lines that are in memory."""
-    (sample := Sample(_MEASURED_LINES)).add(lines)
-    return sample.lines
+def last_lines(texts: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+    """Return the lines to hold out of each text. A text of a few lines has none to spare."""
+    sizes = {name: len(lines) // _HELD_OUT_PART for name, lines in texts.items()}
+    return {name: texts[name][-min(size, _MOST_HELD_OUT) :] for name, size in sizes.items() if size}
 
 
-def some_words(language: LanguageCounts) -> pa.Array:
-    """Return an even sample of counted words, each as a line, and as if after another word."""
-    total = sum(int(part.counts.sum()) for part in language.words)
-    words, counts = merging.thin(language.words, total // _MEASURED_LINES + 1)
-    repeated = words.take(np.repeat(np.arange(len(words)), counts))
-    return pc.binary_join_element_wise("", repeated, " ")
+def before_those(texts: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+    """Return each text without its `last_lines`."""
+    held = last_lines(texts)
+    return {name: lines[: len(lines) - len(held.get(name, ()))] for name, lines in texts.items()}

@@ -16,11 +16,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor
 from sentencepiece import sentencepiece_model_pb2 as proto
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from mtvocab._support.arrays import Counts, lists
+from mtvocab._support.files import read_bytes
 from mtvocab.core import subwords
 from mtvocab.core.backend import any_of
 from mtvocab.core.vocabulary import ROLES, Role
@@ -87,7 +89,7 @@ def extended(old: Opened, side: Role | None, plan: Plan, grown: Sequence[Grown])
     """Return the tokenizer with the new pieces, in its models and in its `vocab.json`."""
     edited = _with_symbols(old, side, plan.settings)
     for model, each in zip(edited.values(), grown, strict=True):
-        _append(model, each)
+        _append(model, each.added, each.backend)
     listed = list(dict.fromkeys([*plan.listed, *(piece for each in grown for piece in each.added)]))
     if stock.is_marian(old):
         # The tokens that were added after the list keep their IDs by entering it.
@@ -247,17 +249,41 @@ def why_ids_moved(old: Opened, new: Opened) -> str:
     )
 
 
+def edited_along(path: Path, old: Opened, new: Opened) -> bytes | None:
+    """Return the SentencePiece model in `path` with the tokens of `new`, in their order.
+
+    That needs a model whose pieces are the first tokens of `old`. For any other, return `None`.
+    """
+    try:
+        model = _parsed(read_bytes(path))
+    except DecodeError:  # Llama 3 has a file of another kind under this name
+        return None
+    first = [piece.piece for piece in model.pieces]
+    if not first or first != old.source.tokens[: len(first)] or not new.source.backend:
+        return None
+    kept = len(_without(model, set(first) - new.source.ids.keys()).pieces)
+    _append(model, new.source.tokens[kept:], new.source.backend)
+    for id_, added in new.native.added_tokens_decoder.items():
+        if id_ >= kept:
+            model.pieces[id_].type = Piece.CONTROL if added.special else Piece.USER_DEFINED
+            model.pieces[id_].score = 0
+    model.trainer_spec.vocab_size = len(model.pieces)
+    return model.SerializeToString()
+
+
 # One model
 
 
 def _models(opened: Opened, side: Role | None = None) -> dict[str, _Model]:
     """Return a copy of each model that can be changed freely, by the name of its file."""
-    copies = {}
-    for name, processor in _processors(opened, side).items():
-        fields = proto.ModelProto.FromString(processor.serialized_model_proto()).ListFields()
-        # This leaves the unknown fields behind. One can hold old cuts, which some versions check.
-        copies[name] = proto.ModelProto(**{field.name: value for field, value in fields})
-    return copies
+    processors = _processors(opened, side).items()
+    return {name: _parsed(processor.serialized_model_proto()) for name, processor in processors}
+
+
+def _parsed(content: bytes) -> _Model:
+    """Parse a model without its unknown fields: one can hold old cuts, which get checked."""
+    fields = proto.ModelProto.FromString(content).ListFields()
+    return proto.ModelProto(**{field.name: value for field, value in fields})
 
 
 def _stand_in(model: _Model) -> Tokenizer:
@@ -300,15 +326,16 @@ def _with_symbols(old: Opened, side: Role | None, settings: Settings) -> dict[st
     return edited
 
 
-def _append(model: _Model, grown: Grown) -> None:
-    """Give `model` the pieces that its stand-in has gained."""
-    if subwords.is_unigram(grown.backend):
-        scores = subwords.scores_of(grown.backend)
+def _append(model: _Model, pieces: Sequence[str], backend: Tokenizer) -> None:
+    """Give `model` the pieces that `backend`, its stand-in, has gained."""
+    if subwords.is_unigram(backend):
+        scores = subwords.scores_of(backend)
     else:  # SentencePiece merges by score, so the new merges come last
         last = min(piece.score for piece in model.pieces)
-        scores = {piece: last - rank for rank, piece in enumerate(grown.added, 1)}
-    for piece in grown.added:
-        model.pieces.add(piece=piece, score=scores[piece])
+        step = max(1.0, 2 * float(np.spacing(np.float32(-last))))  # which a 32-bit score can show
+        scores = {piece: last - rank * step for rank, piece in enumerate(pieces, 1)}
+    for piece in pieces:
+        model.pieces.add(piece=piece, score=scores.get(piece, 0))
 
 
 def _without(model: _Model, dropped: Collection[str]) -> _Model:

@@ -7,6 +7,7 @@ change the files of the vocabulary, and this module does the rest.
 """
 
 import atexit
+import itertools
 import json
 import re
 import shutil
@@ -20,12 +21,14 @@ from mtvocab.errors import MtvocabError, UsageError, quote
 from mtvocab.formats.paths import local_file
 from mtvocab.formats.token_lists import is_language_tag
 from mtvocab.models.adapting import RowMap
-from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings, token_ids
+from mtvocab.models.files import CONFIG, GENERATION_CONFIG, read_settings
+from mtvocab.models.token_ids import token_ids
 from mtvocab.opening import Opened, open_tokenizer
 from mtvocab.settings import AUTO_TAGS, Settings, tags_for
 from mtvocab.training.growing import Extension, NewText
 
 _ADDED_TOKENS = "added_tokens.json"
+_NAMED = "_mtvocab_named_by_configs"  # an attribute of an edited tokenizer, which is not saved
 _SET_IN_MEMORY = ("name_or_path", "padding_side", "truncation_side")  # which saving can lose
 _MUST_STAY = ("special_tokens_map", "chat_template", "model_max_length", "split_special_tokens")
 _CONVERSATION = [{"role": role, "content": "a"} for role in ("user", "assistant", "user")]
@@ -77,7 +80,8 @@ def _spelled(tag: str, opened: Opened) -> str:
     """Return a tag as the tokenizer's family spells it."""
     if is_marian(opened):
         return f">>{tag.strip('<>')}<<"
-    return f"__{tag.strip('_')}__" if is_m2m100(opened) else tag
+    has_underscores = is_m2m100(opened) or type(opened.native).__name__.startswith("Seamless")
+    return f"__{tag.strip('_')}__" if has_underscores else tag
 
 
 def settings_for(old: Opened, text: NewText, wanted: Extension) -> Settings:
@@ -118,24 +122,50 @@ def needed_tokens(old: Opened) -> set[str]:
     Those are the added tokens and codes, the tokens that the checkpoint's configs name, and those
     of the text that is put around a user's own: task prefixes and chat templates.
     """
-    stock, tokens = old.native, old.source.tokens
-    files = (local_file(stock.name_or_path, name) for name in (CONFIG, GENERATION_CONFIG))
-    configs = [read_settings(file) for file in files if file]
-    tasks = [task for c in configs for task in (c, *(c.get("task_specific_params") or {}).values())]
-    prompts = [task["prefix"] for task in tasks if task.get("prefix")]
+    stock, texts = old.native, list[str]()
     templates = stock.chat_template or {}
     for template in [templates] if isinstance(templates, str) else templates.values():
-        prompts += _text_of_template(template, stock)
+        texts += _text_of_template(template, stock)
+    own = {*stock.get_added_vocab(), *codes_of(old), *stock.all_special_tokens}
+    return own | _tokens_of(texts, old) | _named_by_configs(old)
+
+
+def _tokens_of(texts: list[str], opened: Opened) -> set[str]:
+    return {opened.source.tokens[id_] for ids in opened.source.encode_lines(texts) for id_ in ids}
+
+
+def _named_by_configs(opened: Opened) -> set[str]:
+    """Return the tokens of the IDs and the task prefixes in the checkpoint's configs.
+
+    After an edit, the configs on disk have the IDs of before. So the tokenizer remembers them.
+    """
+    stock, tokens = opened.native, opened.source.tokens
+    if hasattr(stock, _NAMED):
+        return set(getattr(stock, _NAMED))
+    # A tokenizer does not know the `cache_dir` that it was loaded with, but it knows its files.
+    places = [stock.name_or_path, *(str(Path(file).parent) for file in _files_of(stock))]
+    configs = []
+    for name in (CONFIG, GENERATION_CONFIG):
+        if file := next(filter(None, (local_file(place, name) for place in places)), None):
+            configs.append(read_settings(file))
+    tasks = [task for c in configs for task in (c, *(c.get("task_specific_params") or {}).values())]
+    prefixes = [task["prefix"] for task in tasks if task.get("prefix")]
     ids = {id_ for config in configs for _, id_ in token_ids(config)}
-    ids.update(*old.source.encode_lines(prompts))
-    named = (tokens[id_] for id_ in ids if 0 <= id_ < len(tokens))
-    return {*named, *stock.get_added_vocab(), *codes_of(old), *stock.all_special_tokens}
+    return {tokens[id_] for id_ in ids if 0 <= id_ < len(tokens)} | _tokens_of(prefixes, opened)
+
+
+def _files_of(stock: Any) -> Iterator[str]:
+    """Yield the paths of the files that a stock tokenizer was loaded from, as far as it knows."""
+    for key, value in (stock.init_kwargs | vars(stock)).items():
+        if key.endswith(("_file", "_spm")) and isinstance(value, str):
+            yield value
 
 
 def _text_of_template(template: str, stock: Any) -> Iterator[str]:
     """Yield what a chat template makes of some conversations, and then each of its strings.
 
-    The strings cover what those conversations do not reach, such as the use of tools.
+    The strings cover what those conversations do not reach, such as the use of tools. A template
+    can join them, so they also come joined.
     """
     import jinja2
 
@@ -147,9 +177,12 @@ def _text_of_template(template: str, stock: Any) -> Iterator[str]:
             )
         except jinja2.TemplateError:  # some refuse a system message
             continue
-    for _, kind, text in jinja2.Environment().lex(template):
-        if kind in ("data", "string"):
-            yield re.sub(r"\\n", "\n", text[1:-1]) if kind == "string" else text
+    strings = [
+        re.sub(r"\\n", "\n", text[1:-1]) if kind == "string" else text
+        for _, kind, text in jinja2.Environment().lex(template)
+        if kind in ("data", "string")
+    ]
+    yield from (*strings, *map("".join, itertools.pairwise(strings)), "".join(strings))
 
 
 # Changing the files
@@ -186,6 +219,7 @@ def load_changed(
         shutil.rmtree(folder)
     for name in _SET_IN_MEMORY:
         setattr(stock, name, getattr(old.native, name))
+    setattr(stock, _NAMED, sorted(_named_by_configs(old)))
     require_same_setup(old, new := open_tokenizer(stock), ids)
     return new
 

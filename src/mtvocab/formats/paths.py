@@ -32,6 +32,7 @@ _TOKENIZER_KEY = re.compile(r'"(?:added_tokens|merges)"\s*:\s*\[|"(?:model|token
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _FILE_SUFFIXES = (".json", ".model", ".spm", ".txt", ".vocab", ".yml", ".yaml", ".gz")
 _SMALL_FILES = ("*.json", "*.model", "*.spm", "*.txt", "*.jinja")
+_OTHER_FILES = ("README*", "LICENSE*", "NOTICE*", "[0-9]_*/*")  # which an edit copies
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # the first kind that it has is enough
 
 
@@ -159,6 +160,8 @@ def download(name: str, *, with_weights: bool) -> Path:
     folder = fetch(_SMALL_FILES)
     if is_own(folder):
         fetch([TOKEN_COUNTS, f"{TARGET}/*"], leave_out=None)
+    if with_weights:
+        fetch(_OTHER_FILES, leave_out=None)
     for weights in _WEIGHTS if with_weights else ():
         if any(fetch([weights]).glob(weights)):
             break

@@ -1,5 +1,5 @@
 """Handles the model that goes with a tokenizer.
 
-`files` reads and writes it, `fit` says whether it fits a tokenizer, and `adapting` carries it over
-to another one.
+`files` reads and writes it, `token_ids` finds the IDs in its settings, and `fit` says whether it
+fits a tokenizer. `adapting` carries it over to another one, and `running` lets it judge the result.
 """

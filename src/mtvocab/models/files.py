@@ -1,10 +1,9 @@
 """Reads and writes the files of a Hugging Face model: its settings, and its weights.
 
-Only `load_model` and `save_model` need torch. The last part of the module finds the token IDs in
-the settings, and changes them.
+Only `load_model` and `save_model` need torch.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,6 @@ GENERATION_CONFIG = "generation_config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 
 Shapes = Mapping[str, tuple[int, ...]]  # by the tensor's name
-
-# Lists in which each entry is a rule of its own: one ID, or a sequence of them.
-_RULE_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "force_words_ids")
-_BIASES = "sequence_bias"  # pairs of a sequence and a number, or a mapping of them
 
 _MERGE_FIRST = (
     "Merge the adapters first: model = model.merge_and_unload(), and then use or save that model."
@@ -115,14 +110,9 @@ def load_model(folder: Path, *, keep_unused: bool = False) -> Any:
         raise MtvocabError(
             'Loading a model needs torch. In a clone of mtvocab, pip install ".[torch]".'
         )
-    name, *_ = read_settings(folder / CONFIG).get("architectures") or ["AutoModelForSeq2SeqLM"]
-    if not hasattr(transformers, name):
-        raise MtvocabError(
-            f"{folder}: its model, a {quote(name)}, is not part of `transformers`. It needs remote "
-            "code, which mtvocab never runs."
-        )
+    model_class = _class_of(folder)
     try:
-        model, report = getattr(transformers, name).from_pretrained(
+        model, report = model_class.from_pretrained(
             folder, dtype="auto", local_files_only=True, output_loading_info=True
         )
     except Exception as error:  # `transformers`, torch and safetensors share nothing narrower
@@ -132,6 +122,41 @@ def load_model(folder: Path, *, keep_unused: bool = False) -> Any:
     if keep_unused:
         model.unused_tensors = _unused_tensors(folder, set(report["unexpected_keys"]), model)
     return model
+
+
+def _class_of(folder: Path) -> Any:
+    """Return the class that the config names. If that is one of long ago, its successor."""
+    import transformers
+
+    config = read_settings(folder / CONFIG)
+    name, *_ = config.get("architectures") or ["AutoModelForSeq2SeqLM"]
+    if hasattr(transformers, name):
+        return getattr(transformers, name)
+    if name.endswith("WithLMHeadModel") and "auto_map" not in config:
+        return transformers.AutoModelForSeq2SeqLM
+    raise MtvocabError(
+        f"{folder}: its model, a {quote(name)}, is not part of `transformers`. It needs remote "
+        "code, which mtvocab never runs."
+    )
+
+
+def require_text_model(model_or_class: Any) -> None:
+    """Refuse a model of speech or images, such as Whisper, which no text could check."""
+    kind = model_or_class if isinstance(model_or_class, type) else type(model_or_class)
+    if getattr(model_or_class, "main_input_name", "input_ids") != "input_ids":
+        raise MtvocabError(
+            f"A {kind.__name__} does not read text, and only models that do can be carried over "
+            "to an edited tokenizer. Keep the tokenizer as it is."
+        )
+
+
+def require_text_folder(folder: Path) -> None:
+    """Do what `require_text_model` does, without loading the model in `folder`."""
+    import transformers
+
+    for name in read_settings(folder / CONFIG).get("architectures") or ():
+        if transformers.is_torch_available() and hasattr(transformers, name):
+            require_text_model(getattr(transformers, name))
 
 
 def _unused_tensors(folder: Path, names: set[str], model: Any) -> dict[str, Any]:
@@ -171,70 +196,3 @@ def save_model(model: Any, folder: Path, like: Path) -> None:
         raise MtvocabError(
             f"{like}: `transformers` does not save these settings. Correct them. {error}"
         ) from None
-
-
-# The token IDs in the settings
-
-
-def token_ids(settings: Mapping[str, Any]) -> Iterator[tuple[str, int]]:
-    """Yield every token ID in a config or a generation config, with the key that holds it.
-
-    >>> list(token_ids({"eos_token_id": 3, "bad_words_ids": [[7, 8]], "num_beams": 4}))
-    [('eos_token_id', 3), ('bad_words_ids', 7), ('bad_words_ids', 8)]
-    """
-    for key, value in settings.items():
-        if _holds_ids(key) and value is not None:
-            ids = [ids for ids, _ in _pairs(value)] if key == _BIASES else value
-            yield from ((key, id_) for id_ in _flattened(ids))
-
-
-def renumbered_settings(settings: Mapping[str, Any], new_ids: Mapping[int, int]) -> dict[str, Any]:
-    """Return the settings that hold IDs, with the new ID of each old one.
-
-    A rule about a token that is gone goes with it, and a setting with no rule left is `None`.
-
-    >>> renumbered_settings({"pad_token_id": 9, "bad_words_ids": [[9], [9, 5]]}, {9: 4})
-    {'pad_token_id': 4, 'bad_words_ids': [[4]]}
-    >>> renumbered_settings({"pad_token_id": -1}, {})
-    {'pad_token_id': -1}
-    """
-
-    def renumbered(ids: Any) -> Any:
-        if isinstance(ids, int):
-            return new_ids.get(ids) if ids >= 0 else ids  # old configs write -1 for "none"
-        new = [renumbered(each) for each in ids]
-        is_sequence = all(isinstance(each, int) for each in ids)
-        return None if is_sequence and None in new else _present(new)
-
-    changes: dict[str, Any] = {}
-    for key, value in settings.items():
-        if not _holds_ids(key) or value is None:
-            continue
-        if key == _BIASES:
-            pairs = [[renumbered(ids), bias] for ids, bias in _pairs(value)]
-            changes[key] = [pair for pair in pairs if pair[0]] or None
-        elif isinstance(value, int):
-            changes[key] = renumbered(value)
-        else:
-            changes[key] = _present([renumbered(rule) for rule in value])
-    return changes
-
-
-def _holds_ids(key: str) -> bool:
-    return key.endswith(("_token_id", "_token_index")) or key in (*_RULE_LISTS, _BIASES)
-
-
-def _pairs(biases: Any) -> Any:
-    return biases.items() if isinstance(biases, dict) else biases
-
-
-def _present(values: list[Any]) -> list[Any] | None:
-    return [value for value in values if value is not None] or None
-
-
-def _flattened(value: Any) -> Iterator[int]:
-    if isinstance(value, int):
-        yield value
-    elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _flattened(each)

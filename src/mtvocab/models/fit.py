@@ -4,6 +4,7 @@ It reads only the values of the configs and the shapes of the tensors. So a mode
 model in a folder get the same answer, and the folder needs no torch.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,12 +19,13 @@ from mtvocab.models.files import (
     Shapes,
     loaded_settings,
     tensor_shapes,
-    token_ids,
 )
+from mtvocab.models.token_ids import TABLES, token_ids
 from mtvocab.opening import language_codes, stock_ids
 from mtvocab.specials import MODEL_TOKEN_IDS, PAD_ID, SPECIAL_TOKENS
 
-MAX_SPARE_ROWS = 1024
+MAX_SPARE_ROWS = 1024  # or, beside a stock tokenizer, a hundredth of its tokens if that is more
+_MOST_ROWLESS = 4  # as CodeLlama-34b has; more would hide a model that was never resized
 
 _MAY_BE_UNSET = ("bos_token_id", "forced_eos_token_id")
 _ENDS_AND_PADS_LABELS = ("eos_token_id", "pad_token_id")
@@ -74,9 +76,13 @@ class Needs:
         ids = {key: id_ for key, id_ in roles.items() if id_ is not None}
         codes = language_codes(tokenizer).values()
         special = frozenset([*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder, *codes])
-        # Some models that never see <mask>, such as Bart for summaries, have no row for it.
-        rowless = int(tokenizer.mask_token_id == size - 1)
         forces = hasattr(tokenizer, "src_lang")
+        # A model can lack rows for last tokens that it never sees, as Bart for summaries does for
+        # <mask>, and Gemma 3 1B for the placeholder of images. A language code it does see.
+        marked = {id_ for id_, token in tokenizer.added_tokens_decoder.items() if token.special}
+        unseen = {tokenizer.mask_token_id} if forces else marked - {*ids.values()}
+        last = itertools.takewhile(unseen.__contains__, range(size - 1, -1, -1))
+        rowless = min(len(list(last)), _MOST_ROWLESS)
         return cls(
             sizes, separate, ids, special_ids=special, rowless=rowless, forces_language=forces
         )
@@ -104,6 +110,7 @@ class ModelFacts:
         if getattr(model, "generation_config", None) is not None:
             settings[GENERATION_CONFIG] = vars(model.generation_config)
         shapes = {name: tuple(tensor.shape) for name, tensor in model.named_parameters()}
+        shapes |= {name: tuple(tensor.shape) for name, tensor in model.named_buffers()}
         padding = {
             name: layer.padding_idx
             for name, layer in model.named_modules()
@@ -184,7 +191,8 @@ def row_problem(name: str, rows: int, role: Role, needs: Needs) -> Problem | Non
     """
     tokens = needs.sizes[role]
     largest_power_of_two = rows & -rows
-    most_spare = min(largest_power_of_two - 1, MAX_SPARE_ROWS) if needs.ours else MAX_SPARE_ROWS
+    most_spare = min(largest_power_of_two - 1, MAX_SPARE_ROWS)
+    most_spare = most_spare if needs.ours else max(MAX_SPARE_ROWS, tokens // 100)
     if -needs.rowless <= rows - tokens <= most_spare:
         return None
     side = f"{_SIDES[role]} " if needs.separate else ""
@@ -222,13 +230,19 @@ def _id_problems(facts: ModelFacts, file: str, needs: Needs) -> Iterator[Problem
         must_be_equal = needs.ours or (translates and key in _ENDS_AND_PADS_LABELS)
         if found is None and may_be_unset:
             continue
-        if must_be_equal and found not in (wanted, [wanted]):
+        among_others = not needs.ours and isinstance(found, list) and wanted in found
+        if must_be_equal and found not in (wanted, [wanted]) and not among_others:
             reasons[key] = f"not {wanted}"
-    for key, id_ in token_ids(settings):
-        size = needs.sizes["tgt"]
-        names_a_special = key in (*needs.token_ids, *_NAME_SPECIALS) or (
-            key == "forced_bos_token_id" and needs.forces_language
-        )
+    held = list(token_ids(settings))
+    must_be_special = {*needs.token_ids, *_NAME_SPECIALS}
+    if needs.forces_language:
+        must_be_special |= {"forced_bos_token_id", *TABLES}
+    # Beside a special end, a model may also stop at an ordinary token, such as a line feed.
+    if any(key == "eos_token_id" and id_ in (needs.special_ids or ()) for key, id_ in held):
+        must_be_special.discard("eos_token_id")
+    for key, id_ in held:
+        size = needs.sizes["src" if key.startswith("encoder.") else "tgt"]
+        names_a_special = key in must_be_special
         if id_ >= size or (id_ < 0 and needs.ours):
             reasons.setdefault(key, f"but {id_} is none of the {size:,} token IDs")
         elif needs.ours and key == "forced_bos_token_id" and id_ < len(SPECIAL_TOKENS):
@@ -236,13 +250,20 @@ def _id_problems(facts: ModelFacts, file: str, needs: Needs) -> Iterator[Problem
         elif needs.special_ids and names_a_special and id_ >= 0 and id_ not in needs.special_ids:
             reasons.setdefault(key, f"but {id_} is an ordinary token, not a special one")
     for key, reason in reasons.items():
-        yield Problem(f"{key} is {quote(settings.get(key))}, {reason}", file, key)
+        value: Any = settings
+        for name in key.split("."):
+            value = value.get(name)
+        yield Problem(f"{key} is {quote(value)}, {reason}", file, key)
 
 
 def _size_problems(facts: ModelFacts, needs: Needs) -> Iterator[Problem]:
     """Hold the weights against the tokenizer, and the config against the weights."""
     wrong = [row_problem(name, *rows, needs) for name, rows in facts.rows.items()]
     yield from filter(None, wrong)
+    written = [rows for rows, side in facts.rows.values() if side == "tgt"]
+    written = written or [rows for rows, _ in facts.rows.values()]
+    if (bias := facts.shapes.get("final_logits_bias")) and written and bias[-1] != written[0]:
+        yield Problem(f"final_logits_bias has {bias[-1]:,} values for {written[0]:,} rows")
     keys: dict[str, Role] = {"vocab_size": "src"}
     if has_two_embeddings(facts.config):
         keys["decoder_vocab_size"] = "tgt"

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -192,6 +192,21 @@ class LanguageCounts:
         self.words.add(part)
         if corpus is not None:
             self.corpora.setdefault(corpus, Tally()).add(part)
+
+    def without(self, lines: pa.Array) -> "LanguageCounts":
+        """Return the counts that there would be if the text had lacked these of its lines."""
+        taken = summed([count_block(lines)])
+
+        def reduced(words: Tally) -> Tally:
+            rest = Tally()
+            for part in words:
+                places = pc.index_in(part.words, taken.words).fill_null(-1).to_numpy()
+                counts = part.counts - np.append(taken.counts, 0)[places]
+                rest.add(WordCounts(part.words, counts).where(counts > 0))
+            return rest
+
+        corpora = {name: reduced(words) for name, words in self.corpora.items()}
+        return replace(self, words=reduced(self.words), corpora=corpora)
 
     def sizes(self) -> dict[str, int | None]:
         """Return the numbers of sentences, words and distinct words."""

@@ -104,7 +104,7 @@ def test_an_adapted_model_converts_after_each_edit(tmp_path, config_class, kind)
     french = ["Le chien court très vite à côté du château."] * 3
     for edit in (
         lambda tok: tok.extend(french, add=15, language_tags=["<2fr>"], symbols=["{0}"]),
-        lambda tok: tok.shrink(EN + french),
+        lambda tok: tok.shrink(EN + french, only_used=True),
     ):
         sides = [pair.source, pair.target] if kind == "separate" else [pair.source]
         old, pair = pair, TranslationTokenizer(*map(edit, sides), source_eos=True)

@@ -188,6 +188,7 @@ REFUSALS = [  # these kinds, in these uses, for this reason
 
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.external
 def test_it_works_or_is_refused_with_the_reason(tmp_path, kind, use):
     reasons = [reason for kinds, uses, reason in REFUSALS if kind in kinds and use in uses]
     if reasons:

@@ -41,6 +41,7 @@ SETTINGS = {
 
 
 @pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
+@pytest.mark.external
 def test_each_size_equals_a_tokenizer_trained_at_that_size(tmp_path, settings):
     result = sweep(*TEXTS.values(), [800, 1200, 9000], **VAL, **settings, embedding_dim=10)
     assert len(result.rows) == 6

@@ -40,6 +40,7 @@ def shared_encoder(pipeline):
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
+@pytest.mark.external
 def test_ids_equal_the_plain_call_on_real_text(pipeline):
     backend = standard_copy(on_multi30k(pipeline).backend_tokenizer, "bare")
     assert words_are_independent(backend)

@@ -20,6 +20,7 @@ def convert(folder, out):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.external
 def test_extending(checkpoint, family, tmp_path):
     printed = extend_by_russian(checkpoint(family), tmp_path, 400)
     for part in ("Added 400", "Parameters", "Megabytes", "Tokens per word", "Lines changed"):

@@ -1,5 +1,6 @@
 """Every family is extended and shrunk, and judged as the stock classes load it again."""
 
+import json
 import pickle
 
 import ctranslate2
@@ -235,3 +236,14 @@ def test_a_mask_without_a_row_gets_the_mean_of_all(checkpoint):
     new = extend_tokenizer(old, required_characters="ж", verbose=False)
     new_rows = adapt_model(model, old, new).get_input_embeddings().weight
     assert new_rows[new.mask_token_id].allclose(rows.mean(0))
+
+
+def test_a_new_code_of_seamless_loads_ready(checkpoint, tmp_path):
+    model = json.loads((checkpoint("nllb") / "tokenizer.json").read_text())["model"]
+    codes = {"src_lang": "deu", "tgt_lang": "deu", "additional_special_tokens": ["__deu__"]}
+    old = hf.SeamlessM4TTokenizer(model["vocab"], [*map(tuple, model["merges"])], **codes)
+    old.save_pretrained(tmp_path / "old")
+    new = extend_tokenizer(tmp_path / "old", language_tags=["gsw"], verbose=False)
+    new.save_pretrained(tmp_path / "new")
+    loaded = hf.AutoTokenizer.from_pretrained(tmp_path / "new", src_lang="gsw")
+    assert cuts(loaded, ["Hund"])[0][0] == "__gsw__"

@@ -48,8 +48,9 @@ pytestmark = pytest.mark.external
 def assert_read_alike(path, min_frequency, repaired=None):
     theirs = eole("read", path, min_frequency)
     checked = cli("check", path)
-    if "is a codes file of fastBPE" in checked.err:  # which EOLE would take for words
-        assert re.search(rb"[^ \n]+ [^ \n]+ \d+\r?(\n|$)", path.read_bytes())
+    if "not an EOLE vocabulary file" in checked.err:  # EOLE would take such rows for words
+        assert re.search("a codes file of fastBPE|a fairseq dictionary", checked.err)
+        assert b" " in path.read_bytes()
     else:
         assert checked.status == ("error" in theirs)
     theirs = eole("read", repaired, min_frequency) if repaired else theirs

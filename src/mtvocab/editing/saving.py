@@ -42,7 +42,6 @@ _OUTDATED_FILE = re.compile(
 _MODULE_FOLDER = re.compile(r"\d+_(Pooling|Dense|Normalize|LayerNorm)")  # of sentence-transformers
 _PIECE_MODELS = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
 _MISTRALS = ("mistral", "mistral3", "ministral", "pixtral", "voxtral")
-_COMPARED_ROWS = 100
 _PIPELINE = ("normalizer", "pre_tokenizer", "decoder")
 
 
@@ -158,14 +157,8 @@ def _require_loads_as_meant(folder: Path, new: Opened, model: Any) -> None:
     require_adaptable(reloaded := load_model(folder), needs_of(loaded))
     for layer in ("get_input_embeddings", "get_output_embeddings"):
         ours, theirs = (getattr(each, layer)() for each in (model, reloaded))
-        if ours is not None and not _some_rows(ours).equal(_some_rows(theirs)):
+        if ours is not None and not ours.weight.equal(theirs.weight):
             raise MtvocabError(
                 f"A saved {type(model).__name__} does not load with the rows that it was given, "
                 "so nothing was written. Check that the original loads and saves unchanged."
             )
-
-
-def _some_rows(layer: Any) -> Any:
-    """Return evenly spaced rows, up to the last. Reading all would fill the memory once more."""
-    rows = len(layer.weight)
-    return layer.weight[list(range(rows - 1, -1, -(rows // _COMPARED_ROWS + 1)))]

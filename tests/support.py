@@ -118,6 +118,31 @@ def separate():
     return mtvocab.TranslationTokenizer(trained(sample("de"), 500), trained(sample("en"), 400))
 
 
+ENGINES = ("tokenizers", "gigatoken")
+
+
+@contextlib.contextmanager
+def merging_with(engine):
+    """Have the bulk encoders that start in this block use `engine` from their first piece on.
+
+    Gives a list, which says for each one that asked for gigatoken whether it got it.
+    """
+    from mtvocab.codec import fast, piece_encoder
+
+    got = []
+
+    def watched(*arguments):
+        merger = fast.fast_merger(*arguments) if engine == "gigatoken" else None
+        got.append(merger is not None)
+        return merger
+
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*gigatoken")
+        patch.setattr(piece_encoder, "FAST_AFTER_BYTES", 0)
+        patch.setattr(piece_encoder, "fast_merger", watched)
+        yield got
+
+
 def bare(tok, texts):
     return tok(texts, add_special_tokens=False)["input_ids"]
 

@@ -18,7 +18,18 @@ from mtvocab import (
     token_changes,
     verify,
 )
-from support import PIPELINES, SYMBOLS, bare, on_sample, sample, succeed, tiny_model, trained, write
+from support import (
+    PIPELINES,
+    SYMBOLS,
+    bare,
+    merging_with,
+    on_sample,
+    sample,
+    succeed,
+    tiny_model,
+    trained,
+    write,
+)
 from toolkit_support import codes, sentencepiece_model, their_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::mtvocab.MtvocabWarning")
@@ -71,6 +82,7 @@ KINDS = {
     "added-token": with_added_token,
     "imported-codes": lambda: imported(codes()),
     "imported-bpe": lambda: imported(sentencepiece_model()),
+    "imported-bytes": lambda: imported(sentencepiece_model(vocab_size=700, byte_fallback=True)),
     "imported-unigram": lambda: imported(sentencepiece_model(model_type="unigram")),
     "imported-words": lambda: imported("\n".join(dict.fromkeys(" ".join(PLAIN).split()))),
 }
@@ -90,6 +102,11 @@ def call(pair):
 def bulk_encoder(pair, folder):
     encoded = encode_dataset(Dataset.from_dict({"src": LINES, "tgt": LINES}), pair)
     assert {key: encoded[key][:] for key in call(pair)} == call(pair)
+
+
+def fast_engine(pair, folder):
+    with merging_with("gigatoken"):
+        bulk_encoder(pair, folder)
 
 
 def saving(pair, folder):
@@ -172,7 +189,7 @@ USES = {
         use.__name__: use
         for use in (bulk_encoder, saving, stock_tokenizer, command_line, dropout, ctranslate2)
     },
-    **{use.__name__: use for use in (extending, adding_symbols, shrinking)},
+    **{use.__name__: use for use in (fast_engine, extending, adding_symbols, shrinking)},
     **{toolkit: functools.partial(export, toolkit) for toolkit in TOOLKITS},
 }
 NO_MERGES = ("imported-unigram", "imported-words")
@@ -181,7 +198,7 @@ REFUSALS = [  # these kinds, in these uses, for this reason
     (NO_MERGES, ["dropout"], "has no merges to drop"),
     (["imported-words"], ["extending", "adding_symbols", "shrinking"], "only unigram and plain"),
     (SUFFIX_MARKER, ["adding_symbols"], "suffix"),
-    (["imported-bpe", *NO_MERGES], TOOLKITS, "cannot be given this pipeline"),
+    (["imported-bpe", "imported-bytes", *NO_MERGES], TOOLKITS, "cannot be given this pipeline"),
     (["added-token"], TOOLKITS, "cannot reproduce the added tokens"),
 ]
 

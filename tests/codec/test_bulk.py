@@ -11,16 +11,20 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from mtvocab import MtvocabError
-from mtvocab.codec import piece_encoder, word_cache
+from mtvocab.codec import fast, piece_encoder, word_cache
 from mtvocab.codec.bulk import BulkEncoder, words_are_independent
 from mtvocab.codec.splitter import Splitter
+from mtvocab.core.pipeline import build_backend
 from mtvocab.core.standard import standard_copy
-from mtvocab.settings import Settings
+from mtvocab.settings import Settings, TextSettings
+from mtvocab.specials import BYTE_TOKENS, SPECIAL_TOKENS
 from support import (
+    ENGINES,
     PIPELINES,
     awkward_text,
     bare,
     held_out,
+    merging_with,
     multi30k,
     ntrex,
     on_multi30k,
@@ -34,27 +38,54 @@ def encode(encoder, lines):
     return encoder.encode(pa.array(lines, pa.string())).to_pylist()
 
 
+def started(backend, engine):
+    """An encoder whose merges `engine` applies, however little or much text it gets."""
+    with merging_with(engine) as got:
+        encoder = BulkEncoder(backend)
+        encode(encoder, ["qx"])
+    assert any(got) == (engine == "gigatoken")
+    return encoder
+
+
+# gigatoken needs byte fallback, which goes with every pipeline that has the prefix marker.
+BOTH_ENGINES = [
+    *((name, "tokenizers") for name in PIPELINES),
+    *((name, "gigatoken") for name in PIPELINES if "suffix" not in name),
+]
+
+
 @functools.cache
-def shared_encoder(pipeline):
-    return BulkEncoder(on_sample(pipeline).backend_tokenizer)
+def tokenizer_for(pipeline, engine):
+    if engine == "tokenizers":
+        return on_sample(pipeline)
+    return trained(sample("de") + sample("en"), 1000, **PIPELINES[pipeline])
 
 
-@pytest.mark.parametrize("pipeline", PIPELINES)
+@functools.cache
+def shared_encoder(pipeline, engine="tokenizers"):
+    return started(tokenizer_for(pipeline, engine).backend_tokenizer, engine)
+
+
+@pytest.mark.parametrize(("pipeline", "engine"), BOTH_ENGINES)
 @pytest.mark.external
-def test_ids_equal_the_plain_call_on_real_text(pipeline):
+def test_ids_equal_the_plain_call_on_real_text(pipeline, engine):
     backend = standard_copy(on_multi30k(pipeline).backend_tokenizer, "bare")
     assert words_are_independent(backend)
     lines = (held_out() + multi30k("de") + multi30k("en"))[:: 1 if pipeline == "default" else 5]
     blocks = (pa.array(lines[start : start + 5000]) for start in range(0, len(lines), 5000))
-    ours = [row for ids in BulkEncoder(backend).encode_blocks(blocks) for row in ids.to_pylist()]
+    encoded = started(backend, engine).encode_blocks(blocks)
+    ours = [row for ids in encoded for row in ids.to_pylist()]
     assert ours == [encoding.ids for encoding in backend.encode_batch_fast(lines)]
 
 
-@pytest.mark.parametrize("pipeline", PIPELINES)
-@given(st.lists(awkward_text, min_size=1, max_size=6))
-@example(["", " ", "a \u0301b", "▁ ▁a a▁", "<eos> <2de> x<2de> <2de>. eng_Latn", "¨ \xa0 a\nb"])
-def test_ids_equal_the_plain_call_on_any_text(pipeline, lines):
-    assert encode(shared_encoder(pipeline), lines) == bare(on_sample(pipeline), lines)
+@pytest.mark.parametrize(("pipeline", "engine"), BOTH_ENGINES)
+@given(lines=st.lists(awkward_text, min_size=1, max_size=6))
+@example(
+    lines=["", " ", "a \u0301b", "▁ ▁a a▁", "<eos> <2de> x<2de> <2de>. eng_Latn", "¨ \xa0 a\nb"]
+)
+def test_ids_equal_the_plain_call_on_any_text(pipeline, engine, lines):
+    expected = bare(tokenizer_for(pipeline, engine), lines)
+    assert encode(shared_encoder(pipeline, engine), lines) == expected
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
@@ -106,7 +137,7 @@ def test_our_pipeline_around_a_foreign_numbering(vocab):
     assert encode(BulkEncoder(backend), lines) == [backend.encode(line).ids for line in lines]
 
 
-@pytest.mark.parametrize("limit", [("MAX_BYTES", 1000), ("_SLOT_BITS", 3)])
+@pytest.mark.parametrize("limit", [("MAX_BYTES", 1000), ("_SLOT_BITS", 3), ("_LONGEST_BYTES", 4)])
 def test_a_full_cache_changes_nothing(monkeypatch, limit):
     monkeypatch.setattr(word_cache, *limit)
     encoder = BulkEncoder(on_sample().backend_tokenizer)
@@ -153,29 +184,55 @@ def test_the_encoder_pickles_and_takes_any_kind_of_strings():
 
 
 @functools.cache
-def on_chinese(**settings):
-    return trained(ntrex("zh")[:300], 2500, **settings)
+def on_chinese(symbols, engine):
+    tok = trained(ntrex("zh")[:300], 2500, symbols=symbols)
+    return tok, started(tok.backend_tokenizer, engine)
 
 
-@pytest.mark.parametrize("settings", [{}, {"byte_fallback": True, "symbols": ("的人",)}], ids=str)
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("symbols", [(), ("的人",)], ids=str)
 @given(st.lists(st.text("的人们美国政府一个在，。龘𠀀 a▁", max_size=20), min_size=1, max_size=4))
-def test_pieces_cut_where_no_merge_reaches_give_the_plain_ids(settings, lines):
-    tok, lines = on_chinese(**settings), [*lines, "美国政府表示，他们的人" * 3]
-    assert encode(tok._owner.derived(BulkEncoder), lines) == bare(tok, lines)
+def test_text_without_spaces_gets_the_plain_ids(symbols, engine, lines):
+    (tok, encoder), lines = on_chinese(symbols, engine), [*lines, "美国政府表示，他们的人" * 3]
+    assert encode(encoder, lines) == bare(tok, lines)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("pipeline", ["default", "raw", "symbols"])
-def test_the_model_gets_a_huge_piece_in_parts(monkeypatch, pipeline):
+def test_the_model_gets_a_huge_piece_in_parts(monkeypatch, pipeline, engine):
     line = "".join(filter(str.isalpha, "".join(sample("de")))) * 10
-    longest, call = [], piece_encoder.encode_texts
+    encoder, longest = shared_encoder(pipeline, engine), []
+    module, joining = (fast, "terminated") if engine == "gigatoken" else (piece_encoder, "joined")
+    join = getattr(module, joining)
 
-    def watched(tokenizer, texts):
-        longest.append(max(map(len, texts), default=0))
-        return call(tokenizer, texts)
+    def watched(pieces, *size):
+        longest.append(max(map(len, pieces.to_pylist()), default=0))
+        return join(pieces, *size)
 
-    monkeypatch.setattr(piece_encoder, "encode_texts", watched)
-    assert encode(shared_encoder(pipeline), [line]) == bare(on_sample(pipeline), [line])
-    assert max(longest) < 10_000 < len(line)
+    monkeypatch.setattr(module, joining, watched)
+    lines = ["Ein Hund", line, "qx bellt"]
+    assert encode(encoder, lines) == bare(tokenizer_for(pipeline, engine), lines)
+    assert max(longest) < 8_000 < len(line)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "merges",
+    [
+        [("<0xC3>", "<0xA9>")],
+        [("a", "<0x0A>")],
+        [("<unk>", "a")],
+        [("<", "0"), ("<0", "x"), ("<0x", "4"), ("<0x4", "a"), ("<0x4a", ">")],
+    ],
+    ids=["of-bytes", "with-the-separator", "with-unk", "that-spell-a-byte"],
+)
+def test_merges_that_training_never_makes(merges, engine):
+    tokens = [*SPECIAL_TOKENS, *BYTE_TOKENS, *"▁a<0x4>", *map("".join, merges)]
+    settings = TextSettings(byte_fallback="<unk>" not in merges[0], split_punctuation=False)
+    backend = standard_copy(build_backend(settings, tokens, merges), "bare")
+    lines = ["a aé éa J", "<0x4a> aJ 好a好"]
+    with merging_with(engine):
+        assert encode(BulkEncoder(backend), lines) == [backend.encode(line).ids for line in lines]
 
 
 def test_a_slice_of_lines():

@@ -13,7 +13,19 @@ from mtvocab import JointBPETokenizer, MtvocabError, analyze_tokenization_qualit
 from mtvocab._support.arrays import WordCounts
 from mtvocab.training import counting, merging
 from mtvocab.training.counting import Tally
-from support import SAMPLE, SAMPLE_ARGS, bare, files_in, multi30k, sample, succeed, trained
+from support import (
+    ENGINES,
+    SAMPLE,
+    SAMPLE_ARGS,
+    bare,
+    files_in,
+    merging_with,
+    multi30k,
+    sample,
+    succeed,
+    trained,
+    true_counts,
+)
 
 
 @settings(max_examples=20)
@@ -21,7 +33,7 @@ from support import SAMPLE, SAMPLE_ARGS, bare, files_in, multi30k, sample, succe
 def test_counts_are_exact_on_disk_too(batches):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counting, "MAX_WORDS_IN_MEMORY", 8)
-        patch.setattr(counting, "_WORDS_PER_HASH_TABLE", 5)
+        patch.setattr(counting, "_CACHED_WORDS", 5)
         total = Tally()
         for words in batches:
             total.add(WordCounts(pa.array(words, pa.string()), np.ones(len(words), np.int64)))
@@ -30,6 +42,32 @@ def test_counts_are_exact_on_disk_too(batches):
         for _ in range(2):
             rows = [row for w, n in total for row in zip(w.to_pylist(), n.tolist(), strict=True)]
             assert sorted(rows) == sorted(expected.items())
+
+
+@given(st.lists(st.text("ab▁\0", min_size=1, max_size=12), unique=True))
+def test_words_are_sorted_with_their_counts(words):
+    part = WordCounts(pa.array(["cut off", *words])[1:], np.arange(len(words))).sorted()
+    rows = zip(part.words.to_pylist(), part.counts.tolist(), strict=True)
+    assert list(rows) == sorted((word, number) for number, word in enumerate(words))
+
+
+@given(st.lists(st.text("ab \t\n\v\f\r\x1c\xa0", max_size=8)))
+def test_words_end_at_ascii_whitespace(lines):
+    words, counts = counting.summed([counting.count_block(pa.array(lines, pa.string()))])
+    expected = Counter(word.decode() for line in lines for word in line.encode().split())
+    assert dict(zip(words.to_pylist(), counts.tolist(), strict=True)) == expected
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_frequencies_are_exact_in_slices_and_on_disk(monkeypatch, engine):
+    monkeypatch.setattr(counting, "MAX_WORDS_IN_MEMORY", 500)
+    monkeypatch.setattr(counting, "_CACHED_WORDS", 7)
+    texts = {"de": sample("de"), "en": sample("en")[:40], "fr": ["<2de> Noël x<2de>, <2de>."] * 3}
+    with merging_with(engine) as got:
+        tok = trained(texts, 1000, language_tags=["<2de>"], train={"weights": {"en": 5}})
+    assert set(got) == {engine == "gigatoken"}
+    saved = {name: counts.tolist() for name, counts in tok._data().source.token_counts.items()}
+    assert saved == {name: true_counts(tok, lines) for name, lines in texts.items()}
 
 
 def test_spilling_loses_nothing_and_cleans_up(monkeypatch, tmp_path):

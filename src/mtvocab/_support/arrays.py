@@ -26,9 +26,17 @@ class WordCounts(NamedTuple):
         """Return the words for which `keep` is true."""
         return WordCounts(self.words.filter(keep), self.counts[keep])
 
+    def sorted(self) -> "WordCounts":
+        """Return the words in order. To sort by their first bytes beforehand halves the time."""
+        starts = eight_bytes_of(self.words)[offsets_of(self.words)[:-1]]
+        rough = np.argsort(starts.byteswap())
+        words = self.words.take(rough)
+        order = pc.sort_indices(words).to_numpy()
+        return WordCounts(words.take(order), self.counts[rough[order]])
+
     def split_by_group(self, groups: NDArray[np.integer], size: int) -> list["WordCounts"]:
-        """Return the words of each group. `groups` numbers each word's, from 0 to `size` - 1."""
-        order = np.argsort(groups.astype(np.uint16), kind="stable")
+        """Return the words of each of up to 256 groups. `groups` numbers each word's, from 0."""
+        order = np.argsort(groups.astype(np.uint8), kind="stable")
         ends = np.cumsum(np.bincount(groups, minlength=size))
         words, counts = self.words.take(order), self.counts[order]
         return [WordCounts(words[a:b], counts[a:b]) for a, b in itertools.pairwise([0, *ends])]
@@ -42,13 +50,13 @@ def split_words(lines: pa.Array) -> pa.ListArray:
     return pc.ascii_split_whitespace(lines)
 
 
-def cut_after_spaces(lines: pa.Array) -> pa.ListArray:
+def cut_after_spaces(lines: pa.Array) -> pa.Array:
     r"""Cut lines after each plain space, which stays with the text before it.
 
     This rough split copies nothing, and so is several times as fast as `split_words`.
 
     >>> cut_after_spaces(pa.array(["a  b\tc", "", "d "])).to_pylist()
-    [['a ', ' ', 'b\tc'], [], ['d ']]
+    ['a ', ' ', 'b\tc', 'd ']
     """
     offsets, data = offsets_of(lines), lines.buffers()[2] or pa.py_buffer(b"")
     start, stop = offsets[0], offsets[-1]
@@ -56,8 +64,18 @@ def cut_after_spaces(lines: pa.Array) -> pa.ListArray:
     np.equal(np.frombuffer(data, np.uint8)[start:stop], ord(" "), out=is_cut[1:])
     is_cut[offsets - start] = True
     cuts = np.flatnonzero(is_cut).astype(np.int32) + start
-    stretches = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
-    return pa.ListArray.from_arrays(np.searchsorted(cuts, offsets).astype(np.int32), stretches)
+    return pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
+
+
+def by_line(stretches: pa.Array, lines: pa.Array) -> pa.ListArray:
+    """Group the stretches that `cut_after_spaces` made of `lines` by their line.
+
+    >>> lines = pa.array(["a b", "", "c"])
+    >>> by_line(cut_after_spaces(lines), lines).to_pylist()
+    [['a ', 'b'], [], ['c']]
+    """
+    firsts = np.searchsorted(offsets_of(stretches), offsets_of(lines))
+    return pa.ListArray.from_arrays(firsts.astype(np.int32), stretches)
 
 
 def offsets_of(strings: pa.Array) -> NDArray[np.int32]:
@@ -66,6 +84,17 @@ def offsets_of(strings: pa.Array) -> NDArray[np.int32]:
         return np.zeros(1, np.int32)
     offsets = np.frombuffer(strings.buffers()[1], np.int32, strings.offset + len(strings) + 1)
     return offsets[strings.offset :]
+
+
+def bytes_of(strings: pa.Array) -> NDArray[np.uint8]:
+    """Return the array's buffer, into which `offsets_of` points."""
+    return np.frombuffer(strings.buffers()[2] or b"", np.uint8)
+
+
+def eight_bytes_of(strings: pa.Array) -> NDArray[np.uint64]:
+    """Return an array whose item i is the eight bytes from byte i of the buffer on, as a number."""
+    data = np.append(bytes_of(strings), np.zeros(8, np.uint8))
+    return np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
 
 
 def character_starts(utf8: bytes | pa.Buffer) -> NDArray[np.intp]:
@@ -111,6 +140,11 @@ def concatenated(words: pa.Array, between: str = "") -> pa.StringScalar:
     return pc.binary_join(pa.ListArray.from_arrays([0, len(words)], words), between)[0]
 
 
+def terminated(words: pa.Array) -> pa.Buffer:
+    """Join all the words into one text, in UTF-8, with `SEPARATOR` after each word."""
+    return concatenated(pa.concat_arrays([words, pa.array([""])]), SEPARATOR).as_buffer()
+
+
 def code_points(text: str) -> NDArray[np.uint32]:
     """Return the number of each character of `text`."""
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
@@ -123,6 +157,15 @@ def lists(values: Any, lengths: NDArray[Any]) -> pa.ListArray:
     [[7, 8], [], [9]]
     """
     return pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths)).astype(np.int32), values)
+
+
+def cut_at(ids: NDArray[np.int32], separators: NDArray[np.intp]) -> pa.ListArray:
+    """Cut `ids` into the lists that end at the positions `separators`, which are left out.
+
+    >>> cut_at(np.array([7, 8, 0, 9, 0]), np.array([2, 4])).to_pylist()
+    [[7, 8], [9]]
+    """
+    return lists(np.delete(ids, separators), np.diff(separators, prepend=-1) - 1)
 
 
 def regrouped(groups: pa.ListArray, members: pa.ListArray) -> pa.ListArray:

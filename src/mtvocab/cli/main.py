@@ -2,10 +2,12 @@
 
 import argparse
 import contextlib
+import ctypes
 import gc
 import importlib
 import io
 import os
+import platform
 import signal
 import sys
 import warnings
@@ -44,6 +46,7 @@ _FAILED, _BAD_USAGE = 1, 2
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # a vocabulary is that many, and none of them is garbage
+_MMAP_THRESHOLD, _MAPPED_FROM_BYTES = -3, 4 << 20  # a setting of glibc's allocator, and its value
 
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
@@ -109,6 +112,9 @@ def _start_quickly() -> None:
     if sys.argv[1:2] in (["encode"], ["decode"]):
         # Arrow's own allocator holds on to freed blocks, which costs a filter a fifth more memory.
         pa.set_memory_pool(pa.system_memory_pool())
+        if platform.libc_ver()[0] == "glibc":
+            # Each call of gigatoken asks for 24 MB that it never uses. Mapped, they cost nothing.
+            ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, _MAPPED_FROM_BYTES)
     gc.freeze()  # the collector need not walk what the imports made
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 

@@ -20,10 +20,11 @@ This is what happens to the line `der Hund, der bellt`:
    calls, it joins many pieces into one long word, with a separator that no merge takes in.
    Fallback: if the model treats the ends of a word in a way of their own, as with the suffix
    marker, the separator is an added token, and the model sees one piece at a time.
+   On much text, `fast` has gigatoken do this step, if that is installed and passes a probe.
 5. `bulk` gathers the IDs of the pieces into words, and those of the words into the line.
 
 Each shortcut says in its docstring what it buys. `benchmarks/run.py shortcuts` switches them off
-one by one, and one that gains under a tenth on every text is not worth its code.
+one by one. One that gains under a tenth on every text, with either engine, is not worth its code.
 
 `batches` then frames the IDs for a model, and `decoding` turns them back into text. `dropout` is a
 path of its own, which starts from the plain IDs, undoes their merges, and makes them again.

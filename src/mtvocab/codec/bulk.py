@@ -16,6 +16,7 @@ from tokenizers import AddedToken, Tokenizer
 from mtvocab._support.arrays import (
     SEPARATOR,
     Counts,
+    by_line,
     containing,
     cut_after_spaces,
     lists,
@@ -23,7 +24,7 @@ from mtvocab._support.arrays import (
     regrouped,
 )
 from mtvocab._support.threads import map_ahead
-from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts
+from mtvocab.codec.piece_encoder import PieceEncoder, encode_texts, model_tokens
 from mtvocab.codec.splitter import Splitter
 from mtvocab.codec.word_cache import WordCache
 from mtvocab.core.backend import describe, shallow_copy, steps_of
@@ -63,9 +64,9 @@ class BulkEncoder:
         if self._words is None:
             return _encode_each(self._backend, lines)
         stretches = cut_after_spaces(lines)
-        coded = pc.dictionary_encode(stretches.values)
+        coded = pc.dictionary_encode(stretches)
         words = pc.ascii_rtrim_whitespace(coded.dictionary)
-        return regrouped(stretches, self._words.encode(words).take(coded.indices))
+        return regrouped(by_line(stretches, lines), self._words.encode(words).take(coded.indices))
 
     def encode_blocks(self, blocks: Iterable[pa.Array]) -> Iterator[pa.ListArray]:
         """Encode blocks of lines in threads, and yield their IDs in order."""
@@ -81,8 +82,9 @@ class _WordEncoder:
         # A word that holds one of these gets the plain call.
         self._unusual = [SEPARATOR, *(token.content for token in added)]
         self._splitter = None
+        has_no_gaps = all(model_tokens(backend))
         # A token that is matched after normalisation could not be seen in the raw word.
-        if settings and _has_no_gaps(backend) and not any(token.normalized for token in added):
+        if settings and has_no_gaps and not any(token.normalized for token in added):
             self._splitter = Splitter(settings, backend.pre_tokenizer)
             self._piece_encoder = PieceEncoder(backend)
 
@@ -101,11 +103,6 @@ class _WordEncoder:
         pieces = splitter.split(words)
         coded = pc.dictionary_encode(pieces.flatten())
         return regrouped(pieces, self._piece_encoder.encode(coded.dictionary).take(coded.indices))
-
-
-def _has_no_gaps(backend: Tokenizer) -> bool:
-    """Say whether the model's IDs run from 0 without a gap, as `PieceEncoder` needs."""
-    return all(map(backend.model.id_to_token, range(backend.get_vocab_size(False))))
 
 
 def weighted_counts(ids: pa.ListArray, counts: Counts, vocab_size: int) -> Counts:

@@ -22,10 +22,10 @@ from mtvocab._support.arrays import (
     byte_spans,
     character_starts,
     code_points,
-    concatenated,
     joined,
     lists,
     map_two_ways,
+    terminated,
 )
 from mtvocab._support.threads import map_ahead
 from mtvocab.core.pipeline import build_normalizer, build_pre_tokenizer, split_at_ascii_whitespace
@@ -37,6 +37,7 @@ _UNASKED, _SEPARATOR, _SPACE, _MARKER, _LETTER, _DIGIT, _OTHER = range(7)
 _EXAMPLES = {_LETTER: "a", _DIGIT: "1", _OTHER: "."}
 _PIECE_LISTS = pa.list_(pa.string())
 _CHUNK_BYTES = 256 << 10  # so that the arrays of a chunk stay in the CPU's cache
+_CHUNKS_WITHOUT_THREADS = 8  # so few are one of many blocks, which keep the threads busy already
 _NORMALIZED_BYTES = 8 << 10  # at once: one character to change sends them all to the normaliser
 _END_OF_DIGITS = 0x20000  # Unicode's later planes hold ideographs and private characters
 
@@ -75,8 +76,8 @@ class Splitter:
     def split(self, words: pa.Array) -> pa.ListArray:
         """Return the pieces of each word."""
         chunks = [words[start:stop] for start, stop in byte_spans(words, _CHUNK_BYTES)]
-        none = pa.array([], _PIECE_LISTS)
-        return pa.concat_arrays([none, *map_ahead(self._split_chunk, chunks)])
+        mapped = map_ahead if len(chunks) > _CHUNKS_WITHOUT_THREADS else map
+        return pa.concat_arrays([pa.array([], _PIECE_LISTS), *mapped(self._split_chunk, chunks)])
 
     def _split_chunk(self, words: pa.Array) -> pa.ListArray:
         words = self._normalized(words)
@@ -90,7 +91,8 @@ class Splitter:
         """Cut normalised words wherever the kind of character changes, and mark their starts."""
         if not len(words):
             return pa.array([], _PIECE_LISTS)
-        text = concatenated(words, SEPARATOR).as_py() + SEPARATOR
+        data = terminated(words)
+        text = str(data, "utf-8")
         kinds = self._kinds_of(code_points(text))
         before = np.roll(kinds, 1)  # before the first character comes the last separator
         # A word marker that is typed in the text starts a piece, as one that we add does.
@@ -98,16 +100,16 @@ class Splitter:
         starts = np.flatnonzero(((kinds != before) & ~joins_marker) | (kinds <= _MARKER))
         kinds, before = kinds[starts], before[starts]  # from here on, one for each run
 
-        data = text.encode()
         if len(data) > len(text):  # from characters to bytes
             starts = character_starts(data)[starts]
         offsets = pa.py_buffer(np.append(starts, len(data)).astype(np.int32))
         is_piece = kinds > _SPACE
-        runs = pa.StringArray.from_buffers(len(starts), offsets, pa.py_buffer(data))
+        runs = pa.StringArray.from_buffers(len(starts), offsets, data)
         pieces = runs.filter(is_piece)
         if self._prefix:
             unmarked = ((before <= _SPACE) & (kinds != _MARKER))[is_piece]
-            pieces = pc.binary_join_element_wise(pc.if_else(unmarked, WORD_START, ""), pieces, "")
+            marked = pc.binary_replace_slice(pieces.filter(unmarked), 0, 0, WORD_START)
+            pieces = pc.replace_with_mask(pieces, unmarked, marked)
         return lists(pieces, np.diff(np.cumsum(is_piece)[kinds == _SEPARATOR], prepend=0))
 
     def _normalized(self, words: pa.Array) -> pa.Array:
@@ -119,9 +121,11 @@ class Splitter:
             return words
         beyond_ascii = pc.invert(pc.string_is_ascii(words))
         strings = joined(words.filter(beyond_ascii), _NORMALIZED_BYTES)
-        text = "".join(map(self._normalize_string, strings))
-        normalized = pc.split_pattern(pa.array([text]), SEPARATOR).flatten()[:-1]
+        results = list(map(self._normalize_string, strings))
         words = pc.ascii_lower(words) if self._lowercase else words
+        if results == strings:
+            return words
+        normalized = pc.split_pattern(pa.array(["".join(results)]), SEPARATOR).flatten()[:-1]
         return pc.replace_with_mask(words, beyond_ascii, normalized)
 
     def _normalize_string(self, text: str) -> str:

@@ -8,7 +8,7 @@ import contextlib
 import shutil
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from mtvocab._support.arrays import WordCounts, cut_after_spaces, split_words
+from mtvocab._support.arrays import WordCounts, bytes_of, cut_after_spaces, offsets_of, split_words
 from mtvocab._support.progress import progress_bar
 from mtvocab._support.threads import map_ahead
 from mtvocab.corpus.corpora import Corpus, text_bytes
@@ -28,10 +28,11 @@ from mtvocab.settings import Options
 MAX_WORDS_IN_MEMORY = 2_000_000
 MAX_BYTES_IN_MEMORY = 64 << 20
 _PARTITIONS = 61  # on disk; a prime, so that the hashes spread evenly
-_WORDS_PER_HASH_TABLE = 300_000  # a larger table is slowed by misses of the CPU's cache
+_CACHED_WORDS = 100_000  # to hash or reorder more at once is slowed by misses of the CPU's cache
+_GROUPS = 64  # in which more than that are added up
 
 
-def end_to_end(parts: list[WordCounts]) -> WordCounts:
+def end_to_end(parts: Sequence[WordCounts]) -> WordCounts:
     """Join the parts into one, in which a string can occur more than once."""
     words = pa.concat_arrays([pa.array([], pa.string()), *(part.words for part in parts)])
     return WordCounts(
@@ -40,16 +41,35 @@ def end_to_end(parts: list[WordCounts]) -> WordCounts:
 
 
 def summed(parts: list[WordCounts]) -> WordCounts:
-    """Add up the counts of equal strings."""
-    whole = end_to_end(parts)
-    tables = len(whole.words) // _WORDS_PER_HASH_TABLE + 1
-    if tables == 1:
-        return _sum_equal(whole)
-    table = pc.binary_length(whole.words).to_numpy() % tables  # equal strings are equally long
-    return end_to_end(list(map_ahead(_sum_equal, whole.split_by_group(table, tables))))
+    """Add up the counts of equal strings.
+
+    Many strings are first sorted into groups, a slice at a time, so that each step fits the CPU's
+    cache. That is nearly three times as fast as one large hash table.
+    """
+    if sum(len(part.words) for part in parts) <= _CACHED_WORDS:
+        return _sum_equal(parts)
+    groups = zip(*map_ahead(_in_groups, in_slices(parts)), strict=True)
+    return end_to_end(list(map_ahead(_sum_equal, groups)))
 
 
-def _sum_equal(part: WordCounts) -> WordCounts:
+def in_slices(parts: Iterable[WordCounts]) -> Iterator[WordCounts]:
+    """Cut the parts into slices that fit the CPU's cache, and that threads can share out."""
+    for words, counts in parts:
+        for start in range(0, len(words), _CACHED_WORDS):
+            stop = start + _CACHED_WORDS
+            yield WordCounts(words[start:stop], counts[start:stop])
+
+
+def _in_groups(part: WordCounts) -> list[WordCounts]:
+    """Group strings by their length and their middle and last bytes, so that equal ones meet."""
+    offsets, data = offsets_of(part.words), bytes_of(part.words)
+    lengths = np.diff(offsets)
+    mixed = lengths + 7 * data.take(offsets[:-1] + lengths // 2) + 31 * data.take(offsets[1:] - 1)
+    return part.split_by_group(mixed % _GROUPS, _GROUPS)
+
+
+def _sum_equal(parts: Sequence[WordCounts]) -> WordCounts:
+    part = end_to_end(parts)
     coded = pc.dictionary_encode(part.words)
     totals = np.zeros(len(coded.dictionary), np.int64)
     np.add.at(totals, coded.indices.to_numpy(), part.counts)
@@ -104,16 +124,11 @@ class Tally:
 
     def _spill(self) -> None:
         """Move the total to disk, with each string in the partition that its hash names."""
-        words = self._total.words
-        if not len(words):
+        if not len(self._total.words):
             return
-        # The sum of a word's bytes is a stable hash that NumPy can compute.
-        _, offsets, data = words.buffers()
-        starts = np.frombuffer(offsets, np.int32, len(words) + 1)
-        hashes = np.add.reduceat(np.frombuffer(data, np.uint8, starts[-1]), starts[:-1], dtype="u1")
-        parts = self._total.split_by_group(hashes % _PARTITIONS, _PARTITIONS)
-        for number, part in enumerate(parts):
-            _write(part, self._partition(number) / str(self._spills))
+        partitions = zip(*map_ahead(_in_partitions, in_slices([self._total])), strict=True)
+        for number, parts in enumerate(partitions):
+            _write(end_to_end(parts), self._partition(number) / str(self._spills))
         self._total, self._spills = summed([]), self._spills + 1
 
     def _partition(self, number: int) -> Path:
@@ -124,6 +139,13 @@ class Tally:
                 weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
             (self._folder / str(number)).mkdir(exist_ok=True)
         return self._folder / str(number)
+
+
+def _in_partitions(part: WordCounts) -> list[WordCounts]:
+    """Group strings by the sum of their bytes, which is even for strings of any shape."""
+    offsets = offsets_of(part.words)
+    sums = np.add.reduceat(bytes_of(part.words)[: offsets[-1]], offsets[:-1], dtype="u1")
+    return part.split_by_group(sums % _PARTITIONS, _PARTITIONS)
 
 
 def _too_big(*parts: WordCounts) -> bool:
@@ -260,9 +282,12 @@ def count_block(lines: pa.Array) -> WordCounts:
     >>> words.to_pylist(), counts.tolist()
     (['a', 'b', 'b'], [1, 1, 1])
     """
-    stretches, counts = pc.value_counts(cut_after_spaces(lines).values).flatten()
-    split = split_words(pc.ascii_rtrim_whitespace(stretches))
-    words, counts = split.values, np.repeat(counts.to_numpy(), split.value_lengths().to_numpy())
+    coded = pc.dictionary_encode(cut_after_spaces(lines))
+    words = pc.ascii_rtrim_whitespace(coded.dictionary)
+    counts = np.bincount(coded.indices.to_numpy()).astype(np.int64)
+    if bytes_of(words).min(initial=ord(" ")) < ord(" "):  # a tab, or other rare whitespace
+        split = split_words(words)
+        words, counts = split.values, np.repeat(counts, split.value_lengths().to_numpy())
     return WordCounts(words, counts).where(pc.binary_length(words).to_numpy() > 0)
 
 

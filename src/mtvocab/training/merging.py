@@ -65,13 +65,11 @@ def thin(parts: Iterable[WordCounts], step: int, *, keep: int = 0) -> WordCounts
     (['b', 'c'], [2, 1])
     """
     kept, carry = [], 0
-    for words, counts in parts:
-        order = pc.sort_indices(words).to_numpy()
-        counts = counts[order]
+    for words, counts in map_ahead(WordCounts.sorted, parts):
         running = np.cumsum(np.append(carry, counts))
         thinned = np.maximum(np.diff(running // step), np.minimum(counts // UNIT, keep))
         carry = running[-1] % step
-        kept.append(WordCounts(words.take(order[thinned > 0]), thinned[thinned > 0]))
+        kept.append(WordCounts(words, thinned).where(thinned > 0))
     return end_to_end(kept)
 
 

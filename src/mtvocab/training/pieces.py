@@ -6,6 +6,7 @@ BpeTrainer would number those in hash order, and IDs break ties between merges. 
 suffix: a spare character stands in for each word-final one.
 """
 
+import functools
 import itertools
 import re
 import sys
@@ -35,7 +36,7 @@ from mtvocab.core.backend import any_of
 from mtvocab.errors import MtvocabError
 from mtvocab.settings import Settings, TextSettings
 from mtvocab.specials import BYTE_LIKE, SPECIAL_TOKENS, UNICODE_WHITESPACE, WORD_END, WORD_START
-from mtvocab.training.counting import Tally
+from mtvocab.training.counting import Tally, in_slices
 
 MAX_PIECE_LENGTH = 256  # characters; the trainer's time is quadratic in it
 END = "\n"  # follows the last character of a word, with the suffix marker
@@ -55,13 +56,17 @@ class PieceCounts:
         self, words: Tally, settings: TextSettings, splitter: AnySplitter | None = None
     ) -> None:
         self._settings, self._splitter = settings, splitter or Splitter(settings)
-        self._pieces, self._tagged_words = Tally(), Tally()
-        for part in words:
-            if settings.language_tags:
-                tagged = containing(part.words, settings.language_tags)
-                self._tagged_words.add(part.where(tagged))
-                part = part.where(~tagged)
-            self._pieces.add(self._split(part))
+        self.pieces, self.tagged_words = Tally(), Tally()
+        for pieces in map_ahead(self._split, map(self._set_tagged_aside, words)):
+            self.pieces.add(pieces)
+
+    def _set_tagged_aside(self, part: WordCounts) -> WordCounts:
+        """Store the words that hold a language tag, and return the others."""
+        if not self._settings.language_tags:
+            return part
+        tagged = containing(part.words, self._settings.language_tags)
+        self.tagged_words.add(part.where(tagged))
+        return part.where(~tagged)
 
     def _split(self, part: WordCounts) -> WordCounts:
         pieces = self._splitter.split(part.words)
@@ -71,11 +76,11 @@ class PieceCounts:
     def for_training(self) -> Iterator[WordCounts]:
         """Yield the pieces without tags and symbols, cut where no merge may reach. Some repeat."""
         tags = self._settings.language_tags
-        untagged = (self._split(_without_tags(part, tags)) for part in self._tagged_words)
+        untagged = (self._split(_without_tags(part, tags)) for part in self.tagged_words)
         reserved = [*map(re.escape, (*SPECIAL_TOKENS, WORD_END, *tags)), BYTE_LIKE.pattern]
         starts_reserved = re.compile(f"(?={'|'.join(reserved)})")
 
-        for pieces, counts in itertools.chain(self._pieces, untagged):
+        for pieces, counts in itertools.chain(self.pieces, untagged):
             if self._settings.symbols:
                 is_symbol = pc.is_in(pieces, pa.array(self._settings.symbols))
                 pieces, counts = WordCounts(pieces, counts).where(~np.asarray(is_symbol))
@@ -89,31 +94,34 @@ class PieceCounts:
             flat = pa.array(itertools.chain.from_iterable(runs), pa.string())
             yield WordCounts(flat, np.repeat(counts[risky], list(map(len, runs))))
 
-    def token_counts(self, backend: Tokenizer, encode: _Encode | None = None) -> Counts:
-        """Return each token's frequency in the text, which neither weights nor thinning skew."""
-        encode = encode or PieceEncoder(backend).encode
-        totals = np.zeros(size := backend.get_vocab_size(), np.int64)
-        for pieces, counts in self._pieces:
-            totals += weighted_counts(encode(pieces), counts, size)
-        for words, counts in self._tagged_words:
-            if len(words):
-                totals += weighted_counts(BulkEncoder(backend).encode(words), counts, size)
-        return totals
-
 
 def count_tokens(
-    languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool
+    languages: Mapping[str, PieceCounts], backend: Tokenizer, *, progress: bool = False
 ) -> dict[str, Counts]:
-    """Return the frequency of each token in each language."""
-    encode: _Encode = PieceEncoder(backend).encode
+    """Return the frequency of each token in each language, which neither weights nor thinning skew.
+
+    Threads share out slices and not languages, so that the largest one does not finish alone.
+    """
+    size = backend.get_vocab_size()
+    by_piece: _Encode = PieceEncoder(backend).encode
     if len(languages) > 2:  # many languages share many pieces
-        encode = WordCache(encode).encode
-    counted = map_ahead(lambda pieces: pieces.token_counts(backend, encode), languages.values())
-    totals = {}
-    with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:
-        for name, counts in zip(languages, counted, strict=True):
-            totals[name] = counts
+        by_piece = WordCache(by_piece).encode
+    by_word = functools.cache(lambda: BulkEncoder(backend).encode)
+
+    def slices() -> Iterator[tuple[str, _Encode, WordCounts]]:
+        for name, counts in languages.items():
+            yield from ((name, by_piece, part) for part in in_slices(counts.pieces))
+            yield from ((name, by_word(), part) for part in in_slices(counts.tagged_words))
             bar.update()
+
+    def count(job: tuple[str, _Encode, WordCounts]) -> tuple[str, Counts]:
+        name, encode, part = job
+        return name, weighted_counts(encode(part.words), part.counts, size)
+
+    totals = {name: np.zeros(size, np.int64) for name in languages}
+    with progress_bar("Frequencies", total=len(languages), unit=" languages", show=progress) as bar:
+        for name, counts in map_ahead(count, slices()):
+            totals[name] += counts
     return totals
 
 

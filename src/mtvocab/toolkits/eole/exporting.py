@@ -48,7 +48,7 @@ from mtvocab.toolkits.interface import (
     tag_notes,
 )
 from mtvocab.training.counting import LanguageCounts, count_words
-from mtvocab.training.pieces import PieceCounts
+from mtvocab.training.pieces import PieceCounts, count_tokens
 from mtvocab.verifying.findings import Findings
 
 # "fr=train.de,train.fr" as a flag; (source, target) or (source, target, language) in Python.
@@ -130,13 +130,11 @@ def _frequencies(
     vocabulary: Vocabulary, settings: TextSettings, text: Sequence[LanguageCounts]
 ) -> tuple[int, ...] | None:
     """Return how often each token occurs in `text`, or else occurred in training, if known."""
-    if text:
-        counts = [
-            PieceCounts(side.words, settings).token_counts(vocabulary.backend) for side in text
-        ]
-    elif not (counts := list(vocabulary.token_counts.values())):
+    pieces = {str(number): PieceCounts(side.words, settings) for number, side in enumerate(text)}
+    counts = count_tokens(pieces, vocabulary.backend) if text else vocabulary.token_counts
+    if not counts:
         return None
-    return tuple(map(sum, zip(*(side.tolist() for side in counts), strict=True)))
+    return tuple(map(sum, zip(*(side.tolist() for side in counts.values()), strict=True)))
 
 
 def _check_kept_keys(data: TokenizerData, path: Path, files: Mapping[str, bytes]) -> None:

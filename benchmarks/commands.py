@@ -27,6 +27,10 @@ class Command:
     env: str | None = None  # of `.ci/environments`; made on first use
     prepare: Callable = lambda: None  # makes what the command reads, and is not timed
     release: bool = False  # run the version that `--release` names
+    fast: bool = True  # with mtvocab's extra of that name
+
+    def without_fast(self):
+        return replace(self, fast=False)
 
     def released(self):
         return replace(self, release=True)
@@ -37,8 +41,8 @@ class Command:
         program, *arguments = map(str, self.words)
         # An installed package has its bytecode, so a checkout may keep its own.
         variables = {**os.environ, "HF_HOME": str(WORK / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
-        if package:
-            variables["PYTHONPATH"] = str(package)
+        if package or not self.fast:
+            variables["PYTHONPATH"] = str(package or _hiding_gigatoken())
         words = [_programs(self.env) / program if self.env else sys.executable, *arguments]
         with (
             self.stdin.open("rb") as source,
@@ -63,6 +67,14 @@ def mtvocab(*arguments, **options):
 def job(file, name, *arguments, **options):
     """A function of a file in `jobs/`."""
     return Command(("python", HERE / "jobs" / f"{file}.py", name, *arguments), **options)
+
+
+def _hiding_gigatoken():
+    """A folder for `PYTHONPATH` that gives gigatoken a version which mtvocab does not use."""
+    record = WORK / "without-fast" / "gigatoken-0.dist-info"
+    record.mkdir(parents=True, exist_ok=True)
+    (record / "METADATA").write_text("Name: gigatoken\nVersion: 0\n")
+    return record.parent
 
 
 def _programs(env):

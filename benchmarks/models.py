@@ -37,6 +37,11 @@ def released(text):
     return Model(model.folder, model.train.released())
 
 
+def without_fast(text):
+    model = ours(text, "without-fast")
+    return Model(model.folder, model.train.without_fast())
+
+
 def peer(text, tool, *, name=None, more=(), env=None):
     out = _folder(text, name or tool)
     train = job("peers", f"train_{tool}", text.both, out, SIZE, *more, env=env)

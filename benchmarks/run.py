@@ -4,6 +4,7 @@
 """
 
 import argparse
+import importlib.util
 import io
 import math
 import shutil
@@ -82,6 +83,8 @@ def main():
     names = options.pop("suites") or list(SUITES)
     if unknown := set(names) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
+    if not importlib.util.find_spec("gigatoken"):
+        parser.error('the benchmarks need the extra `fast`: pip install -e ".[dev]"')
     failed = []
     for name in names:
         try:

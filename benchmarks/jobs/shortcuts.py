@@ -7,6 +7,7 @@ are gone.
 
 import contextlib
 import json
+import math
 import random
 import time
 from pathlib import Path
@@ -36,10 +37,6 @@ def _piece_by_piece(encoder, pieces):
     return bulk._encode_each(encoder._tokenizer, pieces)
 
 
-def _uncut(encoder, pieces):
-    return encoder._as_long_words(pieces)
-
-
 def _no(*_):
     return False
 
@@ -60,7 +57,7 @@ SWITCHES = {
     "normal-text": patch.object(splitter, "unicodedata", SimpleNamespace(is_normalized=_no)),
     "splitter": patch.object(splitter.Splitter, "_split_by_kind", _real_pre_tokenizer),
     "distinct-pieces": patch.object(bulk._WordEncoder, "_encode_by_piece", _every_piece),
-    "cuts": patch.object(piece_encoder.PieceEncoder, "_merge", _uncut),
+    "cuts": patch.object(piece_encoder, "_WIDE_TEXT", math.inf),
     "long-words": patch.object(piece_encoder.PieceEncoder, "_as_long_words", _piece_by_piece),
 }
 
@@ -73,6 +70,7 @@ def slowdowns(model, text, *names):
     for name, switch in switches.items():
         with switch:
             encoders[name] = bulk.BulkEncoder(backend)
+    bulk.BulkEncoder(backend).encode(next(read_blocks(Path(text))))  # so that none pays for imports
     shuffled = random.Random(0).sample
     for lines in read_blocks(Path(text)):
         results = []

@@ -18,6 +18,7 @@ SHORTCUTS = [  # as `jobs/shortcuts.py` names them
     "cuts",
     "long-words",
 ]
+SHORTCUT_TEXTS = [["100mb"], ["real"], ["real", "--lowercase"], ["chinese"], ["unspaced"]]
 
 
 def encode(bench, corpus):
@@ -29,8 +30,8 @@ def encode(bench, corpus):
         return job("peers", f"tokens_{tool}", ours.folder, text.both, env=env, prepare=ours.ready)
 
     commands = {
-        "mtvocab, bulk encoder": ours.count_tokens(text.both),
         "mtvocab encode": command,
+        "mtvocab encode, without `fast`": command.without_fast(),
         "mtvocab encode, release": command.released(),
         "`tokenizers` 0.23": with_our_file("tokenizers"),
         "`tokenizers` 1.0": with_our_file("tokenizers1", "tokenizers1"),
@@ -83,6 +84,7 @@ def dataset(bench):
     run = partial(job, "ours", "dataset", model.folder, text.src, text.tgt, prepare=model.ready)
     commands = {
         "mtvocab `encode_dataset`": run("pair"),
+        "mtvocab `encode_dataset`, without `fast`": run("pair").without_fast(),
         "mtvocab `encode_dataset`, release": run("pair").released(),
         "Batched `Dataset.map`, stock tokenizer": run("stock"),
     }
@@ -90,15 +92,18 @@ def dataset(bench):
 
 
 def shortcuts(bench):
-    """Switch off each shortcut of the bulk encoder in turn."""
-    rows = {name: {"Without": name} for name in SHORTCUTS if bench.wants(name)}
-    if not rows:
-        return
-    for corpus, *flags in ["100mb"], ["real"], ["real", "--lowercase"], ["chinese"], ["unspaced"]:
-        text = bench.corpus(corpus)
-        model, out = models.ours(text, "".join(["ours", *flags]), *flags), text.folder / "slowdowns"
-        files = model.folder, text.both
-        job("shortcuts", "slowdowns", *files, *rows, stdout=out, prepare=model.ready).measure()
-        for name, slowdown in json.loads(out.read_bytes()).items():
-            rows[name][f"`{' '.join([corpus, *flags])}`"] = f"{slowdown:.2f}"
-    print_table("Processor time of bulk encoding, over that with all shortcuts", [*rows.values()])
+    """Switch off each shortcut of the bulk encoder in turn, with gigatoken and without."""
+    for fast in (True, False):
+        rows = {name: {"Without": name} for name in SHORTCUTS if bench.wants(name)}
+        if not rows:
+            return
+        for corpus, *flags in SHORTCUT_TEXTS:
+            text = bench.corpus(corpus)
+            model = models.ours(text, "".join(["ours", *flags]), *flags)
+            files, out = (model.folder, text.both), text.folder / "slowdowns"
+            options = {"stdout": out, "prepare": model.ready, "fast": fast}
+            job("shortcuts", "slowdowns", *files, *rows, **options).measure()
+            for name, slowdown in json.loads(out.read_bytes()).items():
+                rows[name][f"`{' '.join([corpus, *flags])}`"] = f"{slowdown:.2f}"
+        title = f"Processor time of bulk encoding {'with' if fast else 'without'} `fast`"
+        print_table(f"{title}, over that with all shortcuts", [*rows.values()])

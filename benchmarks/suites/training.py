@@ -9,7 +9,11 @@ EXACT, STOCK = "mtvocab `--exact`", "`tokenizers` 0.23"
 
 def train(bench, corpus, *, exact=True):
     text = bench.corpus(corpus)
-    entries = {"mtvocab": models.ours(text), "mtvocab, release": models.released(text)}
+    entries = {
+        "mtvocab": models.ours(text),
+        "mtvocab, without `fast`": models.without_fast(text),
+        "mtvocab, release": models.released(text),
+    }
     if exact:
         entries[EXACT] = models.ours(text, "exact", "--exact")
         entries[STOCK] = models.peer(text, "tokenizers")

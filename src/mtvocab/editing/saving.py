@@ -3,7 +3,6 @@
 Each file of the original is written anew, edited along, copied, or named as left out.
 """
 
-import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from mtvocab._support.protection import reading_own_output, real_path
 from mtvocab.core.folder import TARGET, TOKENIZER, TOKENIZER_CONFIG
 from mtvocab.editing import pieces
 from mtvocab.editing.edits import needs_of
-from mtvocab.editing.stock import is_stock, require_same_setup, row_map
+from mtvocab.editing.stock import is_stock, require_same_setup, row_map, write_json
 from mtvocab.errors import MtvocabError
 from mtvocab.formats import stock_folder
 from mtvocab.formats.paths import stock_tokenizer
@@ -97,7 +96,7 @@ def _keep_what_the_files_said(source: Path, scratch: Path, old: Opened) -> None:
                 key: value for key, value in read_settings(source / name).items() if key in keys
             }
             if (saved := read_settings(scratch / name)) != saved | said:
-                _write_settings(scratch / name, saved | said)
+                write_json(scratch / name, saved | said, indent=2)
 
 
 def _write_piece_models(source: Path, scratch: Path, old: Opened, new: Opened) -> None:
@@ -124,7 +123,7 @@ def _copy_the_rest(
         elif path.is_dir():
             shutil.copytree(path, scratch / name, copy_function=shutil.copyfile)
         elif name.endswith(CONFIG) and is_stock(new) and (changed := _with_new_ids(path, old, new)):
-            _write_settings(scratch / name, changed)
+            write_json(scratch / name, changed, indent=2)
         else:
             shutil.copyfile(path, scratch / name)
 
@@ -142,10 +141,6 @@ def _with_new_ids(path: Path, old: Opened, new: Opened) -> dict[str, Any] | None
     ids, settings = row_map(old, new, lambda _: [], {}), read_settings(path)
     changed = changed_settings(settings, (rows, rows), (len(ids), len(ids)), ids, ids)
     return None if changed == settings else changed
-
-
-def _write_settings(path: Path, settings: dict[str, Any]) -> None:
-    path.write_text(json.dumps(settings, ensure_ascii=False, indent=2) + "\n", encoding="utf-8")
 
 
 @reading_own_output()

@@ -246,8 +246,10 @@ def does_not_load(meant: Opened, what: str) -> MtvocabError:
     )
 
 
-def write_json(path: Path, content: Any) -> None:
-    path.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
+def write_json(path: Path, content: Any, *, indent: int | None = None) -> None:
+    """Write JSON on one line, or with an `indent` as a file that people read and edit."""
+    text = json.dumps(content, ensure_ascii=False, indent=indent)
+    path.write_text(text + "\n" if indent else text, encoding="utf-8")
 
 
 def _framing(stock: Any) -> list[str]:

@@ -2,5 +2,6 @@
 
 Start at `train`. `counting` turns text into word counts, `pieces` turns those into counts of pieces
 and chooses the alphabet, and `merging` has the trainer of `tokenizers` learn the merges. `growing`
-and `shrinking` choose the tokens that an edit adds or drops.
+learns the tokens that an edit could add, `choosing` picks among them, and `shrinking` picks those
+that an edit drops.
 """

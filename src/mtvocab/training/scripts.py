@@ -1,7 +1,7 @@
 """Tells which scripts a token or a text is in, and how much a token looks like a language.
 
 An edit is made from a sample, but the model will meet the whole language. These are the means by
-which `growing` and `shrinking` look past the sample. Scripts have their ISO 15924 names, as "Latn".
+which `choosing` and `shrinking` look past the sample. Scripts have ISO 15924 names, as "Latn".
 """
 
 import functools

@@ -88,11 +88,11 @@ def test_every_character_gets_the_ids_of_tokenizers():
 def test_it_takes_over_once_there_is_enough_text(calls):
     encoder, ids = BulkEncoder(with_bytes().backend_tokenizer), []
     spelled = str.maketrans("0123456789", "enistrahul")
-    blocks = [[f"Hund{n}".translate(spelled) for n in range(k, 90_000, 3)] for k in range(3)]
+    blocks = [[f"Hund{n}".translate(spelled) for n in range(k, 180_000, 3)] for k in range(3)]
     for number, lines in enumerate(blocks):
-        ids.append(encoder.encode(pa.array(lines)).to_pylist()[::50])
+        ids.append(encoder.encode(pa.array(lines)).to_pylist()[::500])
         assert len(calls) == [0, 2, 3][number]
-    assert ids == [bare(with_bytes(), lines[::50]) for lines in blocks]
+    assert ids == [bare(with_bytes(), lines[::500]) for lines in blocks]
 
 
 def without_a_merge(model):

@@ -31,7 +31,7 @@ from mtvocab._support.threads import map_ahead
 from mtvocab.codec.fast import Merger, fast_merger
 from mtvocab.specials import BYTE_LIKE, BYTE_TOKENS
 
-FAST_AFTER_BYTES = 512 << 10  # of pieces; on fewer, gigatoken saves less than it takes to set up
+FAST_AFTER_BYTES = 1 << 20  # of pieces; on fewer, gigatoken saves less than it takes to set up
 _WORD_BYTES = 2048  # in a long word: more would slow the heap of merges; the model caches none
 _STRING_BYTES = 4 << 10  # in a string of pieces that an added token separates
 _CALL_BYTES = 256 << 10  # in a call, since an `Encoding` takes about 100 bytes a token

@@ -185,9 +185,11 @@ def containing(words: pa.Array, parts: Sequence[str]) -> NDArray[np.bool_]:
     >>> containing(pa.array(["a<b>", "<", "b"]), ["<b>", "<i>"]).tolist()
     [True, False, False]
     """
-    found = np.full(len(words), bool(parts))
     # Hundreds of parts are slow to compile, and most text lacks even their first characters.
-    for wanted in ({part[0] for part in parts}, parts):
+    firsts, offsets = {part[0] for part in parts}, offsets_of(words)
+    text = bytes_of(words)[offsets[0] : offsets[-1]].tobytes()
+    found = np.full(len(words), any(first.encode() in text for first in firsts))
+    for wanted in (firsts, parts):
         if found.any():
             pattern = "|".join(map(re.escape, wanted))
             found[found] = pc.match_substring_regex(words.filter(found), pattern)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from mtvocab._support.arrays import concatenated, lists
+from mtvocab._support.arrays import concatenated, lists, offsets_of
 from mtvocab._support.files import STDIN
 from mtvocab._support.threads import map_promptly
 from mtvocab.cli.command import Command, Folder
@@ -57,16 +57,13 @@ class Encode(LineFilter):
         language = (self.tgt_lang or saved) if role == "src" else None
         tag = tag_for(opened.as_ours("--tgt-lang").source.backend, language) if language else None
         numbers = pa.array(np.arange(len(encoder.tokens))).cast(pa.string())
-        names = _pieces(encoder) if self.pieces else numbers
+        names = pc.binary_join_element_wise(_pieces(encoder) if self.pieces else numbers, "", " ")
         to_ids = (
             self._sampling(opened.as_ours("--dropout"), role) if self.dropout else encoder.encode
         )
 
         def encode(_: int, lines: pa.Array) -> pa.Array:
-            ids = to_ids(lines) if tag is None else prepend(to_ids(lines), tag)
-            return pc.binary_join(
-                pa.ListArray.from_arrays(ids.offsets, names.take(ids.values)), " "
-            )
+            return _spelled(to_ids(lines) if tag is None else prepend(to_ids(lines), tag), names)
 
         _convert_stdin(encode, threads=bool(opened.data) and not self.dropout)
 
@@ -123,6 +120,19 @@ class Decode(LineFilter):
 def _pieces(encoder: Encoder) -> pa.Array:
     """Return every token in ID order, as --pieces spells it."""
     return pa.array(token.translate(_PICTURES) for token in encoder.tokens)
+
+
+def _spelled(ids: pa.ListArray, names: pa.Array) -> pa.Array:
+    """Write each list of IDs as a line, given the name of each ID with a space after it.
+
+    The names are gathered end to end, so they need only be cut into lines, and not joined.
+
+    >>> _spelled(pa.array([[1, 0], [], [1]]), pa.array(["a ", "bc "])).to_pylist()
+    ['bc a', '', 'bc']
+    """
+    fields = names.take(ids.values)
+    starts = pa.py_buffer(offsets_of(fields)[ids.offsets.to_numpy()])
+    return pc.ascii_rtrim(pa.StringArray.from_buffers(len(ids), starts, fields.buffers()[2]), " ")
 
 
 def _without_padding(rows: pa.ListArray) -> pa.ListArray:

@@ -112,7 +112,7 @@ def _start_quickly() -> None:
     if sys.argv[1:2] in (["encode"], ["decode"]):
         # Arrow's own allocator holds on to freed blocks, which costs a filter a fifth more memory.
         pa.set_memory_pool(pa.system_memory_pool())
-    if sys.argv[1:2] == ["encode"] and platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc":
         # Each call of gigatoken asks for 24 MB that it never uses. Mapped, they take no memory.
         ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, _MAPPED_FROM_BYTES)
     gc.freeze()  # the collector need not walk what the imports made

@@ -1,6 +1,6 @@
 """Run mtvocab beside its peers, in turn and as whole processes, and print Markdown tables.
 
-`docs/performance.md` explains the suites, and how to get their data. Run nothing else meanwhile.
+`docs/performance.md` has the method, and says how to get the data. Run nothing else meanwhile.
 """
 
 import argparse

@@ -38,7 +38,12 @@ def load_and_save(folder, out):
 
 
 def usual_recipe(folder, out, *files):
-    """Keep the used tokens and the specials. It keeps no alphabet, and checks nothing."""
+    """Keep the used tokens and the specials. It keeps no alphabet, and checks nothing.
+
+    This stands in for the packages that do the job: `tokenizer-extension` does not install,
+    `vocabtrimmer` fails to import beside a current `huggingface_hub`, and `hf-trim` has nothing
+    for this model.
+    """
     import torch
 
     tok, model = _load(folder)

@@ -215,6 +215,20 @@ def test_the_model_gets_a_huge_piece_in_parts(monkeypatch, pipeline, engine):
     assert max(longest) < 8_000 < len(line)
 
 
+@pytest.mark.parametrize("pipeline", ["default", "raw", "symbols"])
+def test_the_parts_of_a_huge_piece_are_not_joined_into_a_huge_word(monkeypatch, pipeline):
+    line = "".join(filter(str.isalpha, "".join(sample("de")))) * 10
+    longest, call = [], piece_encoder.encode_texts
+
+    def watched(tokenizer, texts):
+        longest.append(max(map(len, texts), default=0))
+        return call(tokenizer, texts)
+
+    monkeypatch.setattr(piece_encoder, "encode_texts", watched)
+    assert encode(shared_encoder(pipeline), [line]) == bare(on_sample(pipeline), [line])
+    assert max(longest) < 10_000 < len(line)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
     "merges",
